@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import atexit
+import gc
 import hashlib
 import io
 import os
@@ -115,8 +116,15 @@ def task(work: Callable[[Batches], Batches]) -> Callable[[Batches], Batches]:
         finders = sys.path_importer_cache
         for path in [path for path, own in finders.items() if isinstance(own, zipimporter)]:
             del finders[path]
+        _freeze_imports()
 
     return run
+
+
+@cache
+def _freeze_imports() -> None:
+    """After each task a worker collects garbage, and would spend 40 ms on the libraries."""
+    gc.freeze()
 
 
 def for_streams(task: Callable[[Batches], Batches]) -> Callable[[Batches], Batches]:

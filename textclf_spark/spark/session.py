@@ -27,6 +27,11 @@ _JVM = (
     "-XX:MaxNewSize=256m",
     "-XX:+UnlockDiagnosticVMOptions",
     "-XX:-BytecodeVerificationRemote",
+    # Fewer page faults, on Linux. Any other system neither refuses the option nor warns of it.
+    "-XX:+IgnoreUnrecognizedVMOptions",
+    "-XX:+UseTransparentHugePages",
+    "-XX:-PrintWarnings",
+    "-Xlog:disable",
 )
 # Workers then use their memory again from batch to batch, and take fewer page faults.
 _WORKERS = {
@@ -82,6 +87,8 @@ def local_settings(memory: int, cores: int) -> dict[str, str]:
         "spark.executorEnv.PYTHONPATH": platform.import_path(),
         **{f"spark.executorEnv.{name}": value for name, value in _WORKERS.items()},
         "spark.python.daemon.module": "textclf_spark.spark.daemon",
+        # Over TCP, each task waits 40 ms for an acknowledgement. Spark before 4.1 ignores this.
+        "spark.python.unix.domain.socket.enabled": "true",
         # Our plans move a few large cells, so there is nothing to adapt, compile or compress.
         "spark.sql.adaptive.enabled": "false",
         "spark.sql.codegen.wholeStage": "false",
