@@ -12,7 +12,7 @@ import textclf_spark
 from textclf_spark import InputError
 from textclf_spark.config import Config, settings
 from textclf_spark.pipeline import selecting
-from textclf_spark.spark import counting
+from textclf_spark.spark import buckets
 from textclf_spark.spark import selecting as spark_selecting
 from textclf_spark.stats.selection import Selection
 
@@ -44,7 +44,7 @@ def chosen(corpus, out, monkeypatch):
 
 @pytest.fixture
 def many_buckets(monkeypatch):
-    monkeypatch.setattr(counting, "_MB", 256)
+    monkeypatch.setattr(buckets, "_MB", 256)
 
 
 def skewed(classes, size=240):

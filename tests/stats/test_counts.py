@@ -33,5 +33,5 @@ def test_parts_add_up_to_the_whole_through_buckets_and_tables(left, right):
     df = Counter((word, cell) for text, cell in every for word in set((text or "").split()))
     found = {}
     for _, bucket in Counts.stack([counted(left), counted(right)]).by_bucket(3):
-        found |= entries(Counts.from_table(bucket.to_table(), CELLS).merged())
+        found |= entries(Counts.from_table(bucket, CELLS).merged())
     assert found == {key: (tf[key], df[key]) for key in tf}

@@ -36,6 +36,12 @@ def strings_from(offsets: Ints, data: bytes | NDArray[np.uint8]) -> pa.Array:
     return pa.LargeStringArray.from_buffers(len(offsets) - 1, offset_buffer, pa.py_buffer(data))
 
 
+def eight_bytes(data: NDArray[np.uint8]) -> NDArray[np.uint64]:
+    """(bytes + 1,): the eight bytes from each position as one integer, with zeros past the end."""
+    padded = np.concatenate([data, np.zeros(8, np.uint8)])
+    return np.ndarray(len(data) + 1, "<u8", padded, strides=(1,))
+
+
 def joined(*parts: pa.Array | str) -> pa.Array:
     """Large strings and constants, end to end in each row."""
     cells = [_constant(part) if isinstance(part, str) else part for part in (*parts, "")]

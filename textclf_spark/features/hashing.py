@@ -4,7 +4,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from textclf_spark.features.arrays import ranges, string_buffers
+from textclf_spark.features.arrays import Ints, eight_bytes, ranges, sizes_of, string_buffers
 
 Hashes = NDArray[np.uint64]
 
@@ -35,18 +35,24 @@ def hash_strings(strings: pa.Array) -> Hashes:
 def _hash_block(strings: pa.Array) -> Hashes:
     """Sum a hash of each 8 bytes of a string, salted with how many bytes remain from there."""
     offsets, data = string_buffers(strings)
-    padded = np.concatenate([data, np.zeros(8, np.uint8)])
-    eight_bytes_at: Hashes = np.ndarray(len(data) + 1, "<u8", padded, strides=(1,))
+    loaded, ends, lengths = eight_bytes(data), offsets[1:], sizes_of(offsets)
+    # Most terms end within 16 bytes, and those need no ragged rows.
+    sums = _hash_piece(loaded, ends, lengths)
+    sums += _hash_piece(loaded, ends, np.maximum(lengths - 8, 0))
+    if len(long := (lengths > 16).nonzero()[0]):
+        loads = (lengths[long] - 9) >> 3
+        step, first_load = ranges(np.full(len(long), 2), loads)
+        remaining = lengths[long].repeat(loads) - 8 * step
+        pieces = _hash_piece(loaded, ends[long].repeat(loads), remaining)
+        sums[long] += np.add.reduceat(pieces, first_load[:-1])
+    sums += _GOLDEN
+    return mix(sums)
 
-    lengths = offsets[1:] - offsets[:-1]
-    loads = (lengths + 7) >> 3
-    step, first_load = ranges(np.zeros(len(loads), np.int64), loads)
-    remaining = lengths.repeat(loads) - 8 * step
-    pieces = eight_bytes_at[offsets[1:].repeat(loads) - remaining]
-    pieces &= _LOW_BYTES[np.minimum(remaining, 8)]
+
+def _hash_piece(loaded: Hashes, ends: Ints, remaining: Ints) -> Hashes:
+    """Of the next 8 bytes of strings that have so many left. With none left it is 0."""
+    pieces = loaded[ends - remaining]
+    pieces &= _LOW_BYTES.take(remaining, mode="clip")
     # The salt tells "ab" from "ab\0", and two pieces from the same two swapped.
-    pieces += remaining.astype(np.uint64) * _GOLDEN
-
-    sums = np.zeros(len(pieces) + 1, np.uint64)
-    np.add.accumulate(mix(pieces), out=sums[1:])
-    return mix(sums[first_load[1:]] - sums[first_load[:-1]] + _GOLDEN)
+    pieces += remaining.view(np.uint64) * _GOLDEN
+    return mix(pieces)

@@ -20,10 +20,10 @@ from textclf_spark.features.arrays import (
     number,
     offsets_of,
     ranges,
-    sizes_of,
     string_buffers,
     strings_from,
 )
+from textclf_spark.features.chunks import cut
 
 
 class Tokens(NamedTuple):
@@ -41,19 +41,11 @@ class Tokenizer:
 
     def tokenize(self, texts: pa.Array, keep_case: bool = False) -> Tokens:
         """The tokens of large strings that hold no null."""
-        all_chunks, chunk_offsets = self._cut(texts)
-        chunks, chunk_ids = number(all_chunks)
+        # Case stays for now: lowering "J" before NFKC changes which marks compose with it.
+        chunks, chunk_ids, chunk_offsets = cut(texts, self.separators)
         words, word_ids, starts, lengths = self._tokenize_distinct(chunks, keep_case)
         positions, offsets = ranges(starts.take(chunk_ids), lengths.take(chunk_ids))
         return Tokens(words, word_ids.take(positions), offsets[chunk_offsets])
-
-    def _cut(self, texts: pa.Array) -> tuple[pa.Array, Ints]:
-        """All the chunks, and where each text starts among them."""
-        offsets, data = string_buffers(texts)
-        # Case stays for now: lowering "J" before NFKC changes which marks compose with it.
-        blanks = bytes.maketrans(self.separators, b" " * len(self.separators))
-        lists = pc.ascii_split_whitespace(strings_from(offsets, data.tobytes().translate(blanks)))
-        return lists.values, lists.offsets.to_numpy()
 
     def _tokenize_distinct(
         self, chunks: pa.Array, keep_case: bool
@@ -64,7 +56,7 @@ class Tokenizer:
         tokens = tokens if keep_case else pc.ascii_lower(tokens)
         lengths = is_plain.to_numpy(zero_copy_only=False).astype(np.int64)
         starts = offsets_of(lengths)[:-1]
-        others = ((lengths == 0) & (sizes_of(string_buffers(chunks)[0]) > 0)).nonzero()[0]
+        others = (lengths == 0).nonzero()[0]
         if len(others):
             more, offsets = self._apply_rule(chunks.take(others), keep_case)
             starts[others], lengths[others] = len(tokens) + offsets[:-1], np.diff(offsets)

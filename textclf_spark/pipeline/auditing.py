@@ -10,7 +10,7 @@ from textclf_spark.models.selected import Selected
 from textclf_spark.pipeline import selecting
 from textclf_spark.pipeline.job import Job
 from textclf_spark.spark.auditing import Audited, write_term_tables
-from textclf_spark.spark.counting import Buckets
+from textclf_spark.spark.buckets import Buckets
 from textclf_spark.spark.duplicates import write_duplicates
 from textclf_spark.spark.leaks import find_leaks
 from textclf_spark.spark.mistakes import excerpts, separating_terms, worst_mistakes

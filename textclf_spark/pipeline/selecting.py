@@ -6,7 +6,7 @@ from textclf_spark.errors import listed
 from textclf_spark.models.selected import Selected
 from textclf_spark.pipeline.job import Job
 from textclf_spark.spark import dropping
-from textclf_spark.spark.counting import Buckets
+from textclf_spark.spark.buckets import Buckets
 from textclf_spark.spark.sampling import Sample
 from textclf_spark.spark.selecting import select_terms
 from textclf_spark.stats.plan import Plan

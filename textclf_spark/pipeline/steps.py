@@ -13,7 +13,8 @@ from textclf_spark.pipeline import topics
 from textclf_spark.pipeline.job import Job
 from textclf_spark.pipeline.learning import Learning
 from textclf_spark.spark import analysis
-from textclf_spark.spark.counting import Buckets, count_terms
+from textclf_spark.spark.buckets import Buckets
+from textclf_spark.spark.counting import count_terms
 from textclf_spark.spark.parcels import Parcels
 from textclf_spark.spark.scoring import Blocks
 from textclf_spark.stats.calibration import LEAST_DOCUMENTS

@@ -12,8 +12,8 @@ from pyspark.sql.pandas.types import from_arrow_schema
 from scipy import sparse
 
 from textclf_spark.spark import platform
+from textclf_spark.spark.buckets import Buckets
 from textclf_spark.spark.corpus import Corpus
-from textclf_spark.spark.counting import Buckets
 from textclf_spark.spark.parcels import Tables
 from textclf_spark.stats import term_tables
 from textclf_spark.stats.arrays import whole

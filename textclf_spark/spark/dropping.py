@@ -12,8 +12,8 @@ import pyarrow.compute as pc
 
 from textclf_spark.features.analyser import Analyser
 from textclf_spark.features.marks import column_mark, prefix
+from textclf_spark.spark.buckets import Buckets
 from textclf_spark.spark.corpus import Corpus
-from textclf_spark.spark.counting import Buckets
 from textclf_spark.spark.parcels import Tables
 
 _MARK_END = column_mark("")[-1]

@@ -12,8 +12,8 @@ import pyarrow as pa
 
 from textclf_spark.features.analyser import ngram_length
 from textclf_spark.spark import platform
+from textclf_spark.spark.buckets import Buckets
 from textclf_spark.spark.corpus import Corpus
-from textclf_spark.spark.counting import Buckets
 from textclf_spark.spark.parcels import Tables
 from textclf_spark.spark.sampling import Pairing, Sample
 from textclf_spark.stats.counts import Counts, Layout

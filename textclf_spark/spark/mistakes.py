@@ -11,8 +11,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from textclf_spark.spark.auditing import Audited
+from textclf_spark.spark.buckets import Buckets
 from textclf_spark.spark.corpus import Corpus, usable
-from textclf_spark.spark.counting import Buckets
 from textclf_spark.spark.parcels import Batches, Parcels, Tables
 from textclf_spark.stats import duplicates, mistakes
 from textclf_spark.stats.arrays import Ints, whole

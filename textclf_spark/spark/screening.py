@@ -12,8 +12,8 @@ from textclf_spark.models import saving
 from textclf_spark.models.predictor import Predictor
 from textclf_spark.models.trial import Trial
 from textclf_spark.spark import platform
+from textclf_spark.spark.buckets import Buckets
 from textclf_spark.spark.corpus import Corpus, texts, usable
-from textclf_spark.spark.counting import Buckets
 from textclf_spark.spark.parcels import Tables
 from textclf_spark.stats import census, drift
 from textclf_spark.stats.counts import Counts

@@ -9,8 +9,8 @@ import numpy as np
 
 from textclf_spark.errors import InputError
 from textclf_spark.models.selected import Selected
+from textclf_spark.spark.buckets import Buckets
 from textclf_spark.spark.corpus import Corpus
-from textclf_spark.spark.counting import Buckets
 from textclf_spark.spark.evidence import Gathered, gather, training_sets
 from textclf_spark.spark.parcels import Tables
 from textclf_spark.spark.sampling import Sample

@@ -86,10 +86,14 @@ def whole(column: pa.Array | pa.ChunkedArray) -> pa.Array:
     return column
 
 
+def narrow(values: NDArray[Any]) -> NDArray[Any]:
+    """Non-negative whole numbers, in as few bytes as they need."""
+    return values.astype(np.min_scalar_type(int(values.max(initial=0))))
+
+
 def per_row(matrix: sparse.csr_array, values: NDArray[Any]) -> pa.Array:
-    """One list per row, from a non-negative whole number per stored entry, in few bytes."""
-    narrow = values.astype(np.min_scalar_type(int(values.max(initial=0))))
-    return pa.ListArray.from_arrays(pa.array(matrix.indptr, pa.int32()), narrow)
+    """One list per row, from a non-negative whole number per stored entry."""
+    return pa.ListArray.from_arrays(pa.array(matrix.indptr, pa.int32()), narrow(values))
 
 
 def from_rows(values: NDArray[Any], columns: pa.ChunkedArray, width: int) -> sparse.csr_array:

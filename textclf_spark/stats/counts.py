@@ -9,6 +9,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 import pyarrow as pa
@@ -17,6 +18,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from textclf_spark.features.analyser import TermMatrix, ngram_length
+from textclf_spark.features.arrays import number, offsets_of
 from textclf_spark.features.hashing import hash_strings
 from textclf_spark.stats import arrays
 from textclf_spark.stats.arrays import Floats, Ints
@@ -41,6 +43,8 @@ class Counts:
     @classmethod
     def stack(cls, parts: Sequence[Counts]) -> Counts:
         """One after the other. A term may then have several rows, until `merged`."""
+        if len(parts) == 1:
+            return parts[0]
         terms = pa.concat_arrays([part.terms for part in parts])
         return cls(terms, sparse.csr_array(sparse.vstack([part.sums for part in parts], "csr")))
 
@@ -48,23 +52,31 @@ class Counts:
     def lengths(self) -> Ints:
         return ngram_length(self.terms)
 
-    def merged(self) -> Counts:
-        """With the rows of each term summed."""
-        encoded = self.terms.dictionary_encode()
-        shape = len(encoded.dictionary), len(self)
-        merge = arrays.indicator(encoded.indices.to_numpy(), np.arange(len(self)), shape)
-        return Counts(encoded.dictionary, merge @ self.sums)
+    def merged(self, weights: Floats | None = None, least: float = 0) -> Counts:
+        """With the rows of each term summed.
+
+        Given a weight for each cell, it leaves out the terms whose weighted df is under `least`.
+        """
+        terms, term = number(self.terms)
+        rows = np.arange(len(self))
+        if weights is not None:
+            df = arrays.with_values(self.sums, self.sums.data.imag.copy()) @ weights
+            common = np.bincount(term, df) >= least
+            rows = np.flatnonzero(common.take(term))
+            terms, term = terms.filter(pa.array(common)), common.cumsum().take(term.take(rows)) - 1
+        return Counts(terms, arrays.indicator(term, rows, (len(terms), len(self))) @ self.sums)
 
     def buckets(self, count: int) -> Ints:
         """Each term's bucket, by a hash that is the same on every machine."""
         return (hash_strings(self.terms) % np.uint64(count)).astype(np.min_scalar_type(count))
 
-    def by_bucket(self, count: int) -> Iterator[tuple[int, Counts]]:
+    def by_bucket(self, count: int) -> Iterator[tuple[int, pa.Table]]:
+        """The rows of each bucket that has any, as `to_table` gives them."""
         buckets = self.buckets(count)
-        order = np.argsort(buckets, kind="stable")
-        for bucket, rows in enumerate(np.split(order, np.bincount(buckets).cumsum()[:-1])):
-            if len(rows):
-                yield bucket, self.take(rows)
+        table = self.take(np.argsort(buckets, kind="stable")).to_table()
+        for bucket, (start, end) in enumerate(pairwise(offsets_of(np.bincount(buckets)).tolist())):
+            if end > start:
+                yield bucket, table.slice(start, end - start)
 
     def size(self) -> int:
         """Bytes in memory."""
@@ -81,16 +93,20 @@ class Counts:
         return self.take(pc.sort_indices(self.terms).to_numpy())
 
     def to_table(self) -> pa.Table:
-        values = {"cell": self.sums.indices, "tf": self.sums.data.real, "df": self.sums.data.imag}
-        lists = {name: arrays.per_row(self.sums, value) for name, value in values.items()}
-        return pa.table({"term": self.terms, **lists})
+        sums = self.sums
+        values = {"cell": sums.indices, "tf": sums.data.real, "df": sums.data.imag}
+        entries = pa.StructArray.from_arrays(list(map(arrays.narrow, values.values())), [*values])
+        lists = pa.ListArray.from_arrays(pa.array(sums.indptr, pa.int32()), entries)
+        return pa.table({"term": self.terms, "sums": lists})
 
     @classmethod
     def from_table(cls, table: pa.Table, cells: int) -> Counts:
-        tf = arrays.flat(table["tf"])
-        values = np.empty(len(tf), np.complex128)
-        values.real, values.imag = tf, arrays.flat(table["df"])
-        return cls(arrays.whole(table["term"]), arrays.from_rows(values, table["cell"], cells))
+        lists = arrays.whole(table["sums"])
+        cell, tf, df = (part.to_numpy() for part in lists.flatten().flatten())
+        values, offsets = np.empty(len(tf), np.complex128), lists.offsets.to_numpy()
+        values.real, values.imag = tf, df
+        parts = values, cell.astype(np.int32), offsets - offsets[0]
+        return cls(arrays.whole(table["term"]), sparse.csr_array(parts, (len(table), cells)))
 
 
 @dataclass(frozen=True)

@@ -11,6 +11,8 @@ import numpy as np
 from textclf_spark.features.analyser import Analyser
 from textclf_spark.pipeline.retraining.workshop import Workshop
 from textclf_spark.spark import counting
+from textclf_spark.spark.buckets import Buckets, Summing
+from textclf_spark.spark.stored_counts import add_stored
 from textclf_spark.stats import drift
 from textclf_spark.stats.count_rows import Cells
 from textclf_spark.stats.counts import Layout
@@ -26,7 +28,7 @@ LEARNED, HELD, STAYING, LEAVING = range(4)
 class Sum:
     plan: Plan
     """Its folds are the challenger, and then the final model."""
-    buckets: counting.Buckets
+    buckets: Buckets
     batch: drift.Side
     history: drift.Side
 
@@ -54,7 +56,7 @@ def add_up(
     weights = np.repeat([min_df, min_df, 1, 1], plan.layout.width).astype(float)
     with job.step("add", "Adding the stored counts"):
         stored = [(file, cells[part]) for file, part in files]
-        buckets = counting.add_stored(job.corpus, plan, stored, weights, min_df)
+        buckets = add_stored(job.corpus, stored, Summing(plan, weights, min_df))
     batch = _side(shop, plan, [name], [LEARNED, HELD])
     return Sum(plan, buckets, batch, _side(shop, plan, list(parts), [STAYING, LEAVING]))
 

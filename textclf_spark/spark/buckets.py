@@ -1,0 +1,89 @@
+"""Sum counts across the cluster, into buckets that each hold all counts of their terms."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+
+import pyarrow as pa
+
+from textclf_spark.spark import platform
+from textclf_spark.spark.corpus import Corpus
+from textclf_spark.spark.parcels import Keyed, Parcels, Tables, in_lots
+from textclf_spark.stats import count_rows
+from textclf_spark.stats.arrays import Floats
+from textclf_spark.stats.counts import Counts
+from textclf_spark.stats.plan import Plan
+from textclf_spark.storage import Location
+
+_MB = 1 << 20
+_COMBINE_BYTES = 128 * _MB
+# Two batches share few terms, so a task combines them only until its pieces are worth sending.
+_PIECE_BYTES = 64 << 10
+
+Copies = Mapping[Location, Sequence[int]]
+"""Folders that get unpruned counts, and the parts that each sums."""
+Count = Callable[[Tables], Iterator[Counts]]
+
+
+@dataclass(frozen=True)
+class Buckets:
+    parcels: Parcels
+    """One for each bucket, sorted by term."""
+    count: int
+
+
+@dataclass(frozen=True)
+class Summing:
+    """A term stays if its df, with a weight for each cell, is at least `least`."""
+
+    plan: Plan
+    weights: Floats
+    least: float
+    copies: Copies = field(default_factory=dict)
+
+    def run(self, corpus: Corpus, source: Parcels, count: Count, work: int) -> Buckets:
+        """`work` is the bytes of text that give as many counts, with one length of n-gram."""
+        partitions, buckets = spread(corpus, work)
+        for folder in self.copies:
+            folder.make_folder()
+        merged = source.shuffle(partial(self._scatter, count, buckets), self._merge, partitions)
+        return Buckets(merged.keep(corpus.scratch("counts")), buckets)
+
+    def _counts(self, table: pa.Table) -> Counts:
+        return Counts.from_table(table, self.plan.layout.docs.size)
+
+    def _scatter(self, count: Count, buckets: int, tables: Tables) -> Keyed:
+        most = min(buckets * _PIECE_BYTES, _COMBINE_BYTES)
+        for lot in in_lots(filter(len, count(tables)), Counts.size, most):
+            pieces, repeats = Counts.stack(lot).by_bucket(buckets), len(lot) > 1
+            lot.clear()
+            # Merging bucket by bucket keeps the hash table in the processor's cache.
+            for bucket, table in pieces:
+                yield bucket, self._counts(table).merged().to_table() if repeats else table
+
+    def _merge(self, bucket: int, tables: Tables) -> Tables:
+        lots = in_lots(map(self._counts, tables), Counts.size, _COMBINE_BYTES)
+        total = Counts.stack(next(lots))
+        for lot in lots:
+            total = Counts.stack([total, *lot]).merged()
+        if self.copies:
+            total = total.merged()
+        for folder, summed in self.copies.items():
+            # Named so that a task which runs again replaces its own file.
+            count_rows.write(total, self.plan, summed, folder / f"part-{bucket:05}.parquet")
+        # Labels that overlap make this df too high, so each use of the counts has the last word.
+        if self.least < math.inf and len(kept := total.merged(self.weights, self.least)):
+            yield kept.sorted().to_table()
+
+
+def spread(corpus: Corpus, work: int) -> tuple[int, int]:
+    """Partitions and buckets."""
+    busy = min(platform.cores(corpus.spark), math.ceil(work / (4 * _MB)))
+    # Every lot is cut into a piece for each bucket, so buckets grow only as fast as memory demands.
+    most = max(2048, work // (1024 * _MB))
+    partitions = min(most, max(1, busy, math.ceil(work / (256 * _MB))))
+    # A bucket's terms are merged in a hash table, which is fast while the processor caches it.
+    return partitions, partitions * min(16, most // partitions, 1 + work // (partitions * 4 * _MB))
