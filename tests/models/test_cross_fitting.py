@@ -1,7 +1,7 @@
 import numpy as np
 from scipy.special import expit
 
-from textclf_spark.models.cross_fitting import PIECES, Rules, sample_table
+from textclf_spark.models.cross_fitting import PIECES, WHOLE, Rules, fit_without, sample_table
 from textclf_spark.models.decision import Policy
 from textclf_spark.models.scored import Scored
 from textclf_spark.stats.costs import Costs
@@ -16,7 +16,9 @@ def test_a_documents_own_label_has_no_say_in_the_rule_that_judges_it():
 
     def answers(truth):
         sample = sample_table(scored, truth, identity, identity)
-        rules = Rules.fit(Policy(Costs([1, 1]), target_precision=0.95), sample)
+        policy = Policy(Costs([1, 1]), target_precision=0.95)
+        without = [fit_without(policy, sample, left_out) for left_out in range(PIECES)]
+        rules = Rules(fit_without(policy, sample, WHOLE), without)
         return rules.decide_out_of_fold(scored, identity).predicted
 
     before, after = answers(truth), answers(np.where(piece, 1 - truth, truth))

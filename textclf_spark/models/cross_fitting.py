@@ -16,7 +16,7 @@ from textclf_spark.models.scored import Scored
 from textclf_spark.stats.arrays import Hashes, flat
 from textclf_spark.stats.calibration import LEAST_DOCUMENTS
 
-PIECES = 5
+PIECES = WHOLE = 5
 _SAMPLE_DOCUMENTS, _SAMPLE_SCORES = 50_000, 4_000_000
 
 
@@ -43,28 +43,23 @@ def bounded(size: int, sample: pa.Table) -> pa.Table:
     return sample.take(pc.sort_indices(sample, order)[:size])
 
 
+def fit_without(policy: Policy, sample: pa.Table, piece: int) -> Rule:
+    """Tuned on the sample less one piece. WHOLE leaves none out."""
+    enough = len(sample) >= LEAST_DOCUMENTS
+    length = flat(sample["length"]).reshape(len(sample), -1)
+    scores = flat(sample["scores"]).reshape(*length.shape, -1)
+    scored, truth = Scored(scores, length, np.zeros(len(sample), int)), flat(sample["truth"])
+    truth = truth.reshape(len(sample), -1) if policy.multilabel else truth
+    rows = np.flatnonzero(sample["identity"].to_numpy() % PIECES != piece)
+    return Rule.fit(policy, scored.take(rows), truth[rows], enough)
+
+
 @dataclass(frozen=True)
 class Rules:
     final: Rule
     """For new documents: tuned on the whole sample."""
     without: Sequence[Rule] = ()
     """For training documents, cut into pieces by their identity: tuned without that piece."""
-
-    @classmethod
-    def fit(cls, policy: Policy, sample: pa.Table) -> Rules:
-        docs = len(sample)
-        length = flat(sample["length"]).reshape(docs, -1)
-        scores = flat(sample["scores"]).reshape(*length.shape, -1)
-        scored, truth = Scored(scores, length, np.zeros(docs, int)), flat(sample["truth"])
-        truth = truth.reshape(docs, -1) if policy.multilabel else truth
-        piece, enough = sample["identity"].to_numpy() % PIECES, docs >= LEAST_DOCUMENTS
-        return cls(
-            Rule.fit(policy, scored, truth, enough),
-            [
-                Rule.fit(policy, scored.take(piece != i), truth[piece != i], enough)
-                for i in range(PIECES)
-            ],
-        )
 
     def decide_out_of_fold(self, scored: Scored, identity: Hashes) -> Decisions:
         if not self.without:
@@ -75,11 +70,3 @@ class Rules:
         ]
         back = np.argsort(np.concatenate(rows))
         return Decisions(*(np.concatenate(part)[back] for part in zip(*pieces, strict=True)))
-
-    def to_json(self) -> list[dict[str, Any]]:
-        return [rule.to_json() for rule in (self.final, *self.without)]
-
-    @classmethod
-    def from_json(cls, saved: list[dict[str, Any]]) -> Rules:
-        final, *without = map(Rule.from_json, saved)
-        return cls(final, without)

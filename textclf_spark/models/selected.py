@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 import numpy as np
@@ -33,12 +34,14 @@ class Selected:
         evidence: Evidence | None = None,
     ) -> Selected:
         """From sorted counts that hold at least every term that is due to be chosen."""
-        lists = [
-            rows
-            for fold in plan.folds
-            for problem in choose(counts, plan.layout, fold.train, selections, evidence)
-            for rows in problem
-        ]
+
+        def chosen(fold: Fold) -> list[Ints]:
+            problems = choose(counts, plan.layout, fold.train, selections, evidence)
+            return [rows for problem in problems for rows in problem]
+
+        # The cluster waits for this. Each further thread would hold one more fold's sums.
+        with ThreadPoolExecutor(2) as threads:
+            lists = [rows for own in threads.map(chosen, plan.folds) for rows in own]
         return cls.of(plan, selections, counts, lists)
 
     @classmethod

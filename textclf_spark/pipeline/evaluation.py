@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -16,6 +17,7 @@ from textclf_spark.models.held_out import Work
 from textclf_spark.models.rules import DEFAULT
 from textclf_spark.pipeline.job import Job
 from textclf_spark.pipeline.learning import Learning
+from textclf_spark.spark.calibrating import fit_rules
 from textclf_spark.spark.predicting import write_held_out
 from textclf_spark.spark.rule_counts import count_rules
 from textclf_spark.spark.scoring import Blocks
@@ -60,11 +62,14 @@ def evaluate(job: Job, learning: Learning, policy: Policy) -> tuple[Candidate, R
     with job.step("measure", "Measuring the winner"):
         close = blocks.tally(work, rules, dict.fromkeys([winner, BASELINE], tuple(TALLIES)))
         others = contest.filter(pc.not_equal(contest["candidate"], winner))
-        _write_tables(job, board(pa.concat_tables([others, close])), grid)
         if any(candidate.rule_sets for candidate in grid):
             _write_rules(job, count_rules(learning.blocks))
-    with job.step("predict", "Writing predictions"):
+    with job.step("predict", "Writing predictions"), ThreadPoolExecutor(1) as meanwhile:
+        tables = meanwhile.submit(
+            _write_tables, job, board(pa.concat_tables([others, close])), grid
+        )
         write_held_out(blocks, winner, rules[winner], job.results / "predictions")
+        tables.result()
     return grid[winner], rules[winner].final
 
 
@@ -78,7 +83,7 @@ def tune(job: Job, blocks: Blocks, candidates: Sequence[int], policy: Policy) ->
     if not (policy.calibrate or policy.tunes_threshold):
         return dict.fromkeys(candidates, Rules(Rule(policy)))
     with job.step("calibrate", "Calibrating"):
-        return blocks.fit_rules(candidates, policy)
+        return fit_rules(blocks, candidates, policy)
 
 
 def _write_rules(job: Job, table: pa.Table) -> None:

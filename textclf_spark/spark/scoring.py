@@ -2,24 +2,22 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
 import pyarrow as pa
 
-from textclf_spark.models import cross_fitting, settled
+from textclf_spark.models import settled
 from textclf_spark.models.cross_fitting import Rules
-from textclf_spark.models.decision import Policy, Rule
 from textclf_spark.models.grid import Candidate
 from textclf_spark.models.held_out import Work
 from textclf_spark.models.selected import Selected
 from textclf_spark.spark import platform
 from textclf_spark.spark.blocks import Contest
 from textclf_spark.spark.corpus import Corpus
-from textclf_spark.spark.parcels import Keyed, Parcels, Tables, summed
-from textclf_spark.stats import census, tallies
+from textclf_spark.spark.parcels import Parcels, Tables
+from textclf_spark.stats import tallies
 from textclf_spark.stats.scoreboard import BASELINE, GROUPS
 from textclf_spark.stats.tallies import AGREEMENT, MEMBERS, TALLIES, Outcomes, Tally
 
@@ -56,21 +54,6 @@ class Blocks:
         parts = partial(_tally, self.contest, work, rules, wanted)
         return self.parcels.total(parts, tallies.add, self.corpus.scratch("tallies"))
 
-    def fit_rules(self, candidates: Sequence[int], policy: Policy) -> dict[int, Rules]:
-        """Calibrate and tune each candidate on a bounded sample of its out-of-fold scores."""
-        plan = self.contest.plan
-        work = dict.fromkeys(plan.first_repeat, candidates)
-        size = cross_fitting.sample_size(plan.layout.problems * 2 + len(plan.classes))
-        share = 1.2 * size / sum(map(plan.held_size, work))
-        sample, fit = partial(_sample, self.contest, work, share), partial(_fit, policy, size)
-        fitted = self.parcels.shuffle(sample, fit, len(candidates)).keep(
-            self.corpus.scratch("rules")
-        )
-        rules = dict.fromkeys(candidates, Rules(Rule(policy)))
-        for row in (table.to_pylist()[0] for table in fitted.fetch()):
-            rules[row["candidate"]] = Rules.from_json(json.loads(row["rules"]))
-        return rules
-
 
 def _tally(
     contest: Contest,
@@ -94,17 +77,3 @@ def _tally(
         if candidate == BASELINE:
             taken.append((candidate, fold, 0, MEMBERS, tallies.totals(held.digest)))
         yield tallies.to_table(taken)
-
-
-def _sample(contest: Contest, work: Work, share: float, blocks: Tables) -> Keyed:
-    if share < 1:
-        blocks = (block.filter(census.draw(block) < share * 2.0**64) for block in blocks)
-    for held, candidate, scored in contest.pieces(work, filter(len, blocks)):
-        draw = census.draw(held.docs)
-        yield candidate, cross_fitting.sample_table(scored, held.truth, draw, held.identity)
-
-
-def _fit(policy: Policy, size: int, candidate: int, samples: Tables) -> Tables:
-    for sample in summed(samples, partial(cross_fitting.bounded, size)):
-        rules = json.dumps(Rules.fit(policy, sample).to_json())
-        yield pa.table({"candidate": [candidate], "rules": [rules]})

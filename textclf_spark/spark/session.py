@@ -93,6 +93,14 @@ def local_settings(memory: int, cores: int) -> dict[str, str]:
         "spark.sql.adaptive.enabled": "false",
         "spark.sql.codegen.wholeStage": "false",
         "spark.shuffle.compress": "false",
+        # Small batches in large writes let the JVM and Python work at the same time.
+        "spark.sql.execution.arrow.maxBytesPerBatch": "4m",
+        "spark.buffer.size": str(_MB),
+        # These find faults of a cluster, and keep its users apart.
+        "spark.shuffle.checksum.enabled": "false",
+        "spark.sql.shuffle.orderIndependentChecksum.enabled": "false",
+        "spark.sql.shuffle.orderIndependentChecksum.enableFullRetryOnMismatch": "false",
+        "spark.sql.artifact.isolation.enabled": "false",
         "spark.python.sql.dataFrameDebugging.enabled": "false",
         "spark.ui.enabled": "false",
         "spark.ui.showConsoleProgress": "false",

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 from scipy import sparse
 
-from textclf_spark.stats.arrays import indicator, row_of_entries, whole
+from textclf_spark.stats.arrays import row_of_entries, whole
 from textclf_spark.stats.counts import Counts
 from textclf_spark.stats.plan import Plan
 from textclf_spark.storage import Location
@@ -21,9 +21,7 @@ Cells = Mapping[str | None, int]
 
 def write(counts: Counts, plan: Plan, parts: Sequence[int], file: Location) -> None:
     """The sum over `parts`."""
-    size, width = plan.layout.docs.size, plan.layout.width
-    cells = np.arange(size).reshape(-1, width)[list(parts)].ravel()
-    sums = counts.sums @ indicator(cells, cells % width, (size, width))
+    sums = plan.layout.summed(counts, parts)
     label = pa.array(sums.indices.astype(np.int32), mask=sums.indices == len(plan.classes))
     rows = {
         "term": counts.terms.take(row_of_entries(sums)),

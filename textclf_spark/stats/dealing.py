@@ -22,13 +22,19 @@ def stratified(bins: sparse.csr_array, shares: Floats, salt: int) -> Ints:
     weight = ratio(1, class_size)
     held, total = np.zeros((len(class_size), len(shares))), np.zeros(len(shares))
     pile = np.zeros(len(bin_size), np.int32)
-    for index in np.lexsort((shuffle, -bin_size, rarest)):
-        entries = slice(bins.indptr[index], bins.indptr[index + 1])
-        labels, docs = bins.indices[entries], bins.data[entries]
+    starts, all_labels, all_docs = (
+        bins.indptr.tolist(),
+        bins.indices.astype(np.intp),
+        1.0 * bins.data,
+    )
+    weighted = all_docs * weight[all_labels]
+    for index in np.lexsort((shuffle, -bin_size, rarest)).tolist():
+        entries = slice(starts[index], starts[index + 1])
+        labels, docs = all_labels[entries], all_docs[entries]
         # The growth of sum((held - share * size)^2 / (share * size)), up to a constant.
-        growth = (docs * weight[labels]) @ (2 * held[labels] + docs[:, None]) / shares
+        growth = weighted[entries].dot(2 * held.take(labels, 0) + docs[:, None]) / shares
         pile[index] = chosen = np.lexsort((total / shares, growth.round(9)))[0]
-        held[labels, chosen] += docs
+        held[:, chosen][labels] += docs
         total[chosen] += bin_size[index]
     return pile
 
