@@ -15,8 +15,6 @@ from pyspark.sql.pandas.types import to_arrow_schema
 
 from textclf_spark.spark import platform
 
-TYPES = {"int": pa.int32(), "string": pa.string(), "binary": pa.binary()}
-
 
 def _local(uri):
     """Whatever the scheme: tests mock other file systems on local folders."""
@@ -32,13 +30,7 @@ class Frame:
         return Frame(self.sparkSession, schema, lambda: [change(t) for t in self._partitions()])
 
     def mapInArrow(self, function, schema):
-        if isinstance(schema, str):
-            schema = pa.schema(
-                {name: TYPES[kind] for name, kind in map(str.split, schema.split(","))}
-            )
-        else:
-            schema = to_arrow_schema(schema)
-        sent = cloudpickle.dumps(function)
+        schema, sent = to_arrow_schema(schema), cloudpickle.dumps(function)
 
         def task(table):
             batches = list(pickle.loads(sent)(iter(table.to_batches())))

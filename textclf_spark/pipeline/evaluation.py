@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -64,12 +64,9 @@ def evaluate(job: Job, learning: Learning, policy: Policy) -> tuple[Candidate, R
         others = contest.filter(pc.not_equal(contest["candidate"], winner))
         if any(candidate.rule_sets for candidate in grid):
             _write_rules(job, count_rules(learning.blocks))
-    with job.step("predict", "Writing predictions"), ThreadPoolExecutor(1) as meanwhile:
-        tables = meanwhile.submit(
-            _write_tables, job, board(pa.concat_tables([others, close])), grid
-        )
-        write_held_out(blocks, winner, rules[winner], job.results / "predictions")
-        tables.result()
+    with job.step("predict", "Writing predictions and tables"):
+        tables = partial(_write_tables, job, board(pa.concat_tables([others, close])), grid)
+        write_held_out(blocks, winner, rules[winner], job.results / "predictions", tables)
     return grid[winner], rules[winner].final
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 
 from textclf_spark.errors import InputError
 from textclf_spark.models.classifier import Learned
@@ -42,16 +42,19 @@ class Learning:
 
     def __init__(self, job: Job, selected: Selected, blocks: Blocks, saving: bool) -> None:
         self._job, self._selected, self.blocks = job, selected, blocks
-        contest, config = blocks.contest, job.config
-        places = blocks.parcels.shelf, job.corpus.scratch("fitted")
-        self._learner = Learner(contest, *places, config.evaluate.seed, config.limits.iterations)
         self._fits_one_task = {
             position: self._check(candidate, saving)
-            for position, candidate in enumerate(contest.grid)
+            for position, candidate in enumerate(blocks.contest.grid)
             if candidate.needs_matrix
         }
         self._fitted: set[Fit] = set()
         self._scored: set[str] = set()
+
+    @cached_property
+    def _learner(self) -> Learner:
+        blocks, config = self.blocks, self._job.config
+        places = blocks.parcels.shelf, blocks.corpus.scratch("fitted")
+        return Learner(blocks.contest, *places, config.evaluate.seed, config.limits.iterations)
 
     def ready_for(self, work: Work) -> Blocks:
         """Blocks on which all of `work` can be scored."""
@@ -65,7 +68,7 @@ class Learning:
         }
         if due:
             self._fit([fit for fit in due.values() if not grid[fit[1]].kind.streamed])
-            with self._job.step("apply", "Scoring held-out documents"):
+            with self._job.step("score", "Scoring held-out documents"):
                 scored = self.blocks.parcels.map(
                     partial(self._learner.with_scores, [*due.values()])
                 )

@@ -37,8 +37,14 @@ def count(job: Job, plan: Plan, analysed: Parcels) -> Buckets:
 
 
 def vectorise(job: Job, analysed: Parcels, selected: Selected, *, saving: bool) -> Learning:
+    grid = job.grid
     with job.step("vectorise", "Vectorising"):
-        blocks = Blocks.vectorise(job.corpus, analysed, selected, job.grid)
+        blocks = Blocks.vectorise(job.corpus, analysed, selected, grid)
+        once = blocks.can_settle(dict.fromkeys(selected.plan.folds, range(len(grid))))
+        once &= not any(point.needs_matrix or point.rule_sets for point in grid)
+        if not once or job.config.evaluate.learning_curve:
+            blocks = blocks.kept()
+            analysed.shelf.place.delete()
     return Learning(job, selected, blocks, saving)
 
 

@@ -8,6 +8,7 @@ from __future__ import annotations
 import itertools
 import math
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import TypeVar
@@ -15,10 +16,10 @@ from typing import TypeVar
 import numpy as np
 import pyarrow as pa
 from pyspark.sql import DataFrame, SparkSession
-from pyspark.sql.types import StructType
+from pyspark.sql.types import BinaryType, StringType, StructType
 
 from textclf_spark.spark import platform, shuffling
-from textclf_spark.spark.shelf import RECEIPT, Batches, Shelf, Tables, put, text_names
+from textclf_spark.spark.shelf import Batches, Shelf, Tables, put, text_names
 from textclf_spark.spark.shuffling import Keyed
 from textclf_spark.stats.arrays import Ints
 from textclf_spark.storage import Location
@@ -26,6 +27,7 @@ from textclf_spark.storage import Location
 __all__ = ["Batches", "Keyed", "Parcels", "Tables", "in_lots", "summed", "text_names"]
 
 T = TypeVar("T")
+_RECEIPT = StructType().add("file", StringType()).add("offsets", BinaryType())
 # A task is worth starting for the first, and the second bounds what a failure costs.
 _TASK_BYTES = 256 << 10, 256 << 20
 
@@ -100,7 +102,7 @@ class Parcels:
         """Compute them now, into scratch. Managed Spark forbids `cache`."""
         place.make_folder()
         task = platform.task(partial(_then, self.make, partial(put, place)))
-        receipts = self.frame.mapInArrow(task, RECEIPT).collect()
+        receipts = self.frame.mapInArrow(task, _RECEIPT).collect()
         return self._on(self.frame.sparkSession, Shelf.of(place, receipts))
 
     @property
@@ -126,10 +128,21 @@ class Parcels:
             sums = sums.map(adding).keep(place / "again")
         return next(summed(sums.fetch(), add), None)
 
-    def write(self, rows: Callable[[Tables], Tables], schema: StructType, place: Location) -> None:
+    def write(
+        self,
+        rows: Callable[[Tables], Tables],
+        schema: StructType,
+        place: Location,
+        meanwhile: Callable[[], None] = lambda: None,
+    ) -> None:
         """Write an ordinary Parquet table. Columns match `schema` by position."""
         task = platform.task(partial(_then, self.map(rows).make, _batches))
-        self.frame.mapInArrow(task, schema).write.parquet(place.spark_uri)
+        writer = self.frame.mapInArrow(task, schema).write
+        # Only now: beside a busy thread, each call to the JVM would wait for the interpreter.
+        with ThreadPoolExecutor(1) as thread:
+            done = thread.submit(meanwhile)
+            writer.parquet(place.spark_uri)
+            done.result()
 
 
 def _then(first: Callable[[Batches], Tables], second: Callable[[Tables], T], rows: Batches) -> T:

@@ -48,14 +48,16 @@ def predictions_frame(spark: SparkSession, located: Located, predictor: Predicto
     return source.frame.mapInArrow(task, schema)
 
 
-def write_held_out(blocks: Blocks, winner: int, rules: Rules, place: Location) -> None:
+def write_held_out(
+    blocks: Blocks, winner: int, rules: Rules, place: Location, meanwhile: Callable[[], None]
+) -> None:
     plan = blocks.contest.plan
     work = {fold: [winner] for fold in [*plan.first_repeat, *plan.of_split("test")]}
     known = {"label": pa.string(), "split": pa.string(), "fold": pa.int32()}
     if plan.layout.multilabel:
         known["labels"] = pa.list_(pa.string())
     schema = _schema([_ID, *predictions.schema(rules.final), *pa.schema(known)], blocks.corpus.kept)
-    blocks.parcels.write(partial(_held_out, blocks.contest, work, rules), schema, place)
+    blocks.parcels.write(partial(_held_out, blocks.contest, work, rules), schema, place, meanwhile)
 
 
 def _schema(ours: list[pa.Field], kept: StructType) -> StructType:

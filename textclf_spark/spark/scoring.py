@@ -27,25 +27,35 @@ class Blocks:
     corpus: Corpus
     parcels: Parcels
     contest: Contest
+    size: int
+    """About the bytes of the counts, whether or not they are kept."""
 
     @classmethod
     def vectorise(
         cls, corpus: Corpus, analysed: Parcels, selected: Selected, grid: Sequence[Candidate]
     ) -> Blocks:
+        """Not yet computed, since a single pass is better off without a copy in scratch."""
         counts = platform.ship(corpus.spark, selected.to_tables())
         contest = Contest(selected.plan, grid, selected.selections, counts)
-        blocks = analysed.map(contest.vectorise).keep(corpus.scratch("blocks"))
-        analysed.shelf.place.delete()
-        return cls(corpus, blocks, contest)
+        entries = selected.counts.sums.data.imag.sum() / selected.plan.layout.repeats
+        size = 5 * int(entries) + int(replace(corpus.docs.shelf, with_text=False).sizes.sum())
+        return cls(corpus, analysed.map(contest.vectorise), contest, size)
+
+    def kept(self) -> Blocks:
+        return replace(self, parcels=self.parcels.keep(self.corpus.scratch("blocks")))
+
+    def can_settle(self, work: Work) -> bool:
+        """Whether the scores of `work` take less room than the counts."""
+        return settled.size(self.contest.plan, work) <= self.size
 
     def settled(self, work: Work) -> Blocks:
         """With the scores of `work` in place of the counts, unless those take less room."""
         work = {fold: [own for own in wanted if own != BASELINE] for fold, wanted in work.items()}
-        if settled.size(self.contest.plan, work) > self.parcels.size:
+        if not self.can_settle(work):
             return self
         scores = self.parcels.map(partial(self.contest.settle, work))
         parcels = scores.keep(self.corpus.scratch("settled"))
-        return Blocks(self.corpus, parcels, replace(self.contest, settled=True))
+        return replace(self, parcels=parcels, contest=replace(self.contest, settled=True))
 
     def tally(
         self, work: Work, rules: Mapping[int, Rules], wanted: Mapping[int, Sequence[str]]

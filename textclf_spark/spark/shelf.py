@@ -22,8 +22,6 @@ from textclf_spark.storage import Location
 Tables = Iterator[pa.Table]
 Batches = Iterator[pa.RecordBatch]
 
-RECEIPT = "file string, offsets binary"
-
 
 def encode(table: pa.Table) -> pa.Buffer:
     sink = pa.BufferOutputStream()
@@ -62,7 +60,7 @@ def _write(sink: pa.NativeFile, table: pa.Table) -> None:
 
 
 def put(place: Location, tables: Tables) -> Batches:
-    """Write one task's tables, and give its RECEIPT."""
+    """Write one task's tables, and give a receipt: the file, and offsets in it."""
     name, offsets = f"{uuid.uuid4().hex}.arrow", []
     with ExitStack() as closing:
         sink = None

@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from pyspark.sql import DataFrame
+from pyspark.sql.pandas.types import from_arrow_schema
 
 from textclf_spark.spark import platform
 from textclf_spark.spark.shelf import Batches, decode, encode
@@ -16,7 +17,6 @@ from textclf_spark.stats.arrays import Ints
 
 Keyed = Iterator[tuple[int, pa.Table]]
 
-_DDL = "route int, key int, parcel binary"
 _SCHEMA = pa.schema({"route": pa.int32(), "key": pa.int32(), "parcel": pa.binary()})
 _BATCH_BYTES = 4 << 20
 # Spark 3 cuts a task's input at 10,000 rows, whatever they weigh. So each parcel is followed by a
@@ -28,7 +28,8 @@ _PADDED = """inline(concat(
 
 def shuffled(frame: DataFrame, scatter: Callable[[Batches], Keyed], partitions: int) -> DataFrame:
     """Rows for `unwrap`, in order of key within each partition."""
-    rows = frame.mapInArrow(platform.task(partial(_wrap, scatter, routes(partitions))), _DDL)
+    task = platform.task(partial(_wrap, scatter, routes(partitions)))
+    rows = frame.mapInArrow(task, from_arrow_schema(_SCHEMA))
     rows = rows.repartition(partitions, "route").sortWithinPartitions("key")
     return rows.selectExpr(_PADDED) if frame.sparkSession.version.startswith("3.") else rows
 
