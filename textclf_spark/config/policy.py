@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import unicodedata
 from collections.abc import Mapping
 
 import numpy as np
@@ -10,6 +9,7 @@ import numpy as np
 from textclf_spark.config.sections import Decision
 from textclf_spark.config.settings import Config
 from textclf_spark.errors import InputError, listed
+from textclf_spark.features.values import tidy
 from textclf_spark.models.decision import Policy
 from textclf_spark.stats.arrays import Floats
 from textclf_spark.stats.costs import Costs
@@ -27,7 +27,7 @@ def policy(config: Config, plan: Plan) -> Policy:
     shares = plan.layout.class_sizes(plan.final.train) / plan.size
 
     def position(setting: str, label: str) -> int:
-        if (clean := unicodedata.normalize("NFC", label.strip())) not in plan.classes:
+        if (clean := tidy(label) or "") not in plan.classes:
             raise InputError(
                 f"decision.{setting} names {listed([label])}, which no training document has. "
                 f"The classes are {listed(plan.classes)}."

@@ -12,7 +12,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, PositiveInt, Valida
 
 from textclf_spark.config.base import Section, Several, read_toml
 from textclf_spark.errors import InputError, listed, nearest
-from textclf_spark.features.values import written
+from textclf_spark.features.values import tidy, written
 from textclf_spark.models import rules
 from textclf_spark.storage import Location
 
@@ -65,7 +65,7 @@ def _condition(value: Any) -> Any:
 
 
 Text = Annotated[str, BeforeValidator(_text), Field(min_length=1)]
-Label = Annotated[Text, AfterValidator(lambda text: text.strip())]
+Label = Annotated[Text, AfterValidator(lambda text: tidy(text) or "")]
 Pattern = Annotated[Text, AfterValidator(_pattern)]
 
 

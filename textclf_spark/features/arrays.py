@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 Ints = NDArray[np.signedinteger[Any]]
 Bools = NDArray[np.bool_]
+Floats = NDArray[np.float64]
 
 # Under this many values, building a sparse matrix takes longer than sorting them.
 FEW = 1000

@@ -14,15 +14,12 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from numpy.typing import NDArray
 
 from textclf_spark.features import characters, marks
-from textclf_spark.features.arrays import sizes_of
+from textclf_spark.features.arrays import Floats, sizes_of
 from textclf_spark.features.batch import Batch, Family
 from textclf_spark.features.ngrams import Postings, count_terms
 from textclf_spark.features.tokenizers import TOKENIZERS
-
-Floats = NDArray[np.float64]
 
 _URL = re.compile(r"\b(?:(?:https?|ftp)://|www\.)[^\s<>\"']*[^\s<>\"'.,;:!?)\]]", re.IGNORECASE)
 _HOST = re.compile(r"(?:\w+://)?(?:[^/?#]*@)?(?:www\.)?([\w.-]*)")

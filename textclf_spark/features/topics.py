@@ -13,15 +13,12 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from numpy.typing import NDArray
 from scipy import sparse
 
 from textclf_spark.features import extras, marks
-from textclf_spark.features.arrays import sizes_of
+from textclf_spark.features.arrays import Floats, sizes_of
 from textclf_spark.features.batch import Batch, Family, frozen
 from textclf_spark.features.ngrams import Postings, count_terms
-
-Floats = NDArray[np.float64]
 
 _MOST_WORDS = 10_000
 _WORDS_PER_TOPIC = 300  # keeps a model small enough to travel with every task

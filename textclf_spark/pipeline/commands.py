@@ -1,4 +1,4 @@
-"""One function for each command that runs on Spark.
+"""The commands that learn from a corpus, into a folder of results.
 
 `source` is a path, several paths or a DataFrame. `config` is a TOML file, a nested dict or a
 `Config`. Bad input raises `InputError`, and leaves `out` as it was.

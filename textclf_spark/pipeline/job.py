@@ -10,7 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import datetime, timezone
-from functools import partial
+from functools import cached_property, partial
 from importlib import import_module
 from importlib.metadata import version
 from typing import Any
@@ -47,9 +47,14 @@ class Job:
     seconds: dict[str, float] = field(default_factory=dict)
     started: datetime = field(default_factory=partial(datetime.now, timezone.utc))
 
-    @property
+    @cached_property
     def grid(self) -> list[Candidate]:
+        """Read once, so that a file of rules which changes meanwhile does not change the run."""
         return settings.grid(self.config)
+
+    def reconfigure(self, config: Config) -> None:
+        self.config = config
+        vars(self).pop("grid", None)
 
     @contextmanager
     def step(self, name: str, doing: str) -> Iterator[None]:

@@ -16,7 +16,7 @@ from textclf_spark.spark.corpus import check_class_count
 from textclf_spark.stats import census, splits
 from textclf_spark.stats.census import Census
 from textclf_spark.stats.plan import Plan
-from textclf_spark.stats.scoreboard import table_of
+from textclf_spark.stats.tables import table_of
 
 
 def survey(job: Job) -> Census:
@@ -25,7 +25,7 @@ def survey(job: Job) -> Census:
         group_near_duplicates(job)
     settings, corpus = job.config.input, job.corpus
     if corpus.multilabel:
-        job.config = for_multilabel(job.config)
+        job.reconfigure(for_multilabel(job.config))
     with job.step("survey", "Surveying the classes"):
         by_hash = partial(census.by_hash, job.config.evaluate.seed)
         if settings.fold:

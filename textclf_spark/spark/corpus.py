@@ -21,6 +21,7 @@ from textclf_spark.spark.sources import bounded_batches, open_source
 from textclf_spark.stats import census
 from textclf_spark.stats.arrays import Floats
 from textclf_spark.stats.census import Census, Key
+from textclf_spark.stats.tables import add
 from textclf_spark.storage import Location
 
 
@@ -54,7 +55,7 @@ class Corpus:
 
     def survey(self, key: Key) -> Census:
         count = partial(map, partial(census.count, key))
-        rows = self.docs.without_text().total(count, census.add, self.scratch("survey"))
+        rows = self.docs.without_text().total(count, add, self.scratch("survey"))
         if rows is None:
             raise InputError("The input has no rows.")
         return Census(rows, key, self.multilabel)

@@ -20,6 +20,7 @@ from textclf_spark.stats.counts import Counts, Layout
 from textclf_spark.stats.lookup import Lookup
 from textclf_spark.stats.plan import Plan
 from textclf_spark.stats.selection import STRENGTH, Evidence, Parts, Selection, eligible
+from textclf_spark.stats.tables import add
 from textclf_spark.stats.term_scores import METHODS
 from textclf_spark.stats.term_tests import benjamini_hochberg, least_chi2
 from textclf_spark.stats.topics import permitted
@@ -68,7 +69,7 @@ def _cuts(corpus: Corpus, plan: Plan, buckets: Buckets, families: Sequence[Selec
     keys = list(itertools.product(trainings, range(layout.problems), families))
     cuts = dict.fromkeys(keys, np.inf)
     tally = partial(_tally, layout, trainings, families)
-    if rows := buckets.parcels.total(tally, _add, corpus.scratch("tests")):
+    if rows := buckets.parcels.total(tally, add, corpus.scratch("tests")):
         lists = rows.group_by("key").aggregate([("chi2", "list"), ("terms", "list")])
         for key, *own in zip(
             *lists.select(["key", "chi2_list", "terms_list"]).columns, strict=True
@@ -100,8 +101,3 @@ def _tally(
                     values, terms = np.unique(passed, return_counts=True)
                     key = np.full(len(values), next(keys))
                     yield pa.table({"key": key, "chi2": values, "terms": terms})
-
-
-def _add(rows: pa.Table) -> pa.Table:
-    sums = rows.group_by(["key", "chi2"], use_threads=False).aggregate([("terms", "sum")])
-    return sums.select(["key", "chi2", "terms_sum"]).rename_columns(rows.column_names)

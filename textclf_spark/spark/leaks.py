@@ -20,6 +20,7 @@ from textclf_spark.stats import arrays
 from textclf_spark.stats.arrays import Floats, Ints
 from textclf_spark.stats.leaks import CONFINED, Checked, Leak
 from textclf_spark.stats.plan import TEST, Plan
+from textclf_spark.stats.tables import add
 
 _PERIODS = 240
 
@@ -31,12 +32,12 @@ def find_leaks(
     marks = corpus.docs.map(partial(_marks, plan, analyser, checked.terms))
     if time or group:
         marks = marks.keep(corpus.scratch("marks"))
-    both = marks.total(partial(_together, checked.df), _add, corpus.scratch("twins"))
+    both = marks.total(partial(_together, checked.df), add, corpus.scratch("twins"))
     leaks = list(checked.twins(_matrix(both, (width, width))))
     if time:
         edges = corpus.time_edges()
         starts = edges[:: 1 + len(edges) // _PERIODS]
-        docs = marks.total(partial(_by_period, width, starts), _add, corpus.scratch("periods"))
+        docs = marks.total(partial(_by_period, width, starts), add, corpus.scratch("periods"))
         leaks += checked.periods(_matrix(docs, (width + 1, len(starts))), starts)
     if group:
         # There may be as many groups as documents, so they too are summed on the executors.
@@ -93,7 +94,7 @@ def _by_group(width: int, keys: int, tables: Tables) -> Keyed:
 
 
 def _confined(df: Ints, key: int, tables: Tables) -> Tables:
-    for rows in summed(tables, _add):
+    for rows in summed(tables, add):
         term, docs = rows["term"].to_numpy(), rows["docs"].to_numpy()
         sizes = rows.filter(term == len(df))
         if len(most := rows.filter(docs >= CONFINED * np.append(df, np.inf)[term])):
@@ -104,11 +105,6 @@ def _confined(df: Ints, key: int, tables: Tables) -> Tables:
 def _rows(docs: sparse.coo_array) -> pa.Table:
     term, key = docs.row.astype(np.int32), docs.col.astype(np.int32)
     return pa.table({"term": term, "key": key, "docs": docs.data})
-
-
-def _add(rows: pa.Table) -> pa.Table:
-    sums = rows.group_by(["term", "key"], use_threads=False).aggregate([("docs", "sum")])
-    return sums.select(["term", "key", "docs_sum"]).rename_columns(rows.column_names)
 
 
 def _matrix(rows: pa.Table, shape: tuple[int, int]) -> sparse.csr_array:

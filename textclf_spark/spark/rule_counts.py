@@ -14,7 +14,7 @@ from textclf_spark.spark.blocks import Contest
 from textclf_spark.spark.parcels import Tables
 from textclf_spark.spark.scoring import Blocks
 from textclf_spark.stats.plan import TEST
-from textclf_spark.stats.scoreboard import table_of
+from textclf_spark.stats.tables import add, table_of
 
 _TYPES = dict.fromkeys(["candidate", "rule", "label", "split"], pa.string())
 _TYPES |= dict.fromkeys(["fired", "right"], pa.int64())
@@ -23,7 +23,7 @@ _KEYS = ["reading", "rule", "test", "right"]
 
 def count_rules(blocks: Blocks) -> pa.Table:
     contest = blocks.contest
-    sums = blocks.parcels.total(partial(_outcomes, contest), _add, blocks.corpus.scratch("fired"))
+    sums = blocks.parcels.total(partial(_outcomes, contest), add, blocks.corpus.scratch("fired"))
     assert sums is not None
     count = Counter({tuple(row[key] for key in _KEYS): row["docs"] for row in sums.to_pylist()})
     table = []
@@ -49,8 +49,3 @@ def _outcomes(contest: Contest, blocks: Tables) -> Tables:
             given = [contest.plan.labels.index(label) if label else -1 for label in rules.labels]
             columns = pa.repeat(name, len(block)), fired, test, np.array(given)[fired] == truth
             yield pa.table([*columns, np.ones(len(block), np.int64)], names=[*_KEYS, "docs"])
-
-
-def _add(rows: pa.Table) -> pa.Table:
-    sums = rows.group_by(_KEYS, use_threads=False).aggregate([("docs", "sum")])
-    return sums.select([*_KEYS, "docs_sum"]).rename_columns([*_KEYS, "docs"])

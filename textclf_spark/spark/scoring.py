@@ -19,6 +19,7 @@ from textclf_spark.spark.corpus import Corpus
 from textclf_spark.spark.parcels import Parcels, Tables
 from textclf_spark.stats import tallies
 from textclf_spark.stats.scoreboard import BASELINE, GROUPS
+from textclf_spark.stats.tables import add
 from textclf_spark.stats.tallies import AGREEMENT, MEMBERS, TALLIES, Outcomes, Tally
 
 
@@ -62,7 +63,7 @@ class Blocks:
     ) -> pa.Table:
         """`wanted` names the tallies to take of each candidate."""
         parts = partial(_tally, self.contest, work, rules, wanted)
-        return self.parcels.total(parts, tallies.add, self.corpus.scratch("tallies"))
+        return self.parcels.total(parts, add, self.corpus.scratch("tallies"))
 
 
 def _tally(

@@ -18,9 +18,9 @@ from textclf_spark.spark.parcels import Tables
 from textclf_spark.stats import census, drift
 from textclf_spark.stats.counts import Counts
 from textclf_spark.stats.plan import TEST, Plan
+from textclf_spark.stats.tables import add
 
 _SAMPLE_BYTES = 32 << 20
-_KEYS = ["label", "predicted"]
 
 
 class Screening(NamedTuple):
@@ -32,7 +32,7 @@ class Screening(NamedTuple):
 def screen(corpus: Corpus, plan: Plan, current: Predictor, low_margin: float | None) -> Screening:
     model = platform.ship(corpus.spark, saving.to_tables(current))
     parts = partial(_screen, plan, saving.describe(current), model, low_margin or 0.0)
-    rows = corpus.docs.total(parts, _add, corpus.scratch("screening"))
+    rows = corpus.docs.total(parts, add, corpus.scratch("screening"))
     assert rows is not None
     unsure = np.asarray(rows["label"].is_null()) & np.asarray(rows["predicted"].is_null())
     return Screening(rows.filter(~unsure), int(rows["count"].to_numpy()[unsure].sum()))
@@ -65,11 +65,6 @@ def _screen(
             yield (confusion := trial.confusion())
             unsure = {"count": int((trial.margins() < low).sum())}
             yield pa.Table.from_pylist([unsure], confusion.schema)
-
-
-def _add(rows: pa.Table) -> pa.Table:
-    sums = rows.group_by(_KEYS, use_threads=False).aggregate([("count", "sum")])
-    return sums.select([*_KEYS, "count_sum"]).rename_columns([*_KEYS, "count"])
 
 
 def _drawn(plan: Plan, part: int, share: float, tables: Tables) -> Tables:

@@ -13,6 +13,7 @@ from scipy import sparse
 
 from textclf_spark.features.hashing import hash_strings, mix
 from textclf_spark.stats.arrays import Floats, Hashes, whole
+from textclf_spark.stats.tables import add
 
 Key = Callable[[pa.Table], pa.Array]
 """From a table of documents to one key for each. Keys are few, however many the documents."""
@@ -58,9 +59,6 @@ def some_times(docs: pa.Table) -> pa.Table:
     return docs.sort_by([("draw", "ascending"), ("time", "ascending")]).slice(0, BINS)
 
 
-_COLUMNS = ["skip", "split", "key", "label"]
-
-
 def count(key: Key, docs: pa.Table) -> pa.Table:
     """The rows of a census. With lists of labels, a row with no label counts the documents."""
     rows, names = len(docs), docs.column_names
@@ -70,15 +68,10 @@ def count(key: Key, docs: pa.Table) -> pa.Table:
         {"skip": docs["skip"], "split": split, "key": key(docs), "docs": np.ones(rows, np.int64)}
     )
     if not pa.types.is_list(labels.type):
-        return add(table.append_column("label", labels))
-    each = table.take(pc.list_parent_indices(labels)).append_column("label", labels.flatten())
-    every = table.append_column("label", pa.nulls(rows, pa.string()))
+        return add(table.add_column(0, "label", labels))
+    each = table.take(pc.list_parent_indices(labels)).add_column(0, "label", labels.flatten())
+    every = table.add_column(0, "label", pa.nulls(rows, pa.string()))
     return add(pa.concat_tables([every, each.filter(each["skip"].is_null())]))
-
-
-def add(rows: pa.Table) -> pa.Table:
-    sums = rows.group_by(_COLUMNS, use_threads=False).aggregate([("docs", "sum")])
-    return sums.select([*_COLUMNS, "docs_sum"]).rename_columns([*_COLUMNS, "docs"])
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,8 @@ import scipy
 
 from textclf_spark.stats.arrays import Floats, ratio
 from textclf_spark.stats.metrics import Curve, Sums
-from textclf_spark.stats.scoreboard import BASELINE, Scoreboard, table_of
+from textclf_spark.stats.scoreboard import BASELINE, Scoreboard
+from textclf_spark.stats.tables import table_of
 from textclf_spark.stats.tallies import RELIABILITY_BINS, resolution
 
 POINTS = 200
@@ -19,9 +20,11 @@ _TEXT, _NUMBER = pa.string(), pa.float64()
 
 
 def _splits(board: Scoreboard) -> Iterator[tuple[str, Sums]]:
-    for split in ("cv", "test"):
-        # Later repeats hold the same documents again.
-        if folds := [fold for fold in board.plan.of_split(split) if fold.repeat == 0]:
+    for split, folds in {
+        "cv": board.plan.first_repeat,
+        "test": board.plan.of_split("test"),
+    }.items():
+        if folds:
             yield split, board.sums(board.ranking[0], folds)
 
 
@@ -75,8 +78,7 @@ def learning_curve(board: Scoreboard) -> pa.Table:
     plan = board.plan
     rows = [
         (fold.number, len(fold.train), plan.layout.size(fold.train), board.metric, *values)
-        for fold in (*plan.of_split("learning"), *plan.of_split("cv"))
-        if fold.repeat == 0
+        for fold in (*plan.of_split("learning"), *plan.first_repeat)
         for values in [(board.value(board.ranking[0], fold), board.value(BASELINE, fold))]
     ]
     sizes = {"fold": pa.int32(), "parts": pa.int32(), "documents": pa.int64()}

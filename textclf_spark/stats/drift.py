@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 
 from textclf_spark.stats.arrays import Floats, Ints, log_odds, ratio
 from textclf_spark.stats.counts import Counts
-from textclf_spark.stats.scoreboard import table_of
+from textclf_spark.stats.tables import table_of
 from textclf_spark.stats.term_scores import Cells, chi2
 
 LOW_SHARE = 0.05

@@ -15,6 +15,7 @@ from textclf_spark.stats.arrays import Floats
 from textclf_spark.stats.costs import NONE, Costs
 from textclf_spark.stats.metrics import BY_CLASS, OVERALL, Metric, Sums
 from textclf_spark.stats.plan import Fold, Plan
+from textclf_spark.stats.tables import table_of
 from textclf_spark.stats.tallies import AGREEMENT, Tallies, Tally
 
 BASELINE = -1
@@ -30,15 +31,6 @@ _COMPARISONS = dict.fromkeys(["candidate", "baseline", "metric"], pa.string())
 _COMPARISONS |= dict.fromkeys(["difference", "t", "p", "p_nadeau_bengio", "p_holm"], pa.float64())
 _COMPARISONS |= dict.fromkeys(["only_candidate_right", "only_baseline_right"], pa.int64())
 _COMPARISONS |= {"p_mcnemar": pa.float64()}
-
-
-def table_of(rows: Sequence[Sequence[Any]], types: dict[str, pa.DataType]) -> pa.Table:
-    """A table from rows of plain values, where NaN is null."""
-    columns = [
-        pa.array([row[i] for row in rows], kind, from_pandas=True)
-        for i, kind in enumerate(types.values())
-    ]
-    return pa.table(columns, names=list(types))
 
 
 @dataclass(frozen=True)

@@ -91,8 +91,7 @@ def with_learning_curve(plan: Plan) -> Plan:
     """Add folds that train on only the latest 1, 2, 4... of each fold's training parts."""
     smaller = [
         replace(fold, split="learning", train=order[-(2**power) :])
-        for fold in plan.of_split("cv")
-        if fold.repeat == 0
+        for fold in plan.first_repeat
         for order in [tuple(sorted(fold.train, key=lambda part: (part < fold.held, part)))]
         for power in range((len(fold.train) - 1).bit_length())
     ]

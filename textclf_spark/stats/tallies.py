@@ -188,11 +188,6 @@ def to_table(entries: Iterable[tuple[int, int, int, str, Tally]]) -> pa.Table:
     return pa.table(columns, names=[*_KEYS, "amount"])
 
 
-def add(table: pa.Table) -> pa.Table:
-    sums = table.group_by(_KEYS, use_threads=False).aggregate([("amount", "sum")])
-    return sums.select([*_KEYS, "amount_sum"]).rename_columns([*_KEYS, "amount"])
-
-
 class Tallies:
     """Looks tallies up by candidate and fold."""
 
