@@ -168,7 +168,7 @@ def test_the_python_page_lists_what_is_public():
         return {shown(own) if callable(own) else name for name, own in public.items()}
 
     listed = {title: manual.names(s) for title, s in manual.sections("docs/python.md").items()}
-    functions = set(textclf_spark.__all__) - {"Config", "InputError", "Model"}
+    functions = set(textclf_spark.__all__) - {"Config", "InputError", "Model", "Result"}
     exported = {shown(getattr(textclf_spark, name)) for name in functions}
     assert listed["Functions"] - {"textclf_spark."} == exported
     assert listed["Model"] == members(Model)

@@ -9,17 +9,31 @@ import pytest
 
 import textclf_spark
 from tests.retraining.batches import week, weights
-from textclf_spark import InputError, Model
+from textclf_spark import Config, InputError, Model, Result
 from textclf_spark.cli import main
 
 FOLDER = Path(__file__).parent / "fixtures" / "format-1"
 EXPECTED = json.loads((FOLDER / "expected.json").read_text())
 
 
-@pytest.mark.parametrize("name", EXPECTED["probabilities"])
+@pytest.mark.parametrize("name", EXPECTED["answers"])
 def test_a_stored_model_answers_as_it_did(name):
-    found = Model.load(FOLDER / name).predict_proba(EXPECTED["texts"])
-    assert found == pytest.approx(np.array(EXPECTED["probabilities"][name]))
+    model, answers = Model.load(FOLDER / name), EXPECTED["answers"][name]
+    assert model.predict(EXPECTED["records"]) == answers["labels"]
+    assert model.predict_proba(EXPECTED["records"]) == pytest.approx(np.array(answers["p"]))
+
+
+def test_defaults_stay_since_stores_and_models_record_only_what_differs():
+    now = Config().model_dump(mode="json")
+    for section, then in Result(FOLDER / "run").manifest["settings"].items():
+        assert {name: now[section][name] for name in then} == then
+
+
+def test_a_new_run_has_a_stored_runs_folds_and_columns(standin, corpus, out):
+    old, new = Result(FOLDER / "run"), textclf_spark.run(corpus(**EXPECTED["batches"]["1"]), out())
+    assert textclf_spark.compare(old.path, new.path).table()["difference"].to_pylist() == [0]
+    for name in old.tables:
+        assert set(old.table(name).column_names) <= set(new.table(name).column_names)
 
 
 def test_a_stored_store_carries_on(standin, corpus, out):
@@ -36,21 +50,25 @@ def test_a_stored_store_carries_on(standin, corpus, out):
     assert weights(store)[1][0] == weights(FOLDER / "store")[1][0]
 
 
-def test_stored_tables_still_draw_a_report(out):
-    (version,) = (FOLDER / "store" / "versions").glob("000001-*")
-    place = shutil.copytree(version, out())
-    main(["report", str(place)])
-    winner = json.loads((place / "manifest.json").read_text())["winner"]
-    assert winner in (place / "report.html").read_text(encoding="utf-8")
+@pytest.mark.parametrize("name", ["run", "store"])
+def test_stored_tables_still_draw_a_report(out, name):
+    main(["report", str(place := shutil.copytree(FOLDER / name, out()))])
+    run = Result(place)
+    assert run.manifest["winner"] in Path(run.path, "report.html").read_text(encoding="utf-8")
 
 
 @pytest.mark.parametrize(
     ("name", "file"),
-    [("multinomial", "model.json"), ("store", "store.json"), ("store", "rejected/*/state.json")],
+    [
+        ("multinomial", "model.json"),
+        ("store", "store.json"),
+        ("store", "rejected/*/state.json"),
+        ("run", "manifest.json"),
+    ],
 )
 def test_a_newer_format_is_refused_by_name(out, name, file):
     place = shutil.copytree(FOLDER / name, out())
     (path,) = place.glob(file)
     path.write_text(json.dumps(json.loads(path.read_text()) | {"format_version": 2}))
     with pytest.raises(InputError, match="has format version 2, and this release reads up to 1"):
-        Model.load(place)
+        (Result if name == "run" else Model.load)(place)

@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from textclf_spark.pipeline.commands import audit, evaluate, run, train
     from textclf_spark.pipeline.comparing import compare
     from textclf_spark.pipeline.predicting import predict
+    from textclf_spark.pipeline.result import Result
     from textclf_spark.pipeline.retraining.commands import forget, retrain
     from textclf_spark.pipeline.retraining.keeping import history, prune, rollback
 
@@ -19,6 +20,7 @@ __all__ = [
     "Config",
     "InputError",
     "Model",
+    "Result",
     "audit",
     "compare",
     "evaluate",
@@ -35,12 +37,17 @@ __all__ = [
 _HOMES = {
     "Config": "config",
     "Model": "models.model",
+    "Result": "pipeline.result",
     **dict.fromkeys(["audit", "evaluate", "run", "train"], "pipeline.commands"),
     "compare": "pipeline.comparing",
     "predict": "pipeline.predicting",
     **dict.fromkeys(["forget", "retrain"], "pipeline.retraining.commands"),
     **dict.fromkeys(["history", "prune", "rollback"], "pipeline.retraining.keeping"),
 }
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]
 
 
 def __getattr__(name: str) -> Any:

@@ -22,6 +22,14 @@ def raised_on_executor(error: BaseException) -> InputError | None:
     return InputError(found[1]) if found else None
 
 
+def refuse_newer(what: str, theirs: int, ours: int, kind: str = "format") -> None:
+    if theirs > ours:
+        raise InputError(
+            f"{what} has {kind} version {theirs}, and this release reads up to {ours}. "
+            "Upgrade textclf-spark."
+        )
+
+
 def listed(values: Iterable[object], most: int = 30) -> str:
     """Users' names and values for a message: quoted, with control characters escaped."""
     texts = [str(value) for value in values]

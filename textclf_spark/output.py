@@ -11,12 +11,14 @@ import uuid
 from collections.abc import Iterable
 from typing import Any
 
-from textclf_spark.errors import InputError, listed
+from textclf_spark.errors import InputError, listed, refuse_newer
 from textclf_spark.storage import MANIFEST, PRODUCT, Location
 from textclf_spark.store import log
 
+FORMAT_VERSION = 1
 _OURS = "_textclf-"
 _JOURNAL = f"{_OURS}journal.json"
+_BEGUN = "begun"
 
 
 def manifest(folder: Location) -> dict[str, Any] | None:
@@ -27,18 +29,30 @@ def manifest(folder: Location) -> dict[str, Any] | None:
         found = (folder / MANIFEST).read_json()
     except (OSError, ValueError):
         return None
-    return found if isinstance(found, dict) and found.get("product") == PRODUCT else None
+    if not (isinstance(found, dict) and found.get("product") == PRODUCT):
+        return None
+    refuse_newer(f"The run in {folder}", found.get("format_version", 0), FORMAT_VERSION)
+    return found
+
+
+def serving(folder: Location) -> Location:
+    """Of a store, its current version's folder. Any other folder stands for itself."""
+    return folder / log.required(folder).state.serving.folder if log.is_store(folder) else folder
+
+
+def _journal(folder: Location) -> dict[str, Any] | None:
+    if not (folder / _JOURNAL).exists():
+        return None
+    found: dict[str, Any] = (folder / _JOURNAL).read_json()
+    refuse_newer(f"The run in {folder}", found["format_version"], FORMAT_VERSION)
+    return found
 
 
 def current(folder: Location, name: str) -> Location:
     """Where one of the newest results is, also if the run was killed while publishing."""
-    if log.is_store(folder):
-        return folder / log.required(folder).state.serving.folder / name
-    if (folder / _JOURNAL).exists():
-        waiting = folder / str((folder / _JOURNAL).read_json()["from"]) / name
-        if waiting.exists():
-            return waiting
-    return folder / name
+    if (journal := _journal(folder)) and (waiting := folder / str(journal["from"]) / name).exists():
+        return waiting
+    return serving(folder) / name
 
 
 class Output:
@@ -62,8 +76,7 @@ class Output:
         if log.is_store(folder) or (manifest(folder) and (folder / log.STATE).exists()):
             raise InputError(f"{folder} belongs to a store. Choose another --out.")
         # A run that was killed while replacing a finished one has taken its manifest away.
-        replacing = (folder / _JOURNAL).exists() and (folder / _JOURNAL).read_json()["old"]
-        if (manifest(folder) or replacing) and not overwrite:
+        if (manifest(folder) or (_journal(folder) or {}).get("old")) and not overwrite:
             raise InputError(f"{folder} holds a finished run. Pass --overwrite to replace it.")
         _finish_publishing(folder)
         others = [name for name in folder.names() if not name.startswith((_OURS, "."))]
@@ -74,10 +87,14 @@ class Output:
             )
         try:
             self.results.make_folder()
+            (self._work / _BEGUN).make_folder()
         except OSError as error:
             raise InputError(f"Cannot write to {folder}: {error}") from error
 
     def publish(self, description: dict[str, Any]) -> None:
+        # Another run has cleared this one's files away, and only the later ones are here.
+        if not (self._work / _BEGUN).exists():
+            raise InputError(f"Another run wrote to {self.folder} meanwhile. Choose another --out.")
         new, old = self.results.names(), (manifest(self.folder) or {}).get("outputs", [])
         if clashes := sorted((set(new) - set(old)) & set(self.folder.names())):
             raise InputError(
@@ -85,7 +102,7 @@ class Output:
             )
         (self.results / MANIFEST).write_json({"product": PRODUCT, **description, "outputs": new})
         journal = {"from": f"{self._work.name}/results", "new": new, "old": old}
-        (self.folder / _JOURNAL).write_json(journal)
+        (self.folder / _JOURNAL).write_json({"format_version": FORMAT_VERSION, **journal})
         _finish_publishing(self.folder)
         # This also clears what killed runs left.
         for name in self.folder.names():
@@ -102,9 +119,8 @@ class Output:
 
 def _finish_publishing(folder: Location) -> None:
     """Safe to repeat from any point."""
-    if not (folder / _JOURNAL).exists():
+    if not (journal := _journal(folder)):
         return
-    journal = (folder / _JOURNAL).read_json()
     waiting = folder / journal["from"]
     if (waiting / MANIFEST).exists():
         (folder / MANIFEST).delete()

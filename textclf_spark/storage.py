@@ -100,7 +100,8 @@ class Location:
 
     def holds(self, other: Location) -> bool:
         """Whether `other` is this place or lies under it."""
-        return (other / "").spark_uri.startswith((self / "").spark_uri)
+        ours, theirs = (_ARROW_SCHEMES.get(own.scheme, own.scheme) for own in (self, other))
+        return ours == theirs and (other / "").path.startswith((self / "").path)
 
     def info(self) -> fs.FileInfo:
         system, path = self.resolve()

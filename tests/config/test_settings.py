@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from textclf_spark import Config, InputError
-from textclf_spark.config import load
+from textclf_spark.config import load, recorded
 from textclf_spark.config.settings import grid
 
 
@@ -35,6 +35,7 @@ def test_assignments_go_over_a_file_as_windows_saves_it(tmp_path):
         ("features.min_n=3", "above features.max_n"),
         ("model.alpha=0.1,1", "list in brackets"),
         ("model.kind=svm,knn", "list in brackets"),
+        ("features.drop=sent,via", "list in brackets"),
         ("decision.costs.ham=10", r"decision\.costs\.TRUE\.PREDICTED"),
         ("folds", "section.key=VALUE"),
     ],
@@ -73,3 +74,24 @@ def test_candidates_that_differ_only_in_an_axis_they_lack_merge():
         "multinomial weighting=binary alpha=1.0 method=chi2 k=5 max_n=2 min_df=2",
         "bernoulli alpha=1.0 method=chi2 k=5 max_n=2 min_df=2",
     ]
+
+
+def test_quotes_of_either_kind_keep_a_comma_in_its_value():
+    assert load(None, ["input.keep=['a, b', \"c,d\", it's]"]).input.keep == ("a, b", "c,d", "it's")
+    assert load(None, ["features.drop=['a,']"]).features.drop == ("a,",)
+
+
+def test_the_empty_text_takes_an_optional_setting_back():
+    file = {"decision": {"target_precision": 0.9}, "input": {"group": "author"}}
+    config = load(file, ["decision.target_precision=", "input.group=", "features.time="])
+    assert (config.decision.target_precision, config.input.group) == (None, None)
+    assert config.features.time == ""  # Which turns it off, where None would follow input.time.
+
+
+def test_a_store_records_only_what_was_given_and_merges_tables():
+    old = {"evaluate": {"metric": "accuracy"}, "decision": {"costs": {"ham": {"spam": 10}}}}
+    given = recorded.record(load(None, ["decision.costs.spam.ham=2", "evaluate.folds=3"]))
+    config = recorded.overlaid(old, given)
+    assert (config.evaluate.metric, config.evaluate.folds) == ("accuracy", 3)
+    assert config.decision.costs == {"ham": {"spam": 10}, "spam": {"ham": 2}}
+    assert recorded.overlaid(old, {"decision": {"costs": {}}}).decision.costs == {}

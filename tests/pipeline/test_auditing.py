@@ -40,7 +40,10 @@ def test_scores_count_absence_and_come_with_their_counts(audit):
     terms, by_class = rows(result, "terms", "term"), rows(result, "term_classes", "term", "label")
     assert [terms[term]["chi2"] for term in ("please", "refund")] == pytest.approx([6, 4])
     assert [round(terms[term]["ig"], 4) for term in ("please", "refund")] == [0.4591, 0.3113]
-    assert (terms["please"]["favours"], terms["hello"]["favours"]) == ("complaint", "other")
+    assert (terms["please"]["favoured_label"], terms["hello"]["favoured_label"]) == (
+        "complaint",
+        "other",
+    )
     shown = "a", "b", "c", "d", "chi2", "favours", "low_expected", "folds_selected"
     assert [by_class["please", "complaint"][k] for k in shown] == [6, 0, 2, 4, 6, True, True, None]
     assert [by_class["please", "other"][k] for k in shown] == [2, 4, 6, 0, 6, False, True, None]
@@ -49,7 +52,7 @@ def test_scores_count_absence_and_come_with_their_counts(audit):
 def test_repeats_within_a_document_are_no_evidence(audit):
     result = audit(WORDS, text=["word"] * 4 + ["word word"] * 4, label=["p"] * 4 + ["n"] * 4)
     (row,) = result.table("terms").to_pylist()
-    assert (row["df"], row["tf"], row["chi2"], row["favours"]) == (8, 12, 0, None)
+    assert (row["df"], row["tf"], row["chi2"], row["favoured_label"]) == (8, 12, 0, None)
 
 
 def test_top_terms_omit_stop_words_and_keep_words_of_one_class(audit):

@@ -66,7 +66,7 @@ def test_test_rows_enter_nothing(corpus, out):
     right = np.equal(alone.model().predict(test["text"]), test["label"])
     (row,) = rows(beside, "metrics", split="test", metric="accuracy")
     assert row["low"] < row["value"] == right.mean() < row["high"]
-    assert row["baseline"] == test["label"].count("c0") / 100
+    assert row["majority_baseline"] == test["label"].count("c0") / 100
 
 
 def test_a_test_label_never_seen_in_training_is_an_error(evaluate):

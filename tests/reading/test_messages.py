@@ -109,8 +109,8 @@ def test_fields_serve_any_role_and_other_headers_only_if_asked(read, corpus):
         (None, 1_030_016_176, "example.org", "jo@example.org", None),
         ("no_text", None, None, None, None),
     ]
-    assert read(source, "text_2", email="raw", headers="list-id") == ["friends", None]
-    with pytest.raises(InputError, match=r'no column "List-Id".*input\.headers'):
+    assert read(source, "text_2", email="raw", email_headers="list-id") == ["friends", None]
+    with pytest.raises(InputError, match=r'no column "List-Id".*input\.email_headers'):
         read(source, email="raw", text="List-Id")
     with pytest.raises(InputError, match=r'no column "mail" \(input\.email\)\. Its'):
         read(source, email="mail")

@@ -97,3 +97,12 @@ def test_predict_uses_the_current_version(started, add, corpus, store, out):
     assert table["predicted"].to_pylist() == ["late"]
     rollback(store)
     assert "late" not in Model.load(store).classes_
+
+
+def test_a_lost_manifest_is_damage_and_not_a_step_back(started, add, store):
+    add(2)
+    (manifest,) = store.glob("versions/000002-*/manifest.json")
+    manifest.unlink()
+    with pytest.raises(InputError, match=r"damaged: it lacks versions/000002.*manifest\.json"):
+        prune(store, 1)
+    assert len(list(store.glob("rows/*"))) == 2

@@ -3,7 +3,7 @@
 import os
 import sys
 from collections.abc import Collection
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, ClassVar, TypeVar
 
 from pydantic import (
     AfterValidator,
@@ -12,8 +12,10 @@ from pydantic import (
     ConfigDict,
     Field,
     ValidationError,
+    ValidationInfo,
     ValidatorFunctionWrapHandler,
     WrapValidator,
+    field_validator,
 )
 
 from textclf_spark.errors import InputError, listed, nearest
@@ -36,6 +38,15 @@ class Section(BaseModel):
         coerce_numbers_to_str=True,
         use_attribute_docstrings=True,
     )
+    _empty_is_a_value: ClassVar[tuple[str, ...]] = ()
+
+    @field_validator("*", mode="before")
+    @classmethod
+    def _unset(cls, value: Any, info: ValidationInfo) -> Any:
+        """TOML has no null, so the empty text takes back a setting that is optional."""
+        name = str(info.field_name)
+        optional = cls.model_fields[name].default is None and name not in cls._empty_is_a_value
+        return None if optional and isinstance(value, str) and not value else value
 
 
 def _as_list(value: Any) -> Any:

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import fields
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, Field, PositiveFloat, PositiveInt
+from pydantic import AfterValidator, BeforeValidator, Field, PositiveFloat, PositiveInt
 
 from textclf_spark.config.base import Axis, Section, Several, one_of
 from textclf_spark.config.input import Input
@@ -30,7 +30,15 @@ def _pattern(pattern: str) -> str:
     return pattern
 
 
+def _one_entry(value: Any) -> Any:
+    if isinstance(value, str) and "," in value:
+        raise ValueError("could be one entry or several. Write a list in brackets: [a, b]")
+    return value
+
+
 class Features(Section):
+    _empty_is_a_value = ("time",)
+
     tokenizer: Annotated[str, one_of(TOKENIZERS)] = "words"
     """How text becomes tokens: `words`, `whitespace` or `punctuation`."""
     min_n: PositiveInt = 1
@@ -41,7 +49,7 @@ class Features(Section):
     """The fewest training documents that a term must occur in."""
     max_df: Axis[PositiveFloat] = (1.0,)
     """The most training documents that a term may occur in: a share up to 1, else a number."""
-    drop: Several[str] = ()
+    drop: Annotated[Several[str], BeforeValidator(_one_entry)] = ()
     """Terms to leave out of the audit and the model, with every longer n-gram that holds one."""
     words: bool = True
     """Count word n-grams. Turn it off to use the other features alone."""
@@ -85,7 +93,6 @@ def analyser(features: Features, source: Input, others: Sequence[str]) -> Analys
     settings: dict[str, Any] = dict(features) | {
         "stop_words": stop_words(features.stop_words),
         "stem": features.stem and stemmer(features.stem),
-        "token_pattern": features.token_pattern or None,
         "categorical": tuple(dict.fromkeys([*features.categorical, *sender])),
         "time": source.time if features.time is None and features.signals else features.time,
     }
@@ -103,7 +110,7 @@ def analyser(features: Features, source: Input, others: Sequence[str]) -> Analys
         features.words,
         families,
         source.messages,
-        source.headers,
+        source.email_headers,
     )
 
 
@@ -118,5 +125,5 @@ def _conflicts(
         yield f"{listed([source.label])} holds the labels, so it cannot also be a feature."
     if len(set(map(loose, source.text_columns))) < len(source.text_columns):
         yield f"input.text names a column twice: {listed(source.text_columns)}."
-    if source.headers and not source.messages:
-        yield 'input.headers is for e-mail. Set input.email, or input.format = "email".'
+    if source.email_headers and not source.messages:
+        yield 'input.email_headers is for e-mail. Set input.email, or input.format = "email".'

@@ -67,7 +67,7 @@ class Input(Section):
     """The sheet of a workbook. Default: the only one that has the columns."""
     email: str | None = None
     """A column of raw e-mails, parsed into subject, body, sender, sender_domain and date."""
-    headers: Several[str] = ()
+    email_headers: Several[str] = ()
     """More e-mail headers to take as columns. They often give the class away."""
     multilabel: bool = False
     """Take labels as lists even if the first records have one label each."""
@@ -92,12 +92,16 @@ class Input(Section):
             return self.text
         roles = self.label, self.id, self.fold, self.group, self.split, self.time, *self.keep
         taken = {mail.key(name) for name in roles if name}
-        return "subject", "body", *(name for name in self.headers if mail.key(name) not in taken)
+        return (
+            "subject",
+            "body",
+            *(name for name in self.email_headers if mail.key(name) not in taken),
+        )
 
     def for_model(self, analyser: Analyser) -> "Input":
         """Unless told otherwise, read what the model was trained on."""
         text, headers = tuple(analyser.text_columns), tuple(analyser.headers)
-        own = {"text": text, "email": analyser.email, "headers": headers}
+        own = {"text": text, "email": analyser.email, "email_headers": headers}
         given = self.model_fields_set - ({"text"} if self.reads_whole_messages else set())
         return self.model_copy(update={name: own[name] for name in own.keys() - given})
 

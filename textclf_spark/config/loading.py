@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-import csv
 import os
+import re
 from collections.abc import Iterable, Mapping
 from typing import Any, get_origin
 
@@ -50,9 +50,8 @@ def _parse(assignment: str) -> tuple[list[str], Any]:
 
 
 def _split(text: str, separator: str) -> list[str]:
-    parts = next(
-        csv.reader([" ".join(text.splitlines())], delimiter=separator, skipinitialspace=True)
-    )
+    part = rf"""\s*(?:"[^"]*"|'[^']*')\s*(?=[{separator}]|$)|[^{separator}]+"""
+    parts = re.findall(part, " ".join(text.splitlines()))
     return [_unquoted(part.strip()) for part in parts if part.strip()]
 
 

@@ -59,4 +59,5 @@ def policy(config: Config, plan: Plan) -> Policy:
         decision.min_probability,
         decision.target_precision,
         config.evaluate.beta,
+        decision.class_weights not in ("equal", {}),
     )

@@ -17,8 +17,19 @@ def record(config: Config) -> dict[str, Any]:
 
 
 def overlaid(recorded: Mapping[str, Any], given: Mapping[str, Any]) -> Config:
-    names = {*recorded, *given}
-    return Config(**{name: recorded.get(name, {}) | given.get(name, {}) for name in names})
+    return Config(
+        **{
+            **recorded,
+            **{name: _on_top(recorded.get(name), own) for name, own in given.items() if own},
+        }
+    )
+
+
+def _on_top(old: Any, new: Any) -> Any:
+    """Tables merge, as they do under `--set`. An empty one clears what was there."""
+    if not (isinstance(old, Mapping) and isinstance(new, Mapping) and new):
+        return new
+    return {**old, **{key: _on_top(old.get(key), value) for key, value in new.items()}}
 
 
 def pinned(config: Config, params: Mapping[str, Any]) -> Config:

@@ -52,6 +52,7 @@ class Config(Section):
         if costed and "metric" not in self.evaluate.model_fields_set:
             # Whoever states costs wants the cheapest candidate.
             by_cost = self.evaluate.model_copy(update={"metric": "expected_cost"})
+            by_cost.model_fields_set.discard("metric")  # A store records only what was given.
             object.__setattr__(self, "evaluate", by_cost)
 
 

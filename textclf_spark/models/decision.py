@@ -28,11 +28,13 @@ class Policy:
     min_probability: float | None = None
     target_precision: float | None = None
     beta: float = 1.0
+    weighted: bool = False
+    """Class weights were asked for. Balanced ones can all be 1 by chance."""
 
     @property
     def weighs_costs(self) -> bool:
         costs = self.costs
-        return bool(costs.given) or costs.reject is not None or set(costs.weights) != {1}
+        return bool(costs.given) or costs.reject is not None or self.weighted
 
     @property
     def tunes_threshold(self) -> bool:

@@ -44,6 +44,8 @@ def sample(predictor: Predictor, label: str, count: int, length: int, seed: int)
         raise InputError(f"{listed([label])} is not among the classes {listed(predictor.classes)}.")
     if min(count, length) < 0 or count * length > _MOST_TERMS:
         raise InputError(f"count times length must be from 0 to {_MOST_TERMS:,}.")
+    if seed < 0:
+        raise InputError(f"seed is {seed}. Give 0 or more.")
     position = predictor.classes.index(label)
     p = np.exp(model.weights[:, [position]].toarray().ravel() + model.slope[position])
     drawn = np.random.default_rng(seed).choice(len(p), (count, length), p=p / p.sum())

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Sized
 from typing import Any
 
 import numpy as np
@@ -88,7 +88,9 @@ class Model:
     def _columns(self, documents: Documents) -> list[pa.Array]:
         analyser = self._predictor.analyser
         names = analyser.columns
-        if isinstance(documents, str | bytes | Mapping) or documents is None:
+        if isinstance(documents, str | bytes | Mapping) or not isinstance(
+            documents, Iterable | Sized
+        ):
             raise InputError("Give a list of documents, also for one: model.predict([text]).")
         if isinstance(documents, pa.Array | pa.ChunkedArray | pa.Table | pa.RecordBatch):
             documents = documents.to_pylist()

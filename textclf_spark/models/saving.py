@@ -8,7 +8,8 @@ from typing import Any
 import pyarrow as pa
 
 from textclf_spark import output
-from textclf_spark.errors import InputError
+from textclf_spark.errors import InputError, refuse_newer
+from textclf_spark.features import extras
 from textclf_spark.features.analyser import ANALYSER_VERSION, Analyser
 from textclf_spark.models import packing
 from textclf_spark.models.classifier import Counted, Learned
@@ -35,7 +36,7 @@ def describe(predictor: Predictor) -> dict[str, Any]:
         "classes": list(predictor.classes),
         "params": dict(predictor.candidate.params),
         "rule_sets": {axis: own.to_json() for axis, own in predictor.candidate.rule_sets.items()},
-        "rule": predictor.rule.to_json(),
+        "decision": predictor.rule.to_json(),
     }
 
 
@@ -52,10 +53,12 @@ def restore(description: dict[str, Any], tables: list[pa.Table]) -> Predictor:
     rule_sets = {axis: RuleSet.from_json(own) for axis, own in description["rule_sets"].items()}
     candidate, rule = (
         Candidate(description["params"], rule_sets),
-        Rule.from_json(description["rule"]),
+        Rule.from_json(description["decision"]),
     )
     if candidate.params["kind"] not in KINDS:
         raise InputError(f"The model is of kind {candidate.params['kind']}. Upgrade textclf-spark.")
+    if candidate.kind.reader and candidate.kind.needs:
+        extras.require(*candidate.kind.needs, f"A {candidate.params['kind']} model")
     classifier: Counted | Learned | None = None
     if candidate.needs_matrix:
         classifier = Learned.from_table(candidate, rule.policy.multilabel, weights)
@@ -90,11 +93,7 @@ def load(place: Location) -> Predictor:
     try:
         description = (folder / _DESCRIPTION).read_json()
         for name, ours in {"format": FORMAT_VERSION, "analyser": ANALYSER_VERSION}.items():
-            if (theirs := description[f"{name}_version"]) > ours:
-                raise InputError(
-                    f"The model in {folder} has {name} version {theirs}, and this release reads "
-                    f"up to {ours}. Upgrade textclf-spark."
-                )
+            refuse_newer(f"The model in {folder}", description[f"{name}_version"], ours, name)
         return restore(description, [(folder / name).read_table() for name in _TABLES])
     except InputError:
         raise

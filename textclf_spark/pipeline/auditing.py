@@ -7,7 +7,7 @@ import pyarrow.compute as pc
 
 from textclf_spark.models.grid import Candidate
 from textclf_spark.models.selected import Selected
-from textclf_spark.pipeline import selecting
+from textclf_spark.pipeline import evaluation, selecting
 from textclf_spark.pipeline.job import Job
 from textclf_spark.spark.auditing import Audited, write_term_tables
 from textclf_spark.spark.buckets import Buckets
@@ -64,11 +64,11 @@ def _leaks(job: Job, plan: Plan, top: pa.Table) -> dict[str, int]:
             job.corpus, plan, job.analyser, checked, bool(source.time), bool(source.group)
         )
     (job.results / "leaks").write_table(checked.table(found))
-    return {"leaks": len({term for term, _, _ in found}), "leak_candidates": len(checked.terms)}
+    return {"leaks": len({term for term, _, _ in found}), "checked_terms": len(checked.terms)}
 
 
 def _mistakes(job: Job, buckets: Buckets, audited: Audited, winner: Candidate) -> dict[str, int]:
-    confusion = (job.results / "confusion").read_table(filters=pc.field("candidate") == winner.name)
+    confusion = evaluation.winners_confusion(job)
     if job.corpus.multilabel:  # One label does not then stand in for another.
         confusion = confusion.slice(0, 0)
     pairs = mistakes.most_confused(confusion.filter(pc.field("split") == "cv"))
@@ -79,6 +79,11 @@ def _mistakes(job: Job, buckets: Buckets, audited: Audited, winner: Candidate) -
     worst = worst.append_column("rank", pa.array(range(1, len(worst) + 1), pa.int32()))
     worst = worst.append_column("text", pa.array(texts, pa.string()))
     suspects = worst.drop_columns("pair").slice(0, mistakes.SUSPECTS)
+    if not (winner.kind.posterior or job.facts["calibrated"]):  # A margin is no probability.
+        at = suspects.column_names.index("label_probability")
+        suspects = suspects.set_column(
+            at, suspects.field(at), pa.nulls(len(suspects), pa.float64())
+        )
     (job.results / "suspects").write_table(suspects)
 
     terms = separating_terms(job.corpus, buckets, audited, list(pairs)) if pairs else {}

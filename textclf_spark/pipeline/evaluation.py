@@ -33,11 +33,12 @@ def evaluate(job: Job, learning: Learning, policy: Policy) -> tuple[Candidate, R
     plan, grid = learning.blocks.contest.plan, learning.blocks.contest.grid
     settings = job.config.evaluate
     metric, everyone = OVERALL[settings.metric], list(range(len(grid)))
+    grouped = bool(job.config.input.group) or settings.group_near_duplicates
 
     def board(tallies: pa.Table) -> Scoreboard:
         names = [candidate.name for candidate in grid]
         return Scoreboard(
-            Tallies(tallies), plan, names, settings.metric, policy.costs, settings.beta
+            Tallies(tallies), plan, names, settings.metric, policy.costs, settings.beta, grouped
         )
 
     rules = dict.fromkeys(everyone, Rules(Rule(policy)))
@@ -68,6 +69,14 @@ def evaluate(job: Job, learning: Learning, policy: Policy) -> tuple[Candidate, R
         tables = partial(_write_tables, job, board(pa.concat_tables([others, close])), grid)
         write_held_out(blocks, winner, rules[winner], job.results / "predictions", tables)
     return grid[winner], rules[winner].final
+
+
+def winners_confusion(job: Job) -> pa.Table:
+    """Each document is in it once: later repeats would pass for more evidence."""
+    own, settings = pc.field("candidate") == job.facts["winner"], job.config.evaluate
+    if settings.repeats > 1:
+        own &= pc.field("fold").is_null() | (pc.field("fold") < settings.folds)
+    return (job.results / "confusion").read_table(filters=own)
 
 
 def _scored(job: Job, learning: Learning, work: Work) -> Blocks:

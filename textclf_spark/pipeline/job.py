@@ -20,7 +20,7 @@ from textclf_spark.config import Config, settings
 from textclf_spark.errors import raised_on_executor
 from textclf_spark.features.analyser import Analyser
 from textclf_spark.models.grid import Candidate
-from textclf_spark.output import Output
+from textclf_spark.output import FORMAT_VERSION, Output
 from textclf_spark.pipeline import messages
 from textclf_spark.reading import Located, locate
 from textclf_spark.report.page import write_report
@@ -29,7 +29,6 @@ from textclf_spark.spark.corpus import Corpus
 from textclf_spark.spark.session import session
 from textclf_spark.storage import Location
 
-FORMAT_VERSION = 1
 # Imported while the JVM starts, when Python would only wait.
 _NEEDED_LATER = "pandas", "scipy.special", "pyarrow.dataset", "textclf_spark.report.drawing"
 log = logging.getLogger("textclf_spark")

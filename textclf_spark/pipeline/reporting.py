@@ -14,7 +14,8 @@ from textclf_spark.storage import MANIFEST, Location
 
 def report(path: str | os.PathLike[str]) -> str:
     """Draw a finished run's page again, with no JVM, and say where it is."""
-    folder, found = Location.of(path), Result(path).manifest
+    run = Result(path)
+    folder, found = Location.of(run.path), run.manifest
     # A page that the manifest did not list would count as someone else's file, and so
     # stand in the way of --overwrite.
     manifest = found | {

@@ -13,12 +13,15 @@ from textclf_spark.models.model import Model
 from textclf_spark.report.summary import summarise
 from textclf_spark.storage import Location
 
+# A store keeps its latest held-out scores for itself.
+_NOT_TABLES = "model", "report.html", "held_out"
+
 
 class Result:
-    """What a command returns. It reads the run's folder, and needs no JVM."""
+    """A run's folder, or a store's current version. Commands return one. It needs no JVM."""
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
-        self._folder = Location.of(path)
+        self._folder = output.serving(Location.of(path))
         if (manifest := output.manifest(self._folder)) is None:
             raise InputError(f"{self._folder} holds no finished run: it has no manifest.json.")
         self.manifest: dict[str, Any] = manifest
@@ -26,7 +29,7 @@ class Result:
 
     @property
     def tables(self) -> list[str]:
-        return [name for name in self.manifest["outputs"] if name not in ("model", "report.html")]
+        return [name for name in self.manifest["outputs"] if name not in _NOT_TABLES]
 
     def table(self, name: str) -> pa.Table:
         if name not in self.tables:

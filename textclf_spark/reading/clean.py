@@ -15,7 +15,7 @@ from textclf_spark.features.values import tidy, written
 from textclf_spark.reading import values
 from textclf_spark.reading.messages import parsed
 from textclf_spark.reading.options import Column, Options
-from textclf_spark.reading.records import BATCH_BYTES, BATCH_ROWS, Raw, unexpected_list
+from textclf_spark.reading.records import BATCH_BYTES, BATCH_ROWS, Raw, as_list, unexpected_list
 
 Where = Callable[[int], str]
 
@@ -207,8 +207,10 @@ def _label_lists(array: pa.Array, column: Column, where: Where, options: Options
         raise unexpected_list(where(0))
     if not is_list(array.type):
         singles = as_strings(array, column, where, options).to_pylist()
-        labels = (tidy(label or "") for label in singles)
-        return pa.array([[label] if label else None for label in labels], pa.list_(pa.string()))
+        lists = [
+            as_list(tidy(own or "") or "", where(row), options) for row, own in enumerate(singles)
+        ]
+        return pa.array(lists, pa.list_(pa.string()))
     lengths = pc.list_value_length(array)
     ends = np.cumsum(lengths.fill_null(0).to_numpy())
 

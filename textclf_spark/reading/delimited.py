@@ -157,8 +157,25 @@ def _rows(source: Iterator[str], dialect: _Dialect, file: File) -> Iterator[grid
             yield f"line {number}", _problem(error)
             # An open quote has swallowed the lines after it, which are records of their own.
             again.extendleft(reversed(taken[1:]))
-            number += 1
+            again.extend(islice(source, max(_HEAD_LINES - len(again), 0)))
+            own = _lines_until_closed(again, dialect) if taken[0].count('"') % 2 else 0
+            for _ in range(own):
+                again.popleft()
+            number += 1 + own
             taken.clear()
+
+
+def _lines_until_closed(following: Iterable[str], dialect: _Dialect) -> int:
+    """How many lines a broken record still takes: 0 if another quoted field opens first."""
+    separator = re.escape(dialect.separator)
+    start, end = f"(?:^|{separator}{' ?' * dialect.padded})", rf"{separator}|\s*$"
+    edge = re.compile(f'(?P<closes>"(?={end}))|{start}"(?!{end})')
+    for count, line in enumerate(islice(following, _HEAD_LINES), 1):
+        if (found := edge.search(line)) and not found["closes"]:
+            return 0
+        if line.count('"') % 2:
+            return count if found else 0
+    return 0
 
 
 def _problem(error: csv.Error) -> str:

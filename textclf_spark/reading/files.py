@@ -123,7 +123,9 @@ def _entries(folder: Location, *, recursive: bool) -> Iterator[tuple[list[str], 
                 f"{folder} holds a Delta or Hudi table, whose files include deleted rows. "
                 "Name it as table:NAME, or pass a DataFrame."
             )
-        if not any(map(_LITTER.fullmatch, steps)):
+        # A Maildir names its folders as hidden ones: .Junk/cur.
+        judged = steps[:-3] + steps[-1:] if steps[-2:-1] in (["cur"], ["new"]) else steps
+        if not any(map(_LITTER.fullmatch, judged)):
             yield steps, entry
 
 

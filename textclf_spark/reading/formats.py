@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import chain, groupby
 
@@ -61,6 +62,8 @@ def with_formats(files: list[File], given: str | None, options: Options) -> list
     if given == "folders":  # inside a class folder, license.txt is a document like any other
         top = max(file.depth for file in files) > 1
         data = [f for f in files if not (top and f.depth == 1 and _NOTES.fullmatch(f.name))]
+    if given == "lines" and (doubt := [f for f in set(files) - set(data) if f.name[0] == "l"]):
+        raise InputError(f"{doubt[0]} could be a class or a notice. Name the files to read.")
     chosen = []
     for file in data:
         if (name := given or known.get(file.extension)) is None:
@@ -74,14 +77,15 @@ def with_formats(files: list[File], given: str | None, options: Options) -> list
 
 def _unmarked_format(files: list[File], options: Options) -> str | None:
     """Only the two that cannot be mistaken. A .txt file may be lines, TSV or one document."""
-    nested = any(file.depth > 1 for file in files)
-    if nested or (all(file.depth for file in files) and len({f.folder for f in files}) > 1):
-        return "folders"
-    try:
+    with suppress(InputError):  # Not text, or not in this encoding: first ask for the format.
         start = next(filter(str.strip, pieces(files[0], options, 1000)), "")
-    except InputError:  # not text, or not in this encoding: the format is the first thing to ask
+        if start.lstrip().startswith(plaintext.LABEL_PREFIX):
+            return "fasttext"
+    if any(file.constants for file in files):  # Folders such as day=1 hold a table's parts.
         return None
-    return "fasttext" if start.lstrip().startswith(plaintext.LABEL_PREFIX) else None
+    nested = any(file.depth > 1 for file in files)
+    beside = all(file.depth for file in files) and len({file.folder for file in files}) > 1
+    return "folders" if nested or beside else None
 
 
 def _unknown(file: File) -> InputError:

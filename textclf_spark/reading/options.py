@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import product
 from typing import TYPE_CHECKING
 
 from textclf_spark.errors import InputError, listed
@@ -56,6 +57,7 @@ class Options:
     quotes: bool | None
     sheet: str | None
     multilabel: bool
+    exact_labels: bool
     skip_malformed: bool
     document_bytes: int
     email: str | None
@@ -78,20 +80,21 @@ class Options:
                 f"input.label and input.text both name {listed([settings.label])}. "
                 "The labels need a column of their own."
             )
-        fields = {*mail.FIELDS, *map(mail.key, settings.headers)}
+        fields = {*mail.FIELDS, *map(mail.key, settings.email_headers)}
         return cls(
             columns=tuple(
                 replace(c, message=settings.messages) if mail.key(c.name) in fields else c
                 for c in columns
             ),
             email=settings.messages,
-            headers=settings.headers,
+            headers=settings.email_headers,
             encoding=settings.encoding,
             separator=settings.separator,
             header=settings.header,
             quotes=settings.quotes,
             sheet=settings.sheet,
             multilabel=labelled and settings.multilabel,
+            exact_labels=settings.exact_labels,
             skip_malformed=settings.on_error == "skip",
             document_bytes=int(limits.document_mb * 1e6),
         )
@@ -111,7 +114,9 @@ class Options:
         if missing := self.missing(names):
             wanted = " or ".join({f"{listed([c.stored])} ({c.purpose})": 0 for c in missing})
             if self.email and any(not column.message for column in missing):
-                hint += f" A message gives {listed(mail.FIELDS)}, and what input.headers names."
+                hint += (
+                    f" A message gives {listed(mail.FIELDS)}, and what input.email_headers names."
+                )
             raise InputError(
                 f"{where} has no column {wanted}. "
                 f"Its columns are: {listed(filter(None, names), most=60) or 'none'}.{hint}"
@@ -125,6 +130,13 @@ class Options:
                 raise InputError(
                     f"{where} has {len(places)} columns that {column.purpose} could mean: "
                     f"{listed(names[i] for i in places)}. Rename all but one."
+                )
+        at = dict(zip(self.columns, found, strict=True))
+        for label, text in product(self.named("label"), self.named("text")):
+            if at[label] and at[label] == at[text] and not (label.message or text.message):
+                raise InputError(
+                    f"input.label and input.text both name {listed([names[at[label][0]]])} in "
+                    f"{where}. The labels need a column of their own."
                 )
         return [places[0] if len(places) == 1 else None for places in found]
 

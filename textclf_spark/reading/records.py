@@ -1,17 +1,19 @@
 """What parsers hand over: records one at a time, or columns a batch at a time."""
 
+import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import pyarrow as pa
 
-from textclf_spark.errors import InputError
+from textclf_spark.errors import InputError, listed
 from textclf_spark.reading.files import File
 from textclf_spark.reading.options import Options
 
 BATCH_BYTES = 8_000_000
 BATCH_ROWS = 30_000
+_SEVERAL = re.compile(r"[,;|]|^\s*\[")
 
 
 class Record(NamedTuple):
@@ -92,13 +94,25 @@ def _raw(records: list[Record], options: Options) -> Raw:
 
 def _labels(values: Sequence[Any], records: list[Record], options: Options) -> pa.Array:
     if options.multilabel:
-        # A blank cell is a missing label, whereas an empty list is a document with no class.
-        lists = [([v] if v.strip() else None) if isinstance(v, str) else v for v in values]
+        lists = [
+            as_list(value, record, options) if isinstance(value, str) else value
+            for record, value in zip(records, values, strict=True)
+        ]
         return pa.array(lists, pa.list_(pa.string()))
     for record, value in zip(records, values, strict=True):
         if isinstance(value, list):
             raise unexpected_list(str(record))
     return pa.array(values, pa.string())
+
+
+def as_list(label: str, where: object, options: Options) -> list[str] | None:
+    """A blank cell is a missing label, whereas an empty list is a document with no class."""
+    if _SEVERAL.search(label) and not options.exact_labels:
+        raise InputError(
+            f"{where} has {listed([label])}, which could be one label or several. Give several as "
+            "a list, in JSON or Parquet. If it is one, set input.exact_labels = true."
+        )
+    return [label] if label.strip() else None
 
 
 def unexpected_list(where: str) -> InputError:

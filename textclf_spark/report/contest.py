@@ -18,7 +18,7 @@ _TESTS = "p_nadeau_bengio", "p_holm", "p_mcnemar"
 
 def ranked(run: Run) -> list[Row]:
     """Every candidate, best first, with a short `name` and its comparison with the winner."""
-    rows = run["candidates"].rows("candidate", "params", "mean", "std", "rank", "baseline")
+    rows = run["candidates"].rows("candidate", "params", "mean", "std", "rank")
     rows.sort(key=lambda row: row["rank"])
     tests = {row["baseline"]: row for row in run["comparisons"].rows("baseline", *_TESTS)}
     params = [json.loads(row["params"]) for row in rows]

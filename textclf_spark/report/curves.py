@@ -87,8 +87,8 @@ def learning(run: Run) -> Iterator[Card]:
         return
     reading = "If the curve still climbs at its right end, more labelled documents would help."
     parts = defaultdict(list)
-    for row in run["learning_curve"].rows("parts", "documents", "value", "metric"):
-        parts[row["parts"]].append(row)
+    for row in run["learning_curve"].rows("training_folds", "documents", "value", "metric"):
+        parts[row["training_folds"]].append(row)
     if not parts:
         note = "Not measured in this run. To draw it, set evaluate.learning_curve=true."
         yield Card("learning", "Learning curve", reading, note=note, half=True)

@@ -19,7 +19,7 @@ def sentences(manifest: Row) -> list[str]:
 def _sentences(found: dict[str, int], manifest: Row) -> Iterator[str]:
     if found.get("leaks"):
         yield (
-            f"Possible leaks: {found['leaks']:,} of the top {found['leak_candidates']:,} terms. "
+            f"Possible leaks: {found['leaks']:,} of the top {found['checked_terms']:,} terms. "
             "Boilerplate, or terms of one period or group, flatter the scores: see features.drop."
         )
     if found.get("test_copies"):

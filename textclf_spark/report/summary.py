@@ -74,7 +74,7 @@ def _candidates(folder: Location, manifest: Row) -> Iterator[str]:
         folds["count"], f"{folds['scheme']} fold"
     )
     shown = [(r["rank"], r["mean"], r["std"], n) for r, n in zip(rows, names, strict=True)]
-    baseline = "", rows[0]["baseline"], "", "(always the commonest class)"
+    baseline = "", rows[0]["majority_baseline"], "", "(always the commonest class)"
     yield from columns([("", "mean", "std", ""), *shown[:_CANDIDATES], baseline])
     if len(rows) > 1:
         p = {r["baseline"]: r["p_holm"] for r in (folder / "comparisons").read_table().to_pylist()}
@@ -118,9 +118,14 @@ def _overall(rows: list[Row], manifest: Row) -> Iterator[str]:
     table: list[list[object]] = [["", "value", "baseline", "95% interval" if tested else ""]]
     for name in headline_metrics(manifest):
         own = [row for row in rows if row["metric"] == name]
-        interval = f"{figure(own[0]['low'])} to {figure(own[0]['high'])}" if tested else ""
+        low, high = own[0]["low"], own[0]["high"]
+        interval = "" if low is None else f"{figure(low)} to {figure(high)}"
         table.append(
-            [name, *(fmean(row[k] for row in own) for k in ("value", "baseline")), interval]
+            [
+                name,
+                *(fmean(row[k] for row in own) for k in ("value", "majority_baseline")),
+                interval,
+            ]
         )
     yield "The winner on the test split" if tested else "The winner, averaged over folds"
     yield from columns(table)

@@ -54,7 +54,9 @@ def _shown(sentences: list[str]) -> list[str]:
 
 def _unlearned(scores: dict[str, Row]) -> Iterator[str]:
     for metric, score in list(scores.items())[:1]:
-        if (score["value"] - score["baseline"]) * (-1 if OVERALL[metric].lower_wins else 1) <= 0:
+        if (score["value"] - score["majority_baseline"]) * (
+            -1 if OVERALL[metric].lower_wins else 1
+        ) <= 0:
             yield f"By {metric}, the model is no better than always answering the commonest class."
 
 
@@ -63,18 +65,19 @@ def _scores(run: Run) -> dict[str, Row]:
     if "metrics" not in run:
         return {}
     names, folds = headline_metrics(run.manifest), defaultdict(list)
-    columns = "metric", "value", "baseline", "low", "high"
+    columns = "metric", "value", "majority_baseline", "low", "high"
     for row in run.of_winner("metrics").where(metric=names).rows(*columns):
         folds[row["metric"]].append(row)
     return {
-        metric: own[0] | {key: fmean(row[key] for row in own) for key in ("value", "baseline")}
+        metric: own[0]
+        | {key: fmean(row[key] for row in own) for key in ("value", "majority_baseline")}
         for metric in names
         if (own := folds[metric])
     }
 
 
 def _tile(metric: str, score: Row) -> Tile:
-    detail = f"baseline {score['baseline']:.3f}"
+    detail = f"baseline {score['majority_baseline']:.3f}"
     if score["low"] is not None:
         detail = f"95%: {score['low']:.3f} to {score['high']:.3f}"
     elif metric == "calibration_error":
@@ -107,10 +110,10 @@ def _headline(run: Run, scores: dict[str, Row]) -> str:
 def _evidence(run: Run, scores: dict[str, Row]) -> Iterator[str]:
     manifest, rows = run.manifest, ranked(run)
     if manifest["multilabel"]:
-        baseline = f"{scores['micro_f1']['baseline']:.3f}"
+        baseline = f"{scores['micro_f1']['majority_baseline']:.3f}"
         exact = f" It gets every label right on {percent(scores['accuracy']['value'])} of them."
     else:
-        baseline, exact = percent(scores["accuracy"]["baseline"]), ""
+        baseline, exact = percent(scores["accuracy"]["majority_baseline"]), ""
     yield f"{exact} Always answering the commonest class gets {baseline}.".strip()
     if len(rows) > 1:
         folds = counted(manifest["folds"]["count"], f"{manifest['folds']['scheme']} fold")

@@ -42,7 +42,10 @@ def count_rules(blocks: Blocks) -> pa.Table:
 
 def _outcomes(contest: Contest, blocks: Tables) -> Tables:
     sets = {readings.column(own): own for point in contest.grid for own in point.rule_sets.values()}
+    # With a validation split or forward folds, some documents are only ever trained on.
+    held = [TEST, *(fold.held for fold in contest.plan.first_repeat)]
     for block in blocks:
+        block = block.filter(np.isin(contest.plan.parts(block)[0], held))
         truth, test = contest.plan.truth(block), contest.plan.parts(block)[0] == TEST
         for name, rules in sets.items():
             fired = block[name].to_numpy()

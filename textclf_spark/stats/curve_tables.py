@@ -70,7 +70,7 @@ def reliability(board: Scoreboard) -> pa.Table:
         for i, (n, right, claimed) in enumerate(sums.reliability("reliability").T)
         if n
     ]
-    figures = dict.fromkeys(["low", "high", "probability", "accuracy"], _NUMBER)
+    figures = dict.fromkeys(["bin_low", "bin_high", "probability", "accuracy"], _NUMBER)
     return table_of(rows, {"split": _TEXT, **figures, "documents": pa.int64()})
 
 
@@ -81,5 +81,7 @@ def learning_curve(board: Scoreboard) -> pa.Table:
         for fold in (*plan.of_split("learning"), *plan.first_repeat)
         for values in [(board.value(board.ranking[0], fold), board.value(BASELINE, fold))]
     ]
-    sizes = {"fold": pa.int32(), "parts": pa.int32(), "documents": pa.int64()}
-    return table_of(sorted(rows), {**sizes, "metric": _TEXT, "value": _NUMBER, "baseline": _NUMBER})
+    sizes = {"fold": pa.int32(), "training_folds": pa.int32(), "documents": pa.int64()}
+    return table_of(
+        sorted(rows), {**sizes, "metric": _TEXT, "value": _NUMBER, "majority_baseline": _NUMBER}
+    )

@@ -25,7 +25,7 @@ GROUPS = 20
 
 _WHERE = {"candidate": pa.string(), "split": pa.string(), "fold": pa.int32(), "label": pa.string()}
 _METRICS = _WHERE | {"metric": pa.string()}
-_METRICS |= dict.fromkeys(["value", "baseline", "low", "high"], pa.float64())
+_METRICS |= dict.fromkeys(["value", "majority_baseline", "low", "high"], pa.float64())
 _CONFUSION = _WHERE | {"predicted": pa.string(), "count": pa.int64()}
 _COMPARISONS = dict.fromkeys(["candidate", "baseline", "metric"], pa.string())
 _COMPARISONS |= dict.fromkeys(["difference", "t", "p", "p_nadeau_bengio", "p_holm"], pa.float64())
@@ -41,6 +41,8 @@ class Scoreboard:
     metric: str
     costs: Costs
     beta: float
+    grouped: bool = False
+    """Whether documents come in groups, and so are not independent."""
 
     def sums(self, candidate: int, folds: Sequence[Fold], without: int = -1) -> Sums:
         indices = [self.plan.folds.index(fold) for fold in folds]
@@ -78,7 +80,7 @@ class Scoreboard:
                 "mean": values.mean(axis=1),
                 "std": spread,
                 "rank": np.arange(1, len(values) + 1, dtype=np.int32),
-                "baseline": np.full(len(values), baseline),
+                "majority_baseline": np.full(len(values), baseline),
             }
         )
 
@@ -101,7 +103,11 @@ class Scoreboard:
                     taken = plain.find(metric.tally) is not None
                     baselines[fold, name] = metric.of(plain) if taken else np.nan
                 value = metric.of(sums)
-                figures = value, baselines[fold, name], *_interval(metric, sums, partial_sums)
+                figures = (
+                    value,
+                    baselines[fold, name],
+                    *_interval(metric, sums, partial_sums, self.grouped),
+                )
                 where = self.names[candidate], fold.split, fold.number
                 if name in OVERALL:
                     rows.append((*where, None, name, *map(float, figures)))
@@ -145,14 +151,22 @@ class Scoreboard:
         return int(amount[winner > loser].sum()), int(amount[winner < loser].sum())
 
 
-def _interval(metric: Metric, sums: Sums, partial_sums: Sequence[Sums]) -> tuple[Any, Any]:
+def _interval(
+    metric: Metric, sums: Sums, partial_sums: Sequence[Sums], grouped: bool
+) -> tuple[Any, Any]:
     if not partial_sums:
         return np.nan, np.nan
-    if metric.proportion:
-        return significance.wilson(*metric.proportion(sums))
+    independent = metric.proportion and significance.wilson(*metric.proportion(sums))
+    if independent and not grouped:
+        return independent
     without_each = np.array([metric.of(part) for part in partial_sums])
     low, high = significance.jackknife(metric.of(sums), without_each)
-    return np.maximum(low, 0), np.minimum(high, metric.most)
+    low, high = np.maximum(low, 0), np.minimum(high, metric.most)
+    if independent:
+        return np.minimum(low, independent[0]), np.maximum(high, independent[1])
+    # A few documents with no error among them show no spread, which is not certainty.
+    blind = high - low < 1e-12
+    return np.where(blind, np.nan, low), np.where(blind, np.nan, high)
 
 
 def comparisons(

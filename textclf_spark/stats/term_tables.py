@@ -26,7 +26,14 @@ def terms(names: pa.Array, counts: ClassCounts, classes: Sequence[str]) -> pa.Ta
     low[term] = cells.low_expected[entries]
     favours = pa.array(classes, pa.string()).take(pa.array(label, mask=label < 0))
     return pa.table(
-        {"term": names, "df": df, "tf": tf, **scores, "favours": favours, "low_expected": low}
+        {
+            "term": names,
+            "df": df,
+            "tf": tf,
+            **scores,
+            "favoured_label": favours,
+            "low_expected": low,
+        }
     )
 
 

@@ -13,7 +13,7 @@ from typing import Any
 from textclf_spark.errors import InputError, listed
 from textclf_spark.storage import PRODUCT, Location
 from textclf_spark.store import log
-from textclf_spark.store.state import FORMAT_VERSION, Data, Event, State
+from textclf_spark.store.state import Data, Event, State
 
 _AREAS = ("rows", "counts", "versions", "rejected", "changes", "scratch")
 _OURS = re.compile(r"[\w-]+-[0-9a-f]{12}")
@@ -63,12 +63,13 @@ class Change:
         """Write `folder`'s manifest, and then delete whatever `state` has no use for."""
         state = replace(state, events=[*state.events, event])
         outputs = (self.store / folder).names()
-        described = manifest or {"format_version": FORMAT_VERSION, "command": event.command}
         self.scratch.delete()
         # Listed first: whoever is writing to these began too early to commit after this run.
         folders, claims = set(self._folders()), log.claims(self.store)
         self._undecided = folder
-        manifest = {"product": PRODUCT, **described, "outputs": outputs}
+        # A change that made no model is no run, and must not open as one.
+        run = manifest and {"product": PRODUCT, **manifest, "outputs": outputs}
+        manifest = run or {"command": event.command}
         if not log.commit(self.store, self._base, folder, state, manifest):
             self._undecided = None
             raise log.Overtaken(self.store)
@@ -109,7 +110,10 @@ class Change:
             if folder.endswith(self.id):
                 (self.store / folder).delete()
         if not self._existed and not any((self.store / area).names() for area in _AREAS):
-            self.store.delete()
+            for name in (*_AREAS, log.LOG, log.MARKER):
+                (self.store / name).delete()
+            if not self.store.names():
+                self.store.delete()
 
 
 @contextmanager

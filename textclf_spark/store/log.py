@@ -7,16 +7,18 @@ Each change has a folder. To commit, a run makes a claim, which is an empty file
 its folder and is numbered above all others. If the newest change is still the one that the run
 began from, it then writes its folder's manifest. The newest change is that of the highest claim
 with a manifest. Of two runs that both get this far, the lower sees the higher's claim, and waits
-to learn whether it was overruled.
+to learn whether it was overruled. Last, a run marks its claim, so that a manifest which is lost
+later is not taken for one that a killed run never wrote.
 """
 
 from __future__ import annotations
 
 import re
 import time
+from contextlib import suppress
 from typing import Any, NamedTuple
 
-from textclf_spark.errors import InputError
+from textclf_spark.errors import InputError, refuse_newer
 from textclf_spark.storage import MANIFEST, PRODUCT, Location
 from textclf_spark.store.state import FORMAT_VERSION, State
 
@@ -63,10 +65,17 @@ def head(store: Location) -> Head | None:
     try:
         _check_format(store, (store / MARKER).read_json())
         for claim in reversed(claims(store)):
+            # In this order, since the manifest is written before the claim is marked.
+            stood = (store / LOG / claim).info().size
             if is_committed(store, folder_of(claim)):
                 saved = (store / folder_of(claim) / STATE).read_json()
                 _check_format(store, saved)
                 return Head(claim, State.from_json(saved))
+            if stood:
+                raise InputError(
+                    f"The store {store} is damaged: it lacks {folder_of(claim)}/{MANIFEST}. "
+                    "Restore that folder."
+                )
     except InputError:
         raise
     except (FileNotFoundError, ValueError, KeyError, TypeError) as error:
@@ -81,11 +90,7 @@ def required(store: Location) -> Head:
 
 
 def _check_format(store: Location, saved: dict[str, Any]) -> None:
-    if (theirs := saved["format_version"]) > FORMAT_VERSION:
-        raise InputError(
-            f"The store {store} has format version {theirs}, and this release reads up to "
-            f"{FORMAT_VERSION}. Upgrade textclf-spark."
-        )
+    refuse_newer(f"The store {store}", saved["format_version"], FORMAT_VERSION)
 
 
 def commit(
@@ -107,6 +112,8 @@ def commit(
     finally:
         if not is_committed(store, folder):
             (store / LOG / mine).delete()
+    with suppress(OSError):  # The change stands without it.
+        (store / LOG / mine).write_bytes(b"committed")
     _await_higher_claims(store, mine)
     return state.events[-1] in required(store).state.events
 

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from textclf_spark.config import Config, settings
 from textclf_spark.features.hashing import hash_strings
 from textclf_spark.models.predictor import Predictor
-from textclf_spark.pipeline import flows, planning
+from textclf_spark.pipeline import evaluation, flows, planning
 from textclf_spark.pipeline.job import Job
 from textclf_spark.pipeline.retraining.workshop import Workshop, reading
 from textclf_spark.report.run import Scan
@@ -45,8 +45,7 @@ def build(shop: Workshop, config: Config, corpus: Corpus) -> Built:
     predictor = shop.load(job.results)
     if not evaluated:
         return Built(predictor, {}, None)
-    own = (pc.field("candidate") == job.facts["winner"]) & (pc.field("split") == "cv")
-    confusion = (job.results / "confusion").read_table(filters=own)
+    confusion = evaluation.winners_confusion(job).filter(pc.field("split") == "cv")
     # Only where the score is a log posterior does the table give the margins.
     low = _low_margin(job.results / "predictions") if predictor.candidate.kind.posterior else None
     return Built(predictor, gate.errors_of(confusion, corpus.multilabel), low)

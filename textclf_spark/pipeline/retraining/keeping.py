@@ -54,7 +54,7 @@ class History:
             ]
         return [
             {"batch": batch, "documents": own.documents, "standing": state.standing(batch)}
-            | {"rows": own.rows and own.rows.folder, "rejection": own.rejection}
+            | {"folder": own.rows and own.rows.folder, "rejection": own.rejection}
             for batch, own in state.batches.items()
         ]
 
