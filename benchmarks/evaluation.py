@@ -17,6 +17,7 @@ MIN_DF, FOLDS = 5, 5
 KS = [1_000, 10_000, 100_000]
 ALPHAS = [0.1, 0.3, 1, 3]
 CANDIDATES = len(KS) * len(ALPHAS)
+DEFAULT_CANDIDATES = 16
 CONFIG: dict[str, dict[str, Any]] = {
     "features": {"tokenizer": "words", "min_n": 1, "max_n": 2, "min_df": MIN_DF},
     "select": {"method": "chi2", "k": KS},
@@ -61,9 +62,9 @@ def textclf_warm(corpus: Path, warm_up: Path | None = None) -> Work:
     return _evaluate(corpus)
 
 
-def textclf_one_core(corpus: Path) -> Work:
+def textclf_one_core(corpus: Path, warm_up: Path) -> Work:
     os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
-    return textclf_warm(corpus)
+    return textclf_warm(corpus, warm_up)
 
 
 def textclf_other_grids(corpus: Path) -> Work:

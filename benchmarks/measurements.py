@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from importlib.util import find_spec
 
-from benchmarks import analyser, evaluation, local_model, mllib, svm
+from benchmarks import analyser, evaluation, local_model, mllib, starting, svm
 from benchmarks.evaluation import scikit_learn, textclf_cold, textclf_warm
 from benchmarks.harness import Bench
 from benchmarks.retraining import retraining
@@ -58,8 +58,19 @@ def grids(bench: Bench) -> Rows:
 def cores(bench: Bench) -> Rows:
     if not hasattr(os, "sched_setaffinity"):
         raise Skipped("this system cannot hold a process to one core")
-    one, every = (bench.run(run).work for run in (evaluation.textclf_one_core, textclf_warm))
-    yield Comparison(f"One core / {os.cpu_count()}", "s", one.seconds, every.seconds, 1.7)
+    for title, corpus in {
+        "One core": None,
+        "At 10 times the size: one core": bench.grown(),
+    }.items():
+        runs = evaluation.textclf_one_core, textclf_warm
+        one, every = (bench.run(run, bench.corpus, on=corpus).work.seconds for run in runs)
+        yield Comparison(f"{title} / {os.cpu_count()}", "s", one, every, 1.7)
+
+
+def start_up(bench: Bench) -> Rows:
+    runs = starting.textclf_small, starting.spark_alone
+    times = (bench.run(run, on=starting.small(bench)).process_seconds for run in runs)
+    yield Comparison("Whole process: a small run / Spark's start and one empty job", "s", *times)
 
 
 def against_mllib(bench: Bench) -> Rows:
@@ -104,7 +115,7 @@ def growth(bench: Bench) -> Rows:
 
 def large_job(bench: Bench) -> Rows:
     ours = bench.run(textclf_cold, on=bench.grown())
-    peer = bench.run(scikit_learn, on=bench.grown(), limit=8.1 * ours.process_seconds)
+    peer = bench.run(scikit_learn, on=bench.grown(), limit=20 * ours.process_seconds)
     title, stopped = "At 10 times the size, {}: scikit-learn / ours", {"finished": peer.finished}
     whole = peer.process_seconds, ours.process_seconds
     yield Comparison(title.format("whole process"), "s", *whole, 8, **stopped)
@@ -150,6 +161,7 @@ MEASUREMENTS: dict[str, Callable[[Bench], Rows]] = {
     "main": main_job,
     "grids": grids,
     "cores": cores,
+    "start": start_up,
     "mllib": against_mllib,
     "cross-validator": cross_validator,
     "fasttext": fasttext,

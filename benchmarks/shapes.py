@@ -1,4 +1,4 @@
-"""Corpora of the shapes that break pipelines. Each gets one command, with default settings."""
+"""Corpora of the shapes that break pipelines. Each gets `textclf run`."""
 
 import os
 import shutil
@@ -12,18 +12,17 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 from pyarrow import csv
 
-from benchmarks.evaluation import from_the_command_line
+from benchmarks.evaluation import DEFAULT_CANDIDATES, from_the_command_line
 from benchmarks.harness import Bench, Work
 from benchmarks.measurements import Comparison
 
 BUDGET_MB = 2000
-_DEFAULT_CANDIDATES = 16
 
 
-def textclf_command(corpus: Path, command: str) -> Work:
+def textclf_run(corpus: Path, max_n: int) -> Work:
     """One JVM stands for the driver and all executors, so its heap is less than the budget."""
     os.environ["PYSPARK_SUBMIT_ARGS"] = "--driver-memory 1g pyspark-shell"
-    return from_the_command_line(command, corpus, {}, _DEFAULT_CANDIDATES)
+    return from_the_command_line("run", corpus, {"features": {"max_n": max_n}}, DEFAULT_CANDIDATES)
 
 
 def _docs(path: Path) -> pa.Table:
@@ -84,9 +83,9 @@ def _giants(bench: Bench, path: Path) -> None:
 
 
 def _measure(
-    title: str, make: Callable[[Bench], Path], bench: Bench, command: str = "run"
+    title: str, make: Callable[[Bench], Path], bench: Bench, max_n: int = 2
 ) -> Iterator[Comparison]:
-    peaks = bench.run(textclf_command, command, on=make(bench)).peaks
+    peaks = bench.run(textclf_run, max_n, on=make(bench)).peaks
     largest = max(size for role, size in peaks.items() if role != "all")
     yield Comparison(f"{title}: the largest process / budget", "MB", largest, BUDGET_MB, most=1)
 
@@ -98,8 +97,9 @@ def _shape(
 
 
 MEASUREMENTS = {
+    # Words and pairs alone come to 30 million distinct terms.
     "huge": partial(
-        _measure, "31 times the size", lambda bench: bench.grown(31), command="evaluate"
+        _measure, "31 times the size, with triples", lambda bench: bench.grown(31), max_n=3
     ),
     "short": _shape("5 million short documents", "short.parquet", _short),
     "classes": _shape("1,000 classes", "classes.parquet", _many_classes),

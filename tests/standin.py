@@ -9,16 +9,9 @@ from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.parquet as pq
 from pyspark import cloudpickle
-from pyspark.sql.pandas.types import to_arrow_schema
 
 from textclf_spark.spark import platform
-
-
-def _local(uri):
-    """Whatever the scheme: tests mock other file systems on local folders."""
-    return Path(uri.partition("://")[2])
 
 
 class Frame:
@@ -30,7 +23,7 @@ class Frame:
         return Frame(self.sparkSession, schema, lambda: [change(t) for t in self._partitions()])
 
     def mapInArrow(self, function, schema):
-        schema, sent = to_arrow_schema(schema), cloudpickle.dumps(function)
+        schema, sent = platform.arrow_schema(schema), cloudpickle.dumps(function)
 
         def task(table):
             batches = list(pickle.loads(sent)(iter(table.to_batches())))
@@ -55,20 +48,6 @@ class Frame:
     def sortWithinPartitions(self, column):
         return self._each(lambda table: table.take(pc.sort_indices(table[column])), self._schema)
 
-    @property
-    def write(self):
-        return self
-
-    def options(self, **options):
-        return self
-
-    def parquet(self, uri):
-        folder = _local(uri)
-        tables = [table for table in self._partitions() if len(table)]
-        folder.mkdir(parents=True)
-        for number, table in enumerate(tables or [self._schema.empty_table()]):
-            pq.write_table(table, folder / f"part-{number:05}.parquet", compression="none")
-
 
 class Session:
     version = "stand-in"
@@ -84,18 +63,3 @@ class Session:
     def range(self, start, end, step, partitions):
         assert partitions == end - start
         return Frame(self, None, lambda: [pa.table({"id": [i]}) for i in range(start, end)])
-
-    @property
-    def read(self):
-        return self
-
-    def schema(self, ddl):
-        return self
-
-    def options(self, **options):
-        return self
-
-    def parquet(self, *patterns):
-        folders = [_local(p.replace("\\", "")) for p in patterns]
-        files = [file for folder in folders for file in sorted(folder.glob("*.parquet"))]
-        return Frame(self, None, lambda: [pq.ParquetFile(file).read() for file in files])

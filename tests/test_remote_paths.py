@@ -68,14 +68,10 @@ def opened(tmp_path, monkeypatch):
 )
 def test_spark_and_pyarrow_mean_the_same_place(opened, given, spark, client, path):
     place = Location.of(given)
-    assert (place.spark_uri, opened) == (spark, [])
+    assert (str(place), opened) == (spark, [])
     assert place.resolve()[1] == path
     assert (place / "terms").resolve()[1] == f"{path}/terms"
     assert opened == [client]
-
-
-def test_sparks_readers_take_no_path_for_a_pattern():
-    assert Location.of("gs://box/run[1]*").spark_pattern == r"gs://box/run\[1\]\*"
 
 
 def test_a_place_holds_only_what_is_under_it():

@@ -1,4 +1,4 @@
-"""One place, as both Spark and pyarrow.fs name it."""
+"""A place on any file system: named as Spark's users name it, and reached by pyarrow.fs."""
 
 from __future__ import annotations
 
@@ -66,21 +66,11 @@ class Location:
         return Location(self.scheme, f"{self.path.rstrip('/')}/{name}")
 
     def __str__(self) -> str:
-        return self.path if self.scheme == "file" else self.spark_uri
+        return self.path if self.scheme == "file" else f"{self.scheme}://{self.path}"
 
     @property
     def name(self) -> str:
         return self.path.rpartition("/")[2]
-
-    @property
-    def spark_uri(self) -> str:
-        """For Spark's writers."""
-        return f"{self.scheme}://{self.path}"
-
-    @property
-    def spark_pattern(self) -> str:
-        """For Spark's readers, which take every path for a glob."""
-        return re.sub(r"([\\*?\[\]{}])", r"\\\1", self.spark_uri)
 
     @property
     def arrow_root(self) -> str:
@@ -118,6 +108,10 @@ class Location:
         system, path = self.resolve()
         found = system.get_file_info(fs.FileSelector(path, allow_not_found=True))
         return sorted(entry.base_name for entry in found)
+
+    def parquet_files(self) -> list[Location]:
+        names = (name for name in self.names() if not name.startswith((".", "_")))
+        return [self / name for name in names if name.endswith(".parquet")]
 
     def make_folder(self) -> None:
         system, path = self.resolve()

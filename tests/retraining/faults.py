@@ -27,10 +27,11 @@ def mock_object_store(patch):
 
 
 def _kind(name, arguments):
-    place = str(arguments[name == "parquet"])
+    place = str(arguments[0])
     if "/scratch" in place:
         return "scratch"
-    return "table" if name == "write_table" and "/model/" not in place else None
+    small = name == "write_table" and "/model/" not in place
+    return "table" if small or "/_attempts" in place else None
 
 
 def before_write(patch, number, happen):
@@ -52,7 +53,6 @@ def before_write(patch, number, happen):
 
     for name in _WRITES:
         patch.setattr(storage.Location, name, watched(getattr(storage.Location, name)))
-    patch.setattr(standin.Frame, "parquet", watched(standin.Frame.parquet))
     return reached
 
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 from collections.abc import Sequence
-from functools import partial
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -63,11 +62,11 @@ def evaluate(job: Job, learning: Learning, policy: Policy) -> tuple[Candidate, R
     with job.step("measure", "Measuring the winner"):
         close = blocks.tally(work, rules, dict.fromkeys([winner, BASELINE], tuple(TALLIES)))
         others = contest.filter(pc.not_equal(contest["candidate"], winner))
+        _write_tables(job, board(pa.concat_tables([others, close])), grid)
         if any(candidate.rule_sets for candidate in grid):
             _write_rules(job, count_rules(learning.blocks))
-    with job.step("predict", "Writing predictions and tables"):
-        tables = partial(_write_tables, job, board(pa.concat_tables([others, close])), grid)
-        write_held_out(blocks, winner, rules[winner], job.results / "predictions", tables)
+    with job.step("predict", "Writing predictions"):
+        write_held_out(blocks, winner, rules[winner], job.results / "predictions")
     return grid[winner], rules[winner].final
 
 

@@ -11,7 +11,7 @@ import pyarrow as pa
 from pyspark.sql.pandas.types import from_arrow_schema
 from scipy import sparse
 
-from textclf_spark.spark import platform
+from textclf_spark.spark import parquet, platform
 from textclf_spark.spark.buckets import Buckets
 from textclf_spark.spark.corpus import Corpus
 from textclf_spark.spark.parcels import Tables
@@ -60,9 +60,8 @@ def write_term_tables(
     for make, more in [(term_tables.terms, [_STRENGTH]), (term_tables.term_classes, [])]:
         columns = [*more, _FOLDS]
         schema = from_arrow_schema(_empty(make, audited.plan, columns).schema)
-        buckets.parcels.write(
-            partial(_rows, make, audited, columns, shipped), schema, out / make.__name__
-        )
+        table = buckets.parcels.map(partial(_rows, make, audited, columns, shipped))
+        parquet.write(table, schema, out / make.__name__)
     rows = partial(_rows, partial(term_tables.strongest_by_class, most), audited, [_FOLDS], shipped)
     top = buckets.parcels.total(rows, partial(term_tables.top_terms, most), corpus.scratch("top"))
     top = top or _empty(term_tables.term_classes, audited.plan, [_FOLDS])

@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from pyspark.sql.pandas.types import from_arrow_schema
 
 from textclf_spark.features.hashing import hash_strings
-from textclf_spark.spark import platform
+from textclf_spark.spark import parquet, platform
 from textclf_spark.spark.corpus import Corpus, usable
 from textclf_spark.spark.parcels import Keyed, Parcels, Tables
 from textclf_spark.spark.scattering import scattered
@@ -32,7 +32,7 @@ def write_duplicates(
     keys, tasks = _spread(corpus, documents)
     scatter = partial(_by_cluster, platform.ship(corpus.spark, [linked]), keys)
     found = sketches.shuffle(scatter, _findings, tasks).keep(corpus.scratch("duplicates"))
-    found.write(partial(_having, "kind"), from_arrow_schema(duplicates.SCHEMA), place)
+    parquet.write(found.map(partial(_having, "kind")), from_arrow_schema(duplicates.SCHEMA), place)
     totals: Counter[str] = Counter()
     for table in found.map(partial(_having, "copies")).keep(corpus.scratch("totals")).fetch():
         totals.update(table.to_pylist()[0])

@@ -10,32 +10,32 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from textclf_spark.spark import parquet
 from textclf_spark.spark.auditing import Audited
 from textclf_spark.spark.buckets import Buckets
 from textclf_spark.spark.corpus import Corpus, usable
-from textclf_spark.spark.parcels import Batches, Parcels, Tables
+from textclf_spark.spark.parcels import Tables
 from textclf_spark.stats import duplicates, mistakes
 from textclf_spark.stats.arrays import Ints, whole
 from textclf_spark.stats.mistakes import Pair
 from textclf_spark.stats.term_tables import top_terms
 from textclf_spark.storage import Location
 
-_DDL = "id string, label string, predicted string, probability double, score double, split string"
+_COLUMNS = ["id", "label", "predicted", "probability", "score", "split"]
 
 
 def worst_mistakes(
     corpus: Corpus, predictions: Location, pairs: Sequence[Pair], shares: pa.Table
 ) -> pa.Table:
-    ddl = _DDL + (", labels array<string>" if corpus.multilabel else "")
-    frame = corpus.spark.read.schema(ddl).parquet(predictions.spark_pattern)
-    wrong = Parcels(frame, partial(_mistakes, pairs, shares))
-    found = wrong.total(iter, mistakes.worst, corpus.scratch("mistakes"))
+    rows = parquet.read(corpus.spark, [predictions], _COLUMNS + ["labels"] * corpus.multilabel)
+    found = rows.total(
+        partial(_mistakes, pairs, shares), mistakes.worst, corpus.scratch("mistakes")
+    )
     return found or mistakes.MISTAKES.empty_table()
 
 
-def _mistakes(pairs: Sequence[Pair], shares: pa.Table, batches: Batches) -> Tables:
-    for batch in batches:
-        yield mistakes.worst(mistakes.mistakes(pairs, shares, pa.Table.from_batches([batch])))
+def _mistakes(pairs: Sequence[Pair], shares: pa.Table, predictions: Tables) -> Tables:
+    return (mistakes.worst(mistakes.mistakes(pairs, shares, rows)) for rows in predictions)
 
 
 def excerpts(corpus: Corpus, wanted: pa.Table) -> list[str | None]:

@@ -8,7 +8,6 @@ from __future__ import annotations
 import itertools
 import math
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import TypeVar
@@ -24,7 +23,7 @@ from textclf_spark.spark.shuffling import Keyed
 from textclf_spark.stats.arrays import Ints
 from textclf_spark.storage import Location
 
-__all__ = ["Batches", "Keyed", "Parcels", "Tables", "in_lots", "summed", "text_names"]
+__all__ = ["Batches", "Keyed", "Parcels", "Tables", "in_lots", "summed", "task_edges", "text_names"]
 
 T = TypeVar("T")
 _RECEIPT = StructType().add("file", StringType()).add("offsets", BinaryType())
@@ -70,7 +69,7 @@ class Parcels:
 
     @classmethod
     def _on(cls, spark: SparkSession, shelf: Shelf) -> Parcels:
-        edges = _edges(shelf.sizes, platform.cores(spark))
+        edges = task_edges(shelf.sizes, platform.cores(spark))
         read = partial(_share, shelf, edges)
         return replace(cls.numbered(spark, len(edges) - 1, read), kept=shelf)
 
@@ -128,22 +127,6 @@ class Parcels:
             sums = sums.map(adding).keep(place / "again")
         return next(summed(sums.fetch(), add), None)
 
-    def write(
-        self,
-        rows: Callable[[Tables], Tables],
-        schema: StructType,
-        place: Location,
-        meanwhile: Callable[[], None] = lambda: None,
-    ) -> None:
-        """Write an ordinary Parquet table. Columns match `schema` by position."""
-        task = platform.task(partial(_then, self.map(rows).make, _batches))
-        writer = self.frame.mapInArrow(task, schema).write
-        # Only now: beside a busy thread, each call to the JVM would wait for the interpreter.
-        with ThreadPoolExecutor(1) as thread:
-            done = thread.submit(meanwhile)
-            writer.parquet(place.spark_uri)
-            done.result()
-
 
 def _then(first: Callable[[Batches], Tables], second: Callable[[Tables], T], rows: Batches) -> T:
     return second(first(rows))
@@ -159,7 +142,7 @@ def _share(shelf: Shelf, edges: list[int], task: int) -> Tables:
     return shelf.read(slice(edges[task], edges[task + 1]))
 
 
-def _edges(sizes: Ints, cores: int) -> list[int]:
+def task_edges(sizes: Ints, cores: int) -> list[int]:
     """Where each task's tables start, then their number. Tasks are even, and fill every core."""
     total, (least, most) = int(sizes.sum()), _TASK_BYTES
     tasks = min(cores * math.ceil(total / (cores * most)), math.ceil(total / least))
@@ -171,7 +154,3 @@ def _edges(sizes: Ints, cores: int) -> list[int]:
 def _merged(merge: Callable[[int, Tables], Tables], rows: Batches) -> Tables:
     for key, group in itertools.groupby(shuffling.unwrap(rows), lambda keyed: keyed[0]):
         yield from merge(key, (table for _, table in group))
-
-
-def _batches(tables: Tables) -> Batches:
-    return (batch for table in tables for batch in table.to_batches())

@@ -1,10 +1,11 @@
-"""What differs between classic Spark and Spark Connect. Nothing else touches a SparkContext."""
+"""What differs between Spark's releases, and under Connect. Nothing else touches a SparkContext."""
 
 from __future__ import annotations
 
 import atexit
 import gc
 import hashlib
+import inspect
 import io
 import os
 import pickle
@@ -25,6 +26,8 @@ from zipimport import zipimporter
 import pyarrow as pa
 from pyspark import cloudpickle
 from pyspark.sql import SparkSession
+from pyspark.sql.pandas.types import to_arrow_schema
+from pyspark.sql.types import StructType
 
 from textclf_spark.spark.shelf import Batches, bundle, decode, encode, unbundle
 
@@ -71,6 +74,13 @@ def tasks(spark: SparkSession) -> tuple[int, int] | None:
     tracker = context.statusTracker()
     stages = [s for s in map(tracker.getStageInfo, tracker.getActiveStageIds()) if s]
     return sum(s.numCompletedTasks for s in stages), sum(s.numTasks for s in stages)
+
+
+def arrow_schema(schema: StructType) -> pa.Schema:
+    """Newer releases of Spark must be told the time zone, and older ones cannot be."""
+    zone: dict[str, Any] = {"timezone": "UTC"}
+    told = "timezone" in inspect.signature(to_arrow_schema).parameters
+    return to_arrow_schema(schema, **zone if told else {})
 
 
 @dataclass(frozen=True)

@@ -18,7 +18,7 @@ from textclf_spark.models.cross_fitting import Rules
 from textclf_spark.models.held_out import Work
 from textclf_spark.models.predictor import Predictor
 from textclf_spark.reading import Located
-from textclf_spark.spark import platform
+from textclf_spark.spark import parquet, platform
 from textclf_spark.spark.blocks import Contest
 from textclf_spark.spark.corpus import Corpus, texts
 from textclf_spark.spark.parcels import Batches, Tables
@@ -32,7 +32,8 @@ _ID = pa.field("id", pa.string())
 def write_predictions(corpus: Corpus, predictor: Predictor, place: Location) -> None:
     model = platform.ship(corpus.spark, saving.to_tables(predictor))
     schema = _schema([_ID, *predictions.schema(predictor.rule)], corpus.kept)
-    corpus.docs.write(partial(_predict, saving.describe(predictor), model), schema, place)
+    answers = corpus.docs.map(partial(_predict, saving.describe(predictor), model))
+    parquet.write(answers, schema, place)
 
 
 def predictions_frame(spark: SparkSession, located: Located, predictor: Predictor) -> DataFrame:
@@ -48,16 +49,15 @@ def predictions_frame(spark: SparkSession, located: Located, predictor: Predicto
     return source.frame.mapInArrow(task, schema)
 
 
-def write_held_out(
-    blocks: Blocks, winner: int, rules: Rules, place: Location, meanwhile: Callable[[], None]
-) -> None:
+def write_held_out(blocks: Blocks, winner: int, rules: Rules, place: Location) -> None:
     plan = blocks.contest.plan
     work = {fold: [winner] for fold in [*plan.first_repeat, *plan.of_split("test")]}
     known = {"label": pa.string(), "split": pa.string(), "fold": pa.int32()}
     if plan.layout.multilabel:
         known["labels"] = pa.list_(pa.string())
     schema = _schema([_ID, *predictions.schema(rules.final), *pa.schema(known)], blocks.corpus.kept)
-    blocks.parcels.write(partial(_held_out, blocks.contest, work, rules), schema, place, meanwhile)
+    answers = blocks.parcels.map(partial(_held_out, blocks.contest, work, rules))
+    parquet.write(answers, schema, place)
 
 
 def _schema(ours: list[pa.Field], kept: StructType) -> StructType:

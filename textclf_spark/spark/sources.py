@@ -9,13 +9,14 @@ import pyarrow as pa
 from pyspark.errors import AnalysisException, ParseException
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
-from pyspark.sql.pandas.types import from_arrow_type, to_arrow_type
+from pyspark.sql.pandas.types import from_arrow_type
 from pyspark.sql.types import ArrayType, DataType, StringType, StructField, StructType
 
 from textclf_spark.errors import InputError
 from textclf_spark.reading import Located
 from textclf_spark.reading.options import Options
 from textclf_spark.reading.tasks import plan_tasks, read_batches, read_planned
+from textclf_spark.spark import platform
 
 _BATCH_ROWS = "spark.sql.execution.arrow.maxRecordsPerBatch"
 _FEW_ROWS = 64  # so many of the largest documents still fit an Arrow array
@@ -64,7 +65,7 @@ def bounded_batches(spark: SparkSession, located: Located) -> Iterator[None]:
 def _from_files(spark: SparkSession, located: Located) -> Source:
     options, tasks = located.options, plan_tasks(located.files)
     kept = _kept(options, [_spark_type(kind) for kind in located.kept])
-    types = [to_arrow_type(field.dataType) for field in kept]
+    types = platform.arrow_schema(kept).types
     # A range puts exactly one task in each partition, with no shuffle.
     frame = spark.range(0, len(tasks), 1, len(tasks))
     return Source(frame, partial(read_planned, tasks, options, types), kept, options.multilabel)

@@ -9,14 +9,14 @@ from hashlib import blake2b
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql import SparkSession
 from pyspark.sql.pandas.types import from_arrow_schema
 from pyspark.sql.types import StructType
 
 from textclf_spark.features.analyser import batches as cut
-from textclf_spark.spark import platform
+from textclf_spark.spark import parquet, platform
 from textclf_spark.spark.corpus import Corpus, texts, usable
-from textclf_spark.spark.parcels import Batches, Parcels, Tables
+from textclf_spark.spark.parcels import Tables
 from textclf_spark.stats.arrays import Bools
 from textclf_spark.stats.plan import Plan
 from textclf_spark.storage import Location
@@ -31,20 +31,20 @@ def schema(roles: Sequence[str], multilabel: bool) -> pa.Schema:
 
 
 def write(corpus: Corpus, columns: pa.Schema, place: Location) -> None:
-    corpus.docs.write(partial(_rows, columns), from_arrow_schema(columns), place)
+    parquet.write(corpus.docs.map(partial(_rows, columns)), from_arrow_schema(columns), place)
 
 
 def write_without(
     corpus: Corpus, plan: Plan, part: int, columns: pa.Schema, place: Location
 ) -> None:
     others = corpus.docs.map(partial(_without, plan, part))
-    others.write(partial(_rows, columns), from_arrow_schema(columns), place)
+    parquet.write(others.map(partial(_rows, columns)), from_arrow_schema(columns), place)
 
 
 def read(
     spark: SparkSession, folders: Sequence[Location], columns: pa.Schema, scratch: Location
 ) -> Corpus:
-    docs = Parcels(_frame(spark, folders, columns), partial(_staged, columns))
+    docs = parquet.read(spark, folders, columns.names).map(partial(_staged, columns))
     multilabel = pa.types.is_list(columns.field("label").type)
     return Corpus(spark, docs.keep(scratch / "corpus"), StructType([]), multilabel, scratch)
 
@@ -59,15 +59,9 @@ def digest(corpus: Corpus, roles: Sequence[str]) -> str:
 def occur_in(corpus: Corpus, folders: Sequence[Location], docs: pa.Table) -> Bools:
     """Which of a few documents have a copy in stored rows."""
     wanted = platform.ship(corpus.spark, [docs.select(["fingerprint"])])
-    found = Parcels(_frame(corpus.spark, folders, FINGERPRINTS), partial(_among, wanted))
+    found = parquet.read(corpus.spark, folders, FINGERPRINTS.names).map(partial(_among, wanted))
     tables = [FINGERPRINTS.empty_table(), *found.keep(corpus.scratch("copies")).fetch()]
     return np.isin(docs["fingerprint"], pa.concat_tables(tables)["fingerprint"])
-
-
-def _frame(spark: SparkSession, folders: Sequence[Location], columns: pa.Schema) -> DataFrame:
-    reader = spark.read.schema(from_arrow_schema(columns))
-    strict = reader.options(ignoreCorruptFiles="false", ignoreMissingFiles="false")
-    return strict.parquet(*(folder.spark_pattern for folder in folders))
 
 
 def _rows(columns: pa.Schema, tables: Tables) -> Tables:
@@ -79,9 +73,9 @@ def _without(plan: Plan, part: int, tables: Tables) -> Tables:
         yield docs.filter(plan.parts(docs)[0] != part)
 
 
-def _staged(columns: pa.Schema, batches: Batches) -> Tables:
-    for batch in batches:
-        docs, start = pa.table(batch).select(columns.names).cast(columns), 0
+def _staged(columns: pa.Schema, tables: Tables) -> Tables:
+    for table in tables:
+        docs, start = table.cast(columns), 0
         docs = docs.append_column("skip", pa.nulls(len(docs), pa.string()))
         for piece in cut(texts(docs)):
             yield docs.slice(start, len(piece[0]))
@@ -107,9 +101,9 @@ def _encoded(column: pa.ChunkedArray) -> list[bytes]:
     return cells
 
 
-def _among(wanted: platform.Shipped, batches: Batches) -> Tables:
+def _among(wanted: platform.Shipped, tables: Tables) -> Tables:
     sought = wanted.tables()[0]["fingerprint"].unique()
     found = np.zeros(len(sought), bool)
-    for batch in batches:
-        found[pc.index_in(batch["fingerprint"], sought).drop_null().to_numpy()] = True
+    for rows in tables:
+        found[pc.index_in(rows["fingerprint"], sought).drop_null().to_numpy()] = True
     yield pa.table({"fingerprint": sought.filter(pa.array(found))})

@@ -18,8 +18,9 @@ Hashes = NDArray[np.uint64]
 
 def ratio(above: ArrayLike, below: ArrayLike) -> Floats:
     """above / below, and 0 where nothing is under it."""
-    top, bottom = np.broadcast_arrays(np.asarray(above, float), np.asarray(below, float))
-    result: Floats = np.divide(top, bottom, out=np.zeros(top.shape), where=bottom != 0)
+    top, bottom = np.asarray(above, float), np.asarray(below, float)
+    zeros = np.zeros(np.broadcast(top, bottom).shape)
+    result: Floats = np.divide(top, bottom, out=zeros, where=bottom != 0)
     return result
 
 

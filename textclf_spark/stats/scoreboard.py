@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -46,7 +46,7 @@ class Scoreboard:
 
     def sums(self, candidate: int, folds: Sequence[Fold], without: int = -1) -> Sums:
         indices = [self.plan.folds.index(fold) for fold in folds]
-        find = partial(self.tallies.get, candidate, indices, without=without)
+        find = cache(partial(self.tallies.get, candidate, indices, without=without))
         return Sums(find, len(self.plan.labels), self.costs, self.beta)
 
     def value(self, candidate: int, fold: Fold) -> float:

@@ -40,10 +40,10 @@ class Change:
         return f"{area}/{readable}-{self.id}"
 
     def written(self, folder: str) -> Data:
-        return Data(folder, len(parquet_files(self.store / folder)))
+        return Data(folder, len((self.store / folder).parquet_files()))
 
     def files(self, data: Data) -> list[Location]:
-        found = parquet_files(self.store / data.folder)
+        found = (self.store / data.folder).parquet_files()
         if len(found) != data.files:
             raise InputError(
                 f"The store {self.store} is damaged: {data.folder} has {len(found)} Parquet "
@@ -129,11 +129,6 @@ def changing(store: Location) -> Iterator[Change]:
     finally:
         with suppress(OSError):  # The next change sweeps up what is left.
             change.tidy()
-
-
-def parquet_files(folder: Location) -> list[Location]:
-    names = (name for name in folder.names() if not name.startswith((".", "_")))
-    return [folder / name for name in names if name.endswith(".parquet")]
 
 
 def _checked_head(store: Location) -> log.Head | None:

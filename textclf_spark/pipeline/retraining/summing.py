@@ -18,7 +18,6 @@ from textclf_spark.stats.count_rows import Cells
 from textclf_spark.stats.counts import Layout
 from textclf_spark.stats.plan import TEST, Fold, Plan
 from textclf_spark.storage import Location
-from textclf_spark.store.change import parquet_files
 
 LEARNED, HELD, STAYING, LEAVING = range(4)
 """The parts of the sum: two of the batch, and the earlier batches in and out of the new window."""
@@ -48,7 +47,7 @@ def add_up(
 
     parts = dict.fromkeys(earlier, LEAVING) | dict.fromkeys(staying, STAYING)
     plan = _plan(shop, halves, parts)
-    files = [(file, part) for part, place in own.items() for file in parquet_files(place)]
+    files = [(file, part) for part, place in own.items() for file in place.parquet_files()]
     files += [(file, part) for batch, part in parts.items() for file in shop.count_files(batch)]
     labels = {label for batch in [name, *parts] for label in shop.state.batches[batch].classes}
     cells = {part: _cells(plan, part, sorted(labels)) for part in range(LEAVING + 1)}
