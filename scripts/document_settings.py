@@ -27,7 +27,8 @@ textclf run reviews.csv --out out/reviews --config conf/default.toml \\
 ```
 
 `--set` reads a value as the setting's type, so `input.label=2024` names a column. Quote a list for
-the shell. Reach into a table with more dots: `decision.costs.ham.spam=10`.
+the shell. Reach into a table with more dots: `decision.costs.ham.spam=10`. An empty value, as
+in `input.group=`, takes back a setting that is unset by default.
 
 ## The grid
 
