@@ -15,6 +15,8 @@ from textclf_spark.stats.counts import ClassCounts, Counts
 from textclf_spark.stats.plan import Fold, Plan
 from textclf_spark.stats.selection import Evidence, Selection, choose
 
+_THREADED_BYTES = 64 << 20
+
 
 @dataclass(frozen=True)
 class Selected:
@@ -39,9 +41,10 @@ class Selected:
             problems = choose(counts, plan.layout, fold.train, selections, evidence)
             return [rows for problem in problems for rows in problem]
 
-        # The cluster waits for this. Each further thread would hold one more fold's sums.
+        # The cluster waits for this, but each thread holds a fold's sums, and keeps the memory.
         with ThreadPoolExecutor(2) as threads:
-            lists = [rows for own in threads.map(chosen, plan.folds) for rows in own]
+            each = threads.map if counts.size() < _THREADED_BYTES else map
+            lists = [rows for own in each(chosen, plan.folds) for rows in own]
         return cls.of(plan, selections, counts, lists)
 
     @classmethod

@@ -76,10 +76,9 @@ def _collect(
     shortlists = buckets.parcels.map(partial(_shortlists, plan, selections, gathered))
     kept = shortlists.keep(corpus.scratch("select"))
     _check_budget(kept.size, budget_mb)
-    parts = [Counts.from_table(table, plan.layout.docs.size) for table in kept.fetch()]
-    if not parts:
+    if not kept.size:
         raise InputError(_why_none(selections))
-    counts = Counts.stack(parts)
+    counts = Counts.stack([Counts.from_table(own, plan.layout.docs.size) for own in kept.fetch()])
     each = len(plan.classes) // plan.layout.problems
     most = [(s.k or len(counts)) * (each if s.per_class else 1) for s in selections]
     chosen = sum(min(terms, len(counts)) for terms in most)

@@ -37,6 +37,7 @@ _JVM = (
 _WORKERS = {
     "MALLOC_MMAP_THRESHOLD_": str(256 * _MB),
     "MALLOC_TRIM_THRESHOLD_": str(256 * _MB),
+    "GLIBC_TUNABLES": "glibc.malloc.hugetlb=1",
     "ARROW_DEFAULT_MEMORY_POOL": "system",
 }
 

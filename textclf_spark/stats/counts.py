@@ -7,10 +7,9 @@ one matrix product, and doubles hold whole numbers exactly up to 2**53.
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -19,10 +18,13 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from textclf_spark.features.analyser import TermMatrix, ngram_length
-from textclf_spark.features.arrays import changes, number, offsets_of
+from textclf_spark.features.arrays import number, offsets_of
 from textclf_spark.features.hashing import hash_strings
 from textclf_spark.stats import arrays
 from textclf_spark.stats.arrays import Floats, Ints
+
+# Up to so many, most terms occur in most classes, and a dense product is the faster.
+_FEW_CLASSES = 3
 
 
 @dataclass(frozen=True)
@@ -30,7 +32,6 @@ class Counts:
     terms: pa.Array
     sums: sparse.csr_array
     """(terms, cells). `Layout` says which class and part a cell is."""
-    _by_part: dict[int, tuple[Any, Any]] = field(default_factory=dict, init=False, repr=False)
 
     @classmethod
     def of(cls, found: TermMatrix, cells: sparse.csr_array) -> Counts:
@@ -67,35 +68,6 @@ class Counts:
             rows = np.flatnonzero(common.take(term))
             terms, term = terms.filter(pa.array(common)), common.cumsum().take(term.take(rows)) - 1
         return Counts(terms, arrays.indicator(term, rows, (len(terms), len(self))) @ self.sums)
-
-    def by_part(self, parts: int) -> tuple[sparse.csr_array, sparse.csr_array]:
-        """Marks (terms, classes) where a term occurs, and the counts (marks, parts) behind them.
-
-        It is kept, since each fold's sums are then one quick product.
-        """
-        if parts not in self._by_part:
-            sums, width = self.sums, self.sums.shape[1] // parts
-            renumbered = np.arange(width * parts, dtype=np.int32).reshape(width, parts).T.ravel()
-            entries = (
-                np.arange(sums.nnz, dtype=np.int32),
-                renumbered.take(sums.indices),
-                sums.indptr,
-            )
-            order = sparse.csr_array(entries, sums.shape)
-            # Float sums along a row must not depend on the order in which tasks finished.
-            order.sort_indices()
-            label = order.indices // parts
-            edges = changes(label)
-            edges[sums.indptr] = True
-            starts = edges.nonzero()[0].astype(sums.indptr.dtype)
-            before = np.append(np.int32(0), edges.cumsum(dtype=np.int32)).take(sums.indptr)
-            marks = np.ones(len(starts) - 1, bool), label.take(starts[:-1]), before
-            behind = sums.data.take(order.data), order.indices - label * parts, starts
-            self._by_part[parts] = (
-                sparse.csr_array(marks, (len(self), width)),
-                sparse.csr_array(behind, (len(starts) - 1, parts)),
-            )
-        return self._by_part[parts]
 
     def buckets(self, count: int) -> Ints:
         """Each term's bucket, by a hash that is the same on every machine."""
@@ -218,9 +190,18 @@ class Layout:
 
     def summed(self, counts: Counts, parts: Sequence[int]) -> sparse.csr_array:
         """(terms, width): the sum over `parts`."""
-        pairs, by_part = counts.by_part(len(self.docs))
-        values = by_part @ np.isin(np.arange(len(self.docs)), parts).astype(np.complex128)
-        sums = sparse.csr_array((values, pairs.indices.copy(), pairs.indptr.copy()), pairs.shape)
+        width = self.width
+        cells = np.arange(self.docs.size).reshape(self.docs.shape)[list(parts)].ravel()
+        adding = arrays.indicator(cells, cells % width, (self.docs.size, width))
+        if width > _FEW_CLASSES:
+            sums = counts.sums @ adding
+            # Float sums along a row must not depend on the order in which tasks finished.
+            sums.sort_indices()
+            return sums
+        values = (counts.sums @ adding.toarray().astype(np.complex128)).ravel()
+        labels = np.tile(np.arange(width, dtype=np.int32), len(counts))
+        starts = np.arange(0, len(values) + 1, width, dtype=np.int32)
+        sums = sparse.csr_array((values, labels, starts), (len(counts), width))
         sums.eliminate_zeros()
         return sums
 
