@@ -44,6 +44,10 @@ def write_data(folder):
 def read(folder):
     """Sorted, since the order of rows is Spark's to choose."""
     table = pq.read_table(folder)
+    if "at" in table.column_names:
+        # Where Spark itself writes an instant, it uses INT96, which names no zone and means UTC.
+        instants = table["at"].cast(pa.timestamp("us", "UTC"))
+        table = table.set_column(table.column_names.index("at"), "at", instants)
     exact = [f.name for f in table.schema if not pa.types.is_nested(f.type)]
     exact.sort(key=lambda name: pa.types.is_floating(table[name].type))
     return table.sort_by([(name, "ascending") for name in exact]) if exact else table

@@ -120,8 +120,12 @@ def test_a_run_that_is_overtaken_stops_and_can_follow(batches, trained, store, s
         with pytest.MonkeyPatch.context() as patch, suppress(Overtaken):
             reached = faults.before_write(patch, number, rival)
             textclf_spark.retrain(batches[1], place, "1")
-            assert not reached
-            break
+            if not reached:
+                break
+            # The rival came after the commit, so it followed, and both batches stand.
+            assert history(place).table()["batch"].to_pylist() == ["0", "1", "2"]
+            assert weights(place) == weights(both)
+            continue
         assert weights(place) == weights(alone)
         textclf_spark.retrain(batches[1], place, "1")
         assert weights(place) == weights(both)
