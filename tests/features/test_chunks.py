@@ -5,6 +5,7 @@ import pyarrow as pa
 from hypothesis import given
 from hypothesis import strategies as st
 
+from textclf_spark.features.arrays import FEW
 from textclf_spark.features.chunks import cut
 from textclf_spark.features.hashing import hash_strings
 
@@ -12,8 +13,10 @@ from textclf_spark.features.hashing import hash_strings
 texts = st.lists(st.lists(st.sampled_from(["a", "\0", " ", ",", "é", "abcdefg"])).map("".join))
 
 
-@given(texts)
-def test_chunks_are_those_of_a_plain_split(given_texts):
+@given(texts, st.booleans())
+def test_chunks_are_those_of_a_plain_split(given_texts, many):
+    # Only many chunks are packed into integers.
+    given_texts = [*given_texts, "a " * FEW * many]
     chunks, ids, offsets = cut(pa.array(["x", *given_texts], pa.large_string())[1:], b" ,")
     found = [chunks.take(ids[a:b]).to_pylist() for a, b in pairwise(offsets)]
     assert found == [re.findall("[^ ,]+", text) for text in given_texts]

@@ -6,6 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from textclf_spark.features.arrays import (
+    FEW,
     Ints,
     eight_bytes,
     joined,
@@ -29,7 +30,9 @@ def cut(texts: pa.Array, separators: bytes) -> tuple[pa.Array, Ints, Ints]:
         return texts[:0], edges, np.zeros_like(offsets)
     # Chunks stand at the even positions, and what separates them at the odd ones.
     pieces, starts = strings_from(edges, data[1:]), edges[::2]
-    sizes = edges[1::2] - starts
+    sizes, text_starts = edges[1::2] - starts, edges.searchsorted(offsets) >> 1
+    if len(starts) < FEW:
+        return *number(pieces.take(np.arange(0, len(edges), 2))), text_starts
 
     # Most chunks fit one integer, which is numbered several times as fast as a string. It is
     # padded with zeros that stand for spaces, so its top byte is never zero.
@@ -42,7 +45,7 @@ def cut(texts: pa.Array, separators: bytes) -> tuple[pa.Array, Ints, Ints]:
     # Ids count up from each first occurrence.
     highest = np.maximum.accumulate(ids)
     firsts = highest.searchsorted(np.arange(highest[-1] + 1, dtype=ids.dtype))
-    return pieces.take(2 * firsts), ids, (edges.searchsorted(offsets) >> 1)
+    return pieces.take(2 * firsts), ids, text_starts
 
 
 @cache
