@@ -17,12 +17,8 @@ def record(config: Config) -> dict[str, Any]:
 
 
 def overlaid(recorded: Mapping[str, Any], given: Mapping[str, Any]) -> Config:
-    return Config(
-        **{
-            **recorded,
-            **{name: _on_top(recorded.get(name), own) for name, own in given.items() if own},
-        }
-    )
+    changed = {name: _on_top(recorded.get(name), own) for name, own in given.items() if own}
+    return Config(**{**recorded, **changed})
 
 
 def _on_top(old: Any, new: Any) -> Any:

@@ -10,11 +10,12 @@ import pyarrow as pa
 from textclf_spark import output
 from textclf_spark.errors import InputError, listed
 from textclf_spark.models.model import Model
+from textclf_spark.report.page import PAGE
 from textclf_spark.report.summary import summarise
 from textclf_spark.storage import Location
 
 # A store keeps its latest held-out scores for itself.
-_NOT_TABLES = "model", "report.html", "held_out"
+_NOT_TABLES = "model", PAGE, "held_out"
 
 
 class Result:

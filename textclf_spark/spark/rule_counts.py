@@ -45,8 +45,10 @@ def _outcomes(contest: Contest, blocks: Tables) -> Tables:
     # With a validation split or forward folds, some documents are only ever trained on.
     held = [TEST, *(fold.held for fold in contest.plan.first_repeat)]
     for block in blocks:
-        block = block.filter(np.isin(contest.plan.parts(block)[0], held))
-        truth, test = contest.plan.truth(block), contest.plan.parts(block)[0] == TEST
+        part = contest.plan.parts(block)[0]
+        scored = np.isin(part, held)
+        block, test = block.filter(scored), part[scored] == TEST
+        truth = contest.plan.truth(block)
         for name, rules in sets.items():
             fired = block[name].to_numpy()
             given = [contest.plan.labels.index(label) if label else -1 for label in rules.labels]

@@ -20,10 +20,7 @@ _TEXT, _NUMBER = pa.string(), pa.float64()
 
 
 def _splits(board: Scoreboard) -> Iterator[tuple[str, Sums]]:
-    for split, folds in {
-        "cv": board.plan.first_repeat,
-        "test": board.plan.of_split("test"),
-    }.items():
+    for split, folds in [("cv", board.plan.first_repeat), ("test", board.plan.of_split("test"))]:
         if folds:
             yield split, board.sums(board.ranking[0], folds)
 
