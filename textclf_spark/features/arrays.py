@@ -96,12 +96,17 @@ def changes(values: Ints) -> Bools:
     return edges
 
 
-def group_by(keys: Ints, groups: int, values: Ints) -> tuple[Ints, Ints]:
-    """The values sorted stably by their keys in `range(groups)`, and the offsets of the groups."""
+def transposed(values: Ints, keys: Ints, offsets: Ints, groups: int) -> tuple[Ints, Ints, Ints]:
+    """Sort the entries of ragged rows stably by their keys in `range(groups)`.
+
+    It gives their values, the rows that they were in, and the offsets of the groups.
+    """
     if len(keys) < FEW:
-        return values[keys.argsort(kind="stable")], offsets_of(np.bincount(keys, minlength=groups))
-    # Transposing a sparse row is a counting sort. It takes linear time on any processor, while
+        order, rows = keys.argsort(kind="stable"), np.arange(len(offsets) - 1, dtype=np.int32)
+        sizes = np.bincount(keys, minlength=groups)
+        return values[order], rows.repeat(sizes_of(offsets))[order], offsets_of(sizes)
+    # Transposing a sparse matrix is a counting sort. It takes linear time on any processor, while
     # the speed of `np.sort` varies several-fold with the processor and numpy's version.
-    row = scipy.sparse.csr_array((values, keys, np.array([0, len(keys)], np.int32)), (1, groups))
-    grouped = row.tocsc()
-    return grouped.data, grouped.indptr
+    csr = values, keys, offsets.astype(np.int32, copy=False)
+    grouped = scipy.sparse.csr_array(csr, (len(offsets) - 1, groups)).tocsc()
+    return grouped.data, grouped.indices, grouped.indptr

@@ -2,7 +2,8 @@
 
 An n-gram is a pair: the (n - 1)-gram that is its prefix, and its last word. Positions start in
 order of document, so sorting them stably by word and then by prefix brings each n-gram's
-occurrences together, in order of document. Nothing is packed into a key that could overflow.
+occurrences together, in order of document. Nothing is packed into a key that could overflow, and
+each sort carries along what the next step needs, which is faster than looking it up.
 """
 
 from collections.abc import Iterator, Sequence
@@ -16,13 +17,13 @@ from textclf_spark.features.arrays import (
     Bools,
     Ints,
     changes,
-    group_by,
     joined,
     number,
     offsets_of,
     sizes_of,
     string_buffers,
     strings_from,
+    transposed,
 )
 from textclf_spark.features.tokenizers import Tokens
 
@@ -50,7 +51,7 @@ def count_terms(terms: Sequence[str] | pa.Array, documents: Ints) -> Postings:
 
 def count_ids(terms: pa.Array, ids: Ints, documents: Ints) -> Postings:
     """The same, for indices into distinct terms, each of which occurs."""
-    by_term, offsets = group_by(ids, len(terms), documents)
+    by_term, _, offsets = transposed(documents, ids, np.array([0, len(ids)]), len(terms))
     return _postings(terms, _edges(offsets), by_term)
 
 
@@ -59,30 +60,40 @@ def count_ngrams(
 ) -> Iterator[Postings]:
     """The postings for each n in turn. `owners` (texts,) gives each text's document, ascending."""
     words, ids, offsets = tokens
-    documents = owners.repeat(sizes_of(offsets))
-    by_word, word_offsets = group_by(ids, len(words), np.arange(len(ids), dtype=np.int32))
+    by_document = offsets[owners.searchsorted(np.arange(owners.max(initial=0) + 2))]
+
+    def by_word(values: Ints) -> tuple[Ints, Ints, Ints]:
+        return transposed(values, ids, by_document, len(words))
+
+    prefixes, documents, word_offsets = by_word(_before(ids, offsets, len(words)))
     if min_n == 1:
-        yield _postings(words, _edges(word_offsets), documents.take(by_word))
+        yield _postings(words, _edges(word_offsets), documents)
 
-    # `grams` holds, for each position, the index in `terms` of the n-gram that ends there.
-    # Where there is none it holds `len(terms)`, which sorts last and is cut off.
-    terms, grams, endings = words, ids, joined(space, words)
+    terms, endings = words, joined(space, words)
+    positions = by_word(np.arange(len(ids), dtype=np.int32))[0] if max_n > 2 else ids[:0]
     for n in range(2, max_n + 1):
-        prefixes = np.empty(len(ids) + 1, np.int32)
-        prefixes[1:] = grams
-        prefixes[offsets] = len(terms)
-        ends, prefix_offsets = group_by(prefixes.take(by_word), len(terms) + 1, by_word)
-        ends = ends[: prefix_offsets[-2]].astype(np.intp)
-
-        last_words = ids.take(ends)
-        edges = _edges(prefix_offsets[:-1]) | changes(last_words)
-        firsts = edges[:-1].nonzero()[0]
-        terms = _spell(terms, prefixes.take(ends.take(firsts)), endings, last_words.take(firsts))
+        by_prefix = prefixes, word_offsets, len(terms) + 1
+        found, last_words, prefix_offsets = transposed(documents, *by_prefix)
+        prefix_offsets, total = prefix_offsets[:-1], prefix_offsets[-2]
+        edges = _edges(prefix_offsets) | changes(last_words[:total])
+        firsts = edges.nonzero()[0]
+        prefix_ids = np.arange(len(terms)).repeat(sizes_of(firsts.searchsorted(prefix_offsets)))
+        terms = _spell(terms, prefix_ids, endings, last_words.take(firsts[:-1]))
         if n >= min_n:
-            yield _postings(terms, edges, documents.take(ends))
+            yield _postings(terms, edges, found[:total])
         if n < max_n:
+            # For each position, the index in `terms` of the n-gram that ends there.
             grams = np.full(len(ids), len(terms), np.int32)
-            grams[ends] = edges[:-1].cumsum(dtype=np.int32) - 1
+            grams[transposed(positions, *by_prefix)[0][:total]] = edges[:-1].cumsum() - 1
+            prefixes = _before(grams, offsets, len(terms)).take(positions)
+
+
+def _before(grams: Ints, offsets: Ints, none: int) -> Ints:
+    """What ends just before each position of a text. `none` sorts last, and is cut off."""
+    before = np.empty(len(grams) + 1, np.int32)
+    before[1:] = grams
+    before[offsets] = none
+    return before[:-1]
 
 
 def _edges(offsets: Ints) -> Bools:

@@ -6,7 +6,7 @@ import pyarrow.compute as pc
 import scipy.sparse
 
 from textclf_spark.features.analyser import Analyser, Columns
-from textclf_spark.features.arrays import FEW, Ints, group_by, offsets_of, ranges
+from textclf_spark.features.arrays import FEW, Ints, offsets_of, ranges, transposed
 from textclf_spark.features.hashing import hash_strings
 from textclf_spark.features.ngrams import Postings
 
@@ -35,7 +35,7 @@ class Vocabulary:
         rows, known = self.find(postings.terms)
         # Transposing sorts each document's entries by row, and these rows are in column order.
         counts, indices, offsets = _transposed(postings, rows, documents)
-        csr = counts, known[indices], offsets
+        csr = counts, known.take(indices), offsets.astype(np.int32, copy=False)
         return scipy.sparse.csr_array(csr, shape=(documents, len(self.terms)))
 
     def find(self, terms: pa.Array) -> tuple[Ints, Ints]:
@@ -60,10 +60,8 @@ def _transposed(postings: Postings, rows: Ints, documents: int) -> tuple[Ints, I
         found = postings.matrix(documents)[rows].tocsc()
         return found.data, found.indices, found.indptr
     lengths = postings.lengths[rows]
-    entries, _ = ranges(offsets_of(postings.lengths)[rows], lengths)
-    order, offsets = group_by(postings.documents[entries], documents, np.arange(len(entries)))
-    indices = np.arange(len(rows)).repeat(lengths)
-    return postings.counts[entries[order]], indices[order], offsets.astype(np.int32)
+    entries, offsets = ranges(offsets_of(postings.lengths)[rows], lengths)
+    return transposed(postings.counts[entries], postings.documents[entries], offsets, documents)
 
 
 def _fingerprints(terms: pa.Array) -> Ints:
