@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.features.plain_rule import ngrams
-from textclf_spark.features import vocabulary
+from textclf_spark.features import hashing
 from textclf_spark.features.analyser import Analyser
 from textclf_spark.features.hashing import hash_strings
 from textclf_spark.features.vocabulary import Vocabulary
@@ -26,7 +26,7 @@ HASHES = {
 )
 def test_rows_equal_plain_counts_whatever_the_hash(hashes, terms, texts):
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(vocabulary, "hash_strings", HASHES[hashes])
+        patch.setattr(hashing, "hash_strings", HASHES[hashes])
         known = Vocabulary(pa.array(terms, pa.string()))
         matrix = known.vectorise(Analyser(), [pa.array(texts, pa.string())])
     expected = [[ngrams(text, "words", 1, 2).count(term) for term in terms] for text in texts]
@@ -39,7 +39,7 @@ def test_rows_equal_plain_counts_whatever_the_hash(hashes, terms, texts):
 
 @pytest.mark.parametrize("kind", [pa.string(), pa.large_string()])
 def test_a_large_vocabulary_finds_its_own_terms_and_no_others(kind):
-    # At this size some of the index's 31-bit fingerprints really collide.
+    # At this size some of the index's 31-bit hashes really collide.
     size = 200_000
     known = Vocabulary(pa.array([f"w{2 * i}" for i in range(size)], kind))
     texts = pa.array([f"w{i}" for i in range(2 * size)])

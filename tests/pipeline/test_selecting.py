@@ -12,7 +12,7 @@ import textclf_spark
 from textclf_spark import InputError
 from textclf_spark.config import Config, settings
 from textclf_spark.pipeline import selecting
-from textclf_spark.spark import buckets
+from textclf_spark.spark import buckets, counting
 from textclf_spark.spark import selecting as spark_selecting
 from textclf_spark.stats.selection import Selection
 
@@ -42,9 +42,10 @@ def chosen(corpus, out, monkeypatch):
     return run
 
 
-@pytest.fixture
-def many_buckets(monkeypatch):
+@pytest.fixture(params=["shortlisted", "fetched whole"])
+def many_buckets(request, monkeypatch):
     monkeypatch.setattr(buckets, "_MB", 256)
+    monkeypatch.setattr(spark_selecting, "_mostly_wanted", lambda *_: "whole" in request.param)
 
 
 def skewed(classes, size=240):
@@ -98,13 +99,13 @@ def test_ties_go_by_the_term(chosen, method, texts):
 
 
 def test_the_driver_gets_about_k_terms_however_many_there_are(chosen, monkeypatch):
-    sizes, collect = [], spark_selecting._collect
+    sizes, collect = [], spark_selecting._fetched
 
     def measured(*arguments):
         sizes.append(len(counts := collect(*arguments)))
         return counts
 
-    monkeypatch.setattr(spark_selecting, "_collect", measured)
+    monkeypatch.setattr(spark_selecting, "_fetched", measured)
     for size in (2_000, 20_000):
         columns = {"text": [f"w{i}" for i in range(size)], "label": [i % 20 for i in range(size)]}
         assert len(chosen(columns, k=100)[-1]) == 100
@@ -122,6 +123,16 @@ def test_buckets_whose_share_runs_out_are_asked_again(chosen, monkeypatch, per_c
     expected = chosen(columns, k=20, per_class=per_class)
     monkeypatch.setattr(Selection, "share", lambda self, buckets: replace(self, k=2))
     assert chosen(columns, k=20, per_class=per_class) == expected
+
+
+@pytest.mark.parametrize("sifted_bytes", [0, 1 << 30])
+@pytest.mark.parametrize("slot_bytes", [1, 1 << 30])
+def test_min_df_is_exact_whatever_the_sieve(chosen, monkeypatch, sifted_bytes, slot_bytes):
+    monkeypatch.setattr(counting, "_SIFTED_BYTES", sifted_bytes)
+    monkeypatch.setattr(counting, "_SLOT_BYTES", slot_bytes)
+    columns = skewed(3)
+    df = Counter(term for text in columns["text"] for term in text.split())
+    assert chosen(columns, {"min_df": 25}, k="all") == [{t for t in df if df[t] >= 25}]
 
 
 def test_each_class_gets_its_own_top_k(chosen, many_buckets):

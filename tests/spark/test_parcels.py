@@ -1,7 +1,9 @@
+from types import SimpleNamespace
+
 import pyarrow as pa
 import pytest
 
-from textclf_spark.spark import shuffling
+from textclf_spark.spark import buckets, parcels, platform, shuffling
 from textclf_spark.spark.parcels import Parcels
 from textclf_spark.storage import Location
 
@@ -44,13 +46,35 @@ def test_what_a_failed_attempt_wrote_is_not_read(standin, tmp_path):
     assert [table.to_pylist() for table in again.fetch()] == [[{"n": n // 2}] for n in range(6)]
 
 
-def test_the_sums_of_many_tasks_are_added_before_they_reach_the_driver(standin, tmp_path):
-    def add(table):
-        return pa.table({"n": [sum(table["n"].to_pylist())]})
+def add(table):
+    return pa.table({"n": [sum(table["n"].to_pylist())]})
 
-    numbers = Parcels.numbered(standin, 40, lambda n: iter([pa.table({"n": [n]})]))
-    assert numbers.total(iter, add, Location.of(tmp_path))["n"].to_pylist() == [780]
+
+def numbers(spark):
+    return Parcels.numbered(spark, 40, lambda n: iter([pa.table({"n": [n]})]))
+
+
+def test_the_sums_of_many_tasks_are_added_before_they_reach_the_driver(standin, tmp_path):
+    assert numbers(standin).total(iter, add, Location.of(tmp_path))["n"].to_pylist() == [780]
     assert len(list((tmp_path / "again").iterdir())) == 1
+
+
+@pytest.mark.parametrize(("limit", "jobs"), [(1 << 20, False), (0, True)])
+def test_the_driver_takes_a_light_sum_only_of_little(standin, tmp_path, monkeypatch, limit, jobs):
+    monkeypatch.setattr(parcels, "_LIGHT_BYTES", limit)
+    kept = numbers(standin).keep(Location.of(tmp_path / "kept"))
+    total = kept.total(iter, add, Location.of(tmp_path / "sums"), light=True)
+    assert total["n"].to_pylist() == [780]
+    assert (tmp_path / "sums").exists() == jobs
+
+
+@pytest.mark.parametrize("cores", [2, 3, 200])
+@pytest.mark.parametrize("megabytes", [1_300, 5_000, 100_000])
+def test_counts_are_merged_in_whole_rounds_of_tasks(monkeypatch, cores, megabytes):
+    monkeypatch.setattr(platform, "cores", lambda spark: cores)
+    partitions, count = buckets.spread(SimpleNamespace(spark=None), megabytes << 20)
+    assert partitions % cores == count % partitions == 0
+    assert megabytes / partitions <= 256
 
 
 def test_what_has_been_shuffled_is_freed():

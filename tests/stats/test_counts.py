@@ -7,7 +7,8 @@ from hypothesis import strategies as st
 
 from textclf_spark.features.analyser import Analyser
 from textclf_spark.stats.arrays import indicator
-from textclf_spark.stats.counts import Counts
+from textclf_spark.stats.counts import Counts, joined
+from textclf_spark.stats.sieve import Sieve
 
 CELLS = 4
 documents = st.lists(
@@ -35,3 +36,23 @@ def test_parts_add_up_to_the_whole_through_buckets_and_tables(left, right):
     for _, bucket in Counts.stack([counted(left), counted(right)]).by_bucket(3):
         found |= entries(Counts.from_table(bucket, CELLS).merged())
     assert found == {key: (tf[key], df[key]) for key in tf}
+
+
+def test_tables_of_small_and_large_counts_join():
+    parts = [counted([("a " * times, 1)]).to_table() for times in (1, 300, 70_000)]
+    assert len({part.schema for part in parts}) > 1
+    assert entries(Counts.from_table(joined(parts), CELLS).merged()) == {("a", 1): (70_301, 3)}
+
+
+@given(
+    st.lists(st.dictionaries(st.integers(0, 40), st.integers(1, 3), min_size=1), min_size=1),
+    st.sampled_from([1, 5, 64]),
+    st.integers(2, 5),
+)
+def test_a_sieve_passes_every_common_term(batches, slots, min_df):
+    df = sum(map(Counter, batches), Counter())
+    common = {term for term in df if df[term] >= min_df}
+    sieve = Sieve.of((np.array(list(batch.items())).T for batch in batches), slots, min_df)
+    passing = set(sieve.passing(np.arange(41)).tolist())
+    # With 64 slots, no two terms share one.
+    assert passing == common if slots == 64 else passing >= common

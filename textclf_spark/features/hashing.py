@@ -32,6 +32,11 @@ def hash_strings(strings: pa.Array) -> Hashes:
     return hashes
 
 
+def short_hashes(strings: pa.Array) -> Ints:
+    """31 bits of each string's hash."""
+    return (hash_strings(strings) >> np.uint64(33)).astype(np.int32)
+
+
 def _hash_block(strings: pa.Array) -> Hashes:
     """Sum a hash of each 8 bytes of a string, salted with how many bytes remain from there."""
     offsets, data = string_buffers(strings)

@@ -46,13 +46,19 @@ class Counted:
 
     def score(self, problems: Sequence[sparse.csr_array]) -> Scored:
         """From what `masked` gives."""
-        scores, lengths, weighting = [], [], self.candidate.weighting
-        for scorer, counts in zip(self.scorers, problems, strict=True):
-            x = weighting.apply(counts)
+        return self.together([self], problems)[0]
+
+    @staticmethod
+    def together(alike: Sequence[Counted], problems: Sequence[sparse.csr_array]) -> list[Scored]:
+        """The `score` of each of some that share their terms and their weighting."""
+        scores, lengths = [], []
+        for index, counts in enumerate(problems):
+            x = alike[0].candidate.weighting.apply(counts)
             lengths.append(x.sum(axis=1))
-            scores.append(scorer.scores(x, lengths[-1]))
+            scores.append(Linear.together([own.scorers[index] for own in alike], x, lengths[-1]))
         known = np.maximum.reduce([sizes_of(counts.indptr) for counts in problems])
-        return Scored(np.stack(scores, axis=1), np.column_stack(lengths), known)
+        length = np.column_stack(lengths)
+        return [Scored(np.stack(own, axis=1), length, known) for own in zip(*scores, strict=True)]
 
     def to_table(self) -> pa.Table:
         return packing.pack(self.scorers)

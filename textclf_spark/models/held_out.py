@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -25,6 +25,8 @@ from textclf_spark.stats.arrays import Bools, Hashes, flat, log, whole
 from textclf_spark.stats.plan import TEST, Fold, Plan
 from textclf_spark.stats.scoreboard import BASELINE
 from textclf_spark.stats.selection import Selection
+
+_COLUMNS = 8
 
 Work = Mapping[Fold, Sequence[int]]
 """For each fold, the candidates to score on it, by their position in the grid."""
@@ -114,10 +116,20 @@ def _pieces(
         columns = selected.columns(fold, selection)
         problems = selected.problems(training, columns)
         views = [masked(matrix, columns) for matrix in matrices]
-        for position in sharing:
-            classifier = Counted.fit(candidates[position], problems)
+        for lot in _alike(candidates, sharing, len(selected.plan.classes)):
+            fitted = [Counted.fit(candidates[position], problems) for position in lot]
             for held, view in zip(helds, views, strict=True):
-                yield Piece(held, position, classifier.score(view))
+                yield from map(partial(Piece, held), lot, Counted.together(fitted, view))
+
+
+def _alike(
+    candidates: Mapping[int, Candidate], positions: Sequence[int], classes: int
+) -> Iterator[list[int]]:
+    """Lots that share a weighting, and whose weights are narrow enough for one product."""
+    size, weightings = max(1, _COLUMNS // classes), [candidates[p].weighting for p in positions]
+    for weighting in dict.fromkeys(weightings):
+        own = [p for p, its in zip(positions, weightings, strict=True) if its == weighting]
+        yield from (own[start : start + size] for start in range(0, len(own), size))
 
 
 def _stored(held: HeldOut, position: int, candidate: Candidate) -> Piece:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -64,7 +65,17 @@ class Linear:
 
     def scores(self, x: sparse.csr_array, length: Floats) -> Floats:
         """(documents, classes), from x (documents, terms) and the sums of its rows."""
-        scores: Floats = self._product(x)
+        return self._finished(self._product(x), length)
+
+    def _finished(self, scores: Floats, length: Floats) -> Floats:
         scores += np.outer(length, self.slope) + self.bias
         scores[length == 0] = self.no_evidence
         return scores
+
+    @staticmethod
+    def together(scorers: Sequence[Linear], x: sparse.csr_array, length: Floats) -> list[Floats]:
+        """The `scores` of each. With few classes, several take little longer than one."""
+        if len(scorers) == 1 or any(own._dense[1] is not None for own in scorers):
+            return [own.scores(x, length) for own in scorers]
+        products = np.hsplit(x @ np.hstack([own._dense[0] for own in scorers]), len(scorers))
+        return [own._finished(part, length) for own, part in zip(scorers, products, strict=True)]

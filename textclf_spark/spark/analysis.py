@@ -3,20 +3,26 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 import pyarrow as pa
 
 from textclf_spark.features.analyser import Analyser
+from textclf_spark.features.arrays import Ints
+from textclf_spark.features.hashing import short_hashes
 from textclf_spark.features.ngrams import Postings
 from textclf_spark.models import readings
 from textclf_spark.models.grid import Candidate
 from textclf_spark.spark.corpus import Corpus, texts, usable
 from textclf_spark.spark.parcels import Parcels, Tables
-from textclf_spark.spark.shelf import bundle, text_names, unbundle
+from textclf_spark.spark.shelf import Shelf, decode, encode, text_names
 from textclf_spark.stats import arrays
 from textclf_spark.stats.plan import TEST, Plan
+
+# A batch is one row of lists. As a shelf sets text apart, the hashes and df can be read alone.
+_NUMBERS = "df", "text_documents", "text_counts"
 
 
 def for_contest(corpus: Corpus, analyser: Analyser, grid: Sequence[Candidate]) -> Parcels:
@@ -28,12 +34,18 @@ def for_counting(corpus: Corpus, plan: Plan, analyser: Analyser) -> Parcels:
     return corpus.docs.map(partial(_training, plan)).map(partial(_analyse, analyser, ()))
 
 
-def opened(analysed: Tables) -> Iterator[tuple[pa.Table, Postings]]:
-    """Each batch's documents, without their text, and its terms."""
-    for docs, terms in map(unbundle, analysed):
-        lengths = np.diff(arrays.whole(terms["counts"]).offsets.to_numpy())
-        entries = (arrays.flat(terms[name]).astype(np.int32) for name in ("documents", "counts"))
-        yield docs, Postings(arrays.whole(terms["term"]), lengths, *entries)
+def opened(analysed: Tables) -> Iterator[tuple[pa.Table, Postings, Ints]]:
+    """Each batch's documents without their text, its terms, and their `short_hashes`."""
+    for row in analysed:
+        docs, terms = decode(row["text_docs"][0].as_buffer()), row["text_terms"][0].values
+        numbers = (arrays.flat(row[name]).astype(np.int32) for name in _NUMBERS)
+        yield docs, Postings(terms, *numbers), arrays.flat(row["hashes"])
+
+
+def hashed(analysed: Shelf) -> Iterator[tuple[Ints, Ints]]:
+    """The hashes and df of each batch's terms. Nothing else is read."""
+    for row in replace(analysed, with_text=False).read():
+        yield arrays.flat(row["hashes"]), arrays.flat(row["df"])
 
 
 def _training(plan: Plan, tables: Tables) -> Tables:
@@ -44,9 +56,13 @@ def _training(plan: Plan, tables: Tables) -> Tables:
 
 def _analyse(analyser: Analyser, grid: Sequence[Candidate], tables: Tables) -> Tables:
     for docs in filter(len, map(usable, tables)):
-        terms, x = analyser.analyse(texts(docs))
-        found = {"documents": arrays.per_row(x, x.indices), "counts": arrays.per_row(x, x.data)}
+        terms, *numbers = analyser.postings(texts(docs))
         rest = docs.drop_columns(text_names(docs))
         for name, column in readings.read(grid, analyser, texts(docs)).items():
             rest = rest.append_column(name, pa.array(column))
-        yield bundle([rest, pa.table({"term": terms, **found})])
+        found = {"hashes": short_hashes(terms), "text_terms": terms}
+        found |= zip(_NUMBERS, map(arrays.narrow, numbers), strict=True)
+        row = {name: pa.LargeListArray.from_arrays([0, len(v)], v) for name, v in found.items()}
+        yield pa.table(
+            {**row, "text_docs": pa.array([encode(rest).to_pybytes()], pa.large_binary())}
+        )

@@ -40,8 +40,8 @@ class Contest:
 
     def vectorise(self, analysed: Tables) -> Tables:
         vocabulary = Vocabulary(arrays.whole(self.counts.tables()[0]["term"]))
-        for docs, found in analysis.opened(analysed):
-            x = vocabulary.restrict(found, len(docs))
+        for docs, found, hashes in analysis.opened(analysed):
+            x = vocabulary.restrict(found, len(docs), hashes)
             block = docs.append_column("columns", arrays.per_row(x, x.indices))
             yield block.append_column("counts", arrays.per_row(x, x.data))
 

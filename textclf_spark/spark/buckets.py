@@ -14,7 +14,7 @@ from textclf_spark.spark.corpus import Corpus
 from textclf_spark.spark.parcels import Keyed, Parcels, Tables, in_lots
 from textclf_spark.stats import count_rows
 from textclf_spark.stats.arrays import Floats
-from textclf_spark.stats.counts import Counts
+from textclf_spark.stats.counts import Counts, joined
 from textclf_spark.stats.plan import Plan
 from textclf_spark.storage import Location
 
@@ -65,10 +65,12 @@ class Summing:
                 yield bucket, self._counts(table).merged().to_table() if repeats else table
 
     def _merge(self, bucket: int, tables: Tables) -> Tables:
-        lots = in_lots(map(self._counts, tables), Counts.size, _COMBINE_BYTES)
-        total = Counts.stack(next(lots))
-        for lot in lots:
-            total = Counts.stack([total, *lot]).merged()
+        # A table's counts take up to four times its bytes once they are opened.
+        lots = in_lots(tables, lambda table: 4 * table.nbytes, _COMBINE_BYTES)
+        parts = map(self._counts, map(joined, lots))
+        total = next(parts)
+        for part in parts:
+            total = Counts.stack([total, part]).merged()
         if self.copies:
             total = total.merged()
         for folder, summed in self.copies.items():
@@ -81,9 +83,11 @@ class Summing:
 
 def spread(corpus: Corpus, work: int) -> tuple[int, int]:
     """Partitions and buckets."""
-    busy = min(platform.cores(corpus.spark), math.ceil(work / (4 * _MB)))
+    cores = platform.cores(corpus.spark)
+    # Whole rounds of tasks, so that no core idles through the last.
+    busy = min(cores * math.ceil(work / (cores * 256 * _MB)), math.ceil(work / (4 * _MB)))
     # Every lot is cut into a piece for each bucket, so buckets grow only as fast as memory demands.
     most = max(2048, work // (1024 * _MB))
-    partitions = min(most, max(1, busy, math.ceil(work / (256 * _MB))))
+    partitions = min(most, max(1, busy))
     # A bucket's terms are merged in a hash table, which is fast while the processor caches it.
     return partitions, partitions * min(16, most // partitions, 1 + work // (partitions * 4 * _MB))

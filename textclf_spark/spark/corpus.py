@@ -55,7 +55,7 @@ class Corpus:
 
     def survey(self, key: Key) -> Census:
         count = partial(map, partial(census.count, key))
-        rows = self.docs.without_text().total(count, add, self.scratch("survey"))
+        rows = self.docs.without_text().total(count, add, self.scratch("survey"), light=True)
         if rows is None:
             raise InputError("The input has no rows.")
         return Census(rows, key, self.multilabel)
@@ -63,7 +63,8 @@ class Corpus:
     def time_edges(self) -> Floats:
         """Times that cut the corpus into a few thousand runs of about equal size."""
         sample = partial(map, census.some_times)
-        times = self.docs.without_text().total(sample, census.some_times, self.scratch("times"))
+        docs = self.docs.without_text()
+        times = docs.total(sample, census.some_times, self.scratch("times"), light=True)
         return np.unique(times["time"].to_numpy() if times else [])
 
 

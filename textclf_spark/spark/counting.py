@@ -3,18 +3,26 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 
 import numpy as np
 
 from textclf_spark.features.analyser import Analyser, TermMatrix
-from textclf_spark.spark import analysis
+from textclf_spark.spark import analysis, platform
 from textclf_spark.spark.buckets import Buckets, Copies, Summing
 from textclf_spark.spark.corpus import Corpus
-from textclf_spark.spark.parcels import Parcels, Tables
+from textclf_spark.spark.parcels import Parcels, Tables, task_edges
+from textclf_spark.spark.shelf import Shelf
 from textclf_spark.stats.counts import Counts
 from textclf_spark.stats.plan import Plan
+from textclf_spark.stats.sieve import Sieve
+
+Sift = Callable[[], Sieve] | None
+
+_SIFTED_BYTES, _SIFTED_TASKS = 512 << 20, 8
+# A distinct term takes about so many bytes of an analysed corpus.
+_SLOT_BYTES = 48
 
 
 def count_terms(
@@ -22,24 +30,53 @@ def count_terms(
 ) -> Buckets:
     """The counts of training documents, for the terms in at least `min_df` of them."""
     copies = {corpus.counts_to: plan.final.train} if corpus.counts_to else {}
+    sift = None if copies else _sifting(analysed, min_df)
     # Each repeat of the folds counts every document once.
-    return _counted(corpus, plan, analyser, analysed, min_df * len(plan.part_of_key), copies)
+    least = min_df * len(plan.part_of_key)
+    return _counted(corpus, plan, analyser, analysed, least, copies, sift)
 
 
 def write_counts(corpus: Corpus, plan: Plan, analyser: Analyser, copies: Copies) -> None:
     analysed = analysis.for_counting(corpus, plan, analyser)
-    _counted(corpus, plan, analyser, analysed, math.inf, copies)
+    _counted(corpus, plan, analyser, analysed, math.inf, copies, None)
+
+
+def _sifting(analysed: Parcels, min_df: int) -> Sift:
+    """Rare terms are most of a small corpus's shuffle, and an ever smaller part of a large one's.
+
+    Each task reads the hashes of all tasks, which also pays only while they are few.
+    """
+    shelf = analysed.kept
+    if min_df == 1 or not shelf or analysed.size > _SIFTED_BYTES:
+        return None
+    tasks = len(task_edges(shelf.sizes, platform.cores(analysed.frame.sparkSession))) - 1
+    return partial(_sieve, shelf, min_df) if tasks <= _SIFTED_TASKS else None
+
+
+def _sieve(analysed: Shelf, min_df: int) -> Sieve:
+    return Sieve.of(analysis.hashed(analysed), int(analysed.sizes.sum()) // _SLOT_BYTES + 1, min_df)
 
 
 def _counted(
-    corpus: Corpus, plan: Plan, analyser: Analyser, analysed: Parcels, least: float, copies: Copies
+    corpus: Corpus,
+    plan: Plan,
+    analyser: Analyser,
+    analysed: Parcels,
+    least: float,
+    copies: Copies,
+    sift: Sift,
 ) -> Buckets:
     # Counts grow with the text, the lengths of n-gram and the repeats.
     work = corpus.docs.size * (analyser.max_n - analyser.min_n + 1) * len(plan.part_of_key)
     summing = Summing(plan, np.ones(plan.layout.docs.size), least, copies)
-    return summing.run(corpus, analysed, partial(_count, plan), work)
+    return summing.run(corpus, analysed, partial(_count, plan, sift), work)
 
 
-def _count(plan: Plan, analysed: Tables) -> Iterator[Counts]:
-    for docs, found in analysis.opened(analysed):
-        yield Counts.of(TermMatrix(found.terms, found.matrix(len(docs))), plan.cells(docs))
+def _count(plan: Plan, sift: Sift, analysed: Tables) -> Iterator[Counts]:
+    sieve = sift() if sift else None
+    for docs, found, hashes in analysis.opened(analysed):
+        terms, x = found.terms, found.matrix(len(docs))
+        if sieve:
+            rows = sieve.passing(hashes)
+            terms, x = terms.take(rows), x[rows]
+        yield Counts.of(TermMatrix(terms, x), plan.cells(docs))

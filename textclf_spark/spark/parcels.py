@@ -29,6 +29,8 @@ T = TypeVar("T")
 _RECEIPT = StructType().add("file", StringType()).add("offsets", BinaryType())
 # A task is worth starting for the first, and the second bounds what a failure costs.
 _TASK_BYTES = 256 << 10, 256 << 20
+# Spark would take as long to start a job as the driver takes over so much.
+_LIGHT_BYTES = 32 << 20
 
 
 def in_lots(items: Iterable[T], size: Callable[[T], int], most: int) -> Iterator[list[T]]:
@@ -118,8 +120,15 @@ class Parcels:
         parts: Callable[[Tables], Tables],
         add: Callable[[pa.Table], pa.Table],
         place: Location,
+        *,
+        light: bool = False,
     ) -> pa.Table | None:
-        """The sum of all `parts`, taken within each task and then on the driver."""
+        """The sum of all `parts`, taken within each task and then on the driver.
+
+        `light` parts are quick and need nothing shipped, so the driver may take them itself.
+        """
+        if light and self.size <= _LIGHT_BYTES:
+            return next(summed(parts(self.fetch()), add), None)
         adding = partial(summed, add=add)
         sums = self.map(parts).map(adding).keep(place)
         if len(sums.shelf.index) > 2 * platform.cores(self.frame.sparkSession):

@@ -29,7 +29,7 @@ from pyspark.sql import SparkSession
 from pyspark.sql.pandas.types import to_arrow_schema
 from pyspark.sql.types import StructType
 
-from textclf_spark.spark.shelf import Batches, bundle, decode, encode, unbundle
+from textclf_spark.spark.shelf import Batches, decode, encode
 
 with suppress(ImportError):  # A client that has only Connect lacks these, and does not use them.
     from pyspark import SparkConf, SparkContext, SparkFiles
@@ -88,12 +88,14 @@ class Shipped:
     """Tables that every executor fetches once. A closure would send them with every task."""
 
     name: str
+    count: int
 
     def tables(self) -> list[pa.Table]:
         path = Path(SparkFiles.get(self.name))
         if not path.exists():  # See `for_streams`.
             path = next(path.parent.glob(f"*/{self.name}"), path)
-        return unbundle(decode(pa.memory_map(str(path))))
+        source = pa.memory_map(str(path))
+        return [decode(source) for _ in range(self.count)]
 
 
 @cache
@@ -105,7 +107,7 @@ def _outbox() -> Path:
 
 
 def ship(spark: SparkSession, tables: Sequence[pa.Table]) -> Shipped:
-    return Shipped(_send(spark, encode(bundle(tables)), ".arrow"))
+    return Shipped(_send(spark, encode(*tables), ".arrow"), len(tables))
 
 
 def ship_package(spark: SparkSession) -> None:

@@ -63,7 +63,8 @@ class Blocks:
     ) -> pa.Table:
         """`wanted` names the tallies to take of each candidate."""
         parts = partial(_tally, self.contest, work, rules, wanted)
-        return self.parcels.total(parts, add, self.corpus.scratch("tallies"))
+        place = self.corpus.scratch("tallies")
+        return self.parcels.total(parts, add, place, light=self.contest.settled)
 
 
 def _tally(

@@ -14,9 +14,10 @@ from textclf_spark.spark.corpus import Corpus
 from textclf_spark.spark.evidence import Gathered, gather, training_sets
 from textclf_spark.spark.parcels import Tables
 from textclf_spark.spark.sampling import Sample
+from textclf_spark.spark.shelf import Shelf
 from textclf_spark.spark.wrapping import refine
 from textclf_spark.stats.arrays import Ints
-from textclf_spark.stats.counts import Counts
+from textclf_spark.stats.counts import Counts, joined
 from textclf_spark.stats.plan import Fold, Plan
 from textclf_spark.stats.selection import Evidence, Selection, choose, rankings
 
@@ -33,15 +34,34 @@ def select_terms(
     filters = [selection.as_filter for selection in selections]
     evidence, gathered = gather(corpus, plan, buckets, filters, sample)
 
-    def select(asked: Sequence[Selection]) -> Selected:
-        counts = _collect(corpus, plan, buckets, asked, gathered, budget_mb)
-        return Selected.choose(plan, filters, counts, evidence)
+    def select(lists: Shelf) -> Selected:
+        _check_budget(_need(plan, filters, lists), budget_mb)
+        selected = lists.rows and Selected.choose(plan, filters, _fetched(plan, lists), evidence)
+        if not (selected and len(selected.counts)):
+            raise InputError(_why_none(selections))
+        return selected
 
-    shares = [selection.share(buckets.count) for selection in filters]
-    selected = select(shares)
-    if _share_ran_out(selected, shares, buckets.count, evidence):
-        selected = select(filters)
+    def shortlists(asked: Sequence[Selection]) -> Shelf:
+        lists = buckets.parcels.map(partial(_shortlists, plan, asked, gathered))
+        return lists.keep(corpus.scratch("select")).shelf
+
+    whole = buckets.parcels.kept
+    if whole and _mostly_wanted(whole, filters) and _need(plan, filters, whole) <= budget_mb * 1e6:
+        selected = select(whole)
+    else:
+        shares = [selection.share(buckets.count) for selection in filters]
+        selected = select(shortlists(shares))
+        if _share_ran_out(selected, shares, buckets.count, evidence):
+            selected = select(shortlists(filters))
     return refine(sample, selected, selections) if sample else selected
+
+
+def _mostly_wanted(counts: Shelf, selections: Sequence[Selection]) -> bool:
+    """Whether shortlists would spare the driver too little to pay for their own pass."""
+    return any(
+        counts.rows <= 3 * selection.k if selection.k else selection.significance == 1
+        for selection in selections
+    )
 
 
 def _share_ran_out(
@@ -65,25 +85,16 @@ def _share_ran_out(
     )
 
 
-def _collect(
-    corpus: Corpus,
-    plan: Plan,
-    buckets: Buckets,
-    selections: Sequence[Selection],
-    gathered: Gathered,
-    budget_mb: float,
-) -> Counts:
-    shortlists = buckets.parcels.map(partial(_shortlists, plan, selections, gathered))
-    kept = shortlists.keep(corpus.scratch("select"))
-    _check_budget(kept.size, budget_mb)
-    if not kept.size:
-        raise InputError(_why_none(selections))
-    counts = Counts.stack([Counts.from_table(own, plan.layout.docs.size) for own in kept.fetch()])
+def _need(plan: Plan, selections: Sequence[Selection], lists: Shelf) -> int:
+    """The bytes of these counts, and of each fold's choice among them."""
     each = len(plan.classes) // plan.layout.problems
-    most = [(s.k or len(counts)) * (each if s.per_class else 1) for s in selections]
-    chosen = sum(min(terms, len(counts)) for terms in most)
-    _check_budget(kept.size + 4 * chosen * len(plan.folds) * plan.layout.problems, budget_mb)
-    return counts.sorted()
+    most = [(s.k or lists.rows) * (each if s.per_class else 1) for s in selections]
+    chosen = sum(min(terms, lists.rows) for terms in most)
+    return int(lists.sizes.sum()) + 4 * chosen * len(plan.folds) * plan.layout.problems
+
+
+def _fetched(plan: Plan, lists: Shelf) -> Counts:
+    return Counts.from_table(joined(lists.read()).sort_by("term"), plan.layout.docs.size)
 
 
 def _why_none(selections: Sequence[Selection]) -> str:

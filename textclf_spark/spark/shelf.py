@@ -7,7 +7,7 @@ index. So a failed or a repeated task can neither lose a table nor add one.
 from __future__ import annotations
 
 import uuid
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from itertools import groupby
@@ -23,30 +23,20 @@ Tables = Iterator[pa.Table]
 Batches = Iterator[pa.RecordBatch]
 
 
-def encode(table: pa.Table) -> pa.Buffer:
-    sink = pa.BufferOutputStream()
-    _write(sink, table)
-    return sink.getvalue()
+def encode(*tables: pa.Table) -> pa.Buffer:
+    """One after the other, in a buffer that is measured first, since growing it copies it."""
+    ruler = pa.MockOutputStream()
+    for table in tables:
+        _write(ruler, table)
+    sink = pa.FixedSizeBufferWriter(content := pa.allocate_buffer(ruler.size()))
+    for table in tables:
+        _write(sink, table)
+    return content
 
 
 def decode(source: pa.Buffer | pa.NativeFile) -> pa.Table:
+    """The next table."""
     return pa.ipc.open_stream(source).read_all()
-
-
-def bundle(tables: Iterable[pa.Table]) -> pa.Table:
-    """Tables of any shapes as one."""
-    cells = [_cell(encode(own)) for own in tables]
-    return pa.table({"table": pa.chunked_array(cells, pa.large_binary())})
-
-
-def unbundle(table: pa.Table) -> list[pa.Table]:
-    return [decode(own.as_buffer()) for own in table["table"]]
-
-
-def _cell(content: pa.Buffer) -> pa.Array:
-    """An array of one value, with no copy."""
-    offsets = pa.py_buffer(np.array([0, content.size], np.int64))
-    return pa.Array.from_buffers(pa.large_binary(), 1, [None, offsets, content])
 
 
 def text_names(table: pa.Table) -> list[str]:
@@ -60,7 +50,7 @@ def _write(sink: pa.NativeFile, table: pa.Table) -> None:
 
 
 def put(place: Location, tables: Tables) -> Batches:
-    """Write one task's tables, and give a receipt: the file, and offsets in it."""
+    """Write one task's tables, and give a receipt: the file, and its part of the index."""
     name, offsets = f"{uuid.uuid4().hex}.arrow", []
     with ExitStack() as closing:
         sink = None
@@ -74,7 +64,7 @@ def put(place: Location, tables: Tables) -> Batches:
             middle = sink.tell()
             if text:
                 _write(sink, table.select(text))
-            offsets.append((start, middle, sink.tell()))
+            offsets.append((start, middle, sink.tell(), len(table)))
     if offsets:
         yield pa.RecordBatch.from_pydict(
             {"file": [name], "offsets": [np.array(offsets, "<i8").tobytes()]}
@@ -86,14 +76,14 @@ class Shelf:
     place: Location
     files: Sequence[str]
     index: Ints
-    """(tables, 4): the file, and where in it the table starts, its text starts, and that ends."""
+    """(tables, 5): the file; where the table starts, its text starts and that ends; its rows."""
     with_text: bool = True
 
     @classmethod
     def of(cls, place: Location, receipts: Sequence[Any]) -> Shelf:
-        index = [np.zeros((0, 4), np.int64)]
+        index = [np.zeros((0, 5), np.int64)]
         for number, (_, content) in enumerate(receipts):
-            offsets = np.frombuffer(content, "<i8").reshape(-1, 3)
+            offsets = np.frombuffer(content, "<i8").reshape(-1, 4)
             index.append(np.insert(offsets, 0, number, axis=1))
         return cls(place, [name for name, _ in receipts], np.concatenate(index))
 
@@ -102,11 +92,15 @@ class Shelf:
         sizes: Ints = self.index[:, 2 + self.with_text] - self.index[:, 1]
         return sizes
 
+    @property
+    def rows(self) -> int:
+        return int(self.index[:, 4].sum())
+
     def read(self, run: slice = slice(None)) -> Tables:
         for file, entries in groupby(self.index[run].tolist(), lambda entry: entry[0]):
             system, path = (self.place / self.files[file]).resolve()
             with system.open_input_file(path) as source:
-                for _, start, middle, end in entries:
+                for _, start, middle, end, _ in entries:
                     source.seek(start)
                     table = decode(source.read_buffer(middle - start))
                     if self.with_text and end > middle:

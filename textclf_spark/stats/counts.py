@@ -6,7 +6,7 @@ one matrix product, and doubles hold whole numbers exactly up to 2**53.
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
@@ -76,7 +76,7 @@ class Counts:
     def by_bucket(self, count: int) -> Iterator[tuple[int, pa.Table]]:
         """The rows of each bucket that has any, as `to_table` gives them."""
         buckets = self.buckets(count)
-        table = self.take(np.argsort(buckets, kind="stable")).to_table()
+        table = self.to_table().take(np.argsort(buckets, kind="stable"))
         for bucket, (start, end) in enumerate(pairwise(offsets_of(np.bincount(buckets)).tolist())):
             if end > start:
                 yield bucket, table.slice(start, end - start)
@@ -110,6 +110,11 @@ class Counts:
         values.real, values.imag = tf, df
         parts = values, cell.astype(np.int32), offsets - offsets[0]
         return cls(arrays.whole(table["term"]), sparse.csr_array(parts, (len(table), cells)))
+
+
+def joined(tables: Iterable[pa.Table]) -> pa.Table:
+    """What `to_table` gave, end to end. Each has integers as narrow as its own counts allow."""
+    return pa.concat_tables(list(tables), promote_options="permissive").combine_chunks()
 
 
 @dataclass(frozen=True)
