@@ -55,3 +55,10 @@ def test_a_maildirs_own_folders_are_not_hidden(read, write, tmp_path):
         write(f"mail/{folder}/cur/1", "Subject: hello\n\nbody\n")
         write(f"mail/{folder}/dovecot.index", "not mail")
     assert read(tmp_path / "mail", "label", format="email") == [".Junk", ".Work"]
+
+
+@pytest.mark.parametrize("hidden", [".trash", "_temporary"])
+def test_a_folder_called_new_uncovers_no_litter(read, write, tmp_path, hidden):
+    write("data/new/a.csv", "text,label\nkept,x\n")
+    write(f"data/{hidden}/new/a.csv", "text,label\nthrown away,y\n")
+    assert read(tmp_path / "data", "label") == ["x"]

@@ -57,17 +57,17 @@ class File:
         return self.place.path.rpartition("/")[0]
 
 
-def list_files(paths: list[str]) -> tuple[list[Location], list[File]]:
+def list_files(paths: list[str], *, mail: bool) -> tuple[list[Location], list[File]]:
     """The places that `paths` match, and each file in them, once."""
     places: list[Location] = []
     files: dict[Location, File] = {}
     for path in paths:
         named = Location.of(path)
         try:
-            found = list(_matches(named))
+            found = list(_matches(named, mail))
             for place, info in found:
                 name = path.rpartition("/")[2] if place == named else place.name
-                for file in _files(place, info, name, _fixed_part(named)):
+                for file in _files(place, info, name, _fixed_part(named), mail):
                     files.setdefault(file.place, file)
         except (OSError, UnicodeError) as error:
             raise InputError(f"Cannot list {named}: {error}") from error
@@ -87,16 +87,17 @@ def _fixed_part(pattern: Location) -> str:
     return pattern.path[: wildcard.start()].rpartition("/")[0]
 
 
-def _matches(pattern: Location) -> Iterator[tuple[Location, fs.FileInfo]]:
+def _matches(pattern: Location, mail: bool) -> Iterator[tuple[Location, fs.FileInfo]]:
     """A name that exists is never a pattern, so that folders may have brackets in theirs."""
     if (info := pattern.info()).type != fs.FileType.NotFound:
         yield pattern, info
     elif _WILDCARD.search(pattern.path) and "/" in pattern.path:
         parent, _, name = pattern.path.rpartition("/")
         anywhere = parent.endswith("/**")
-        for folder, info in _matches(Location(pattern.scheme, parent.removesuffix("/**") or "/")):
+        above = Location(pattern.scheme, parent.removesuffix("/**") or "/")
+        for folder, info in _matches(above, mail):
             if info.type == fs.FileType.Directory:
-                for steps, entry in _entries(folder, recursive=anywhere):
+                for steps, entry in _entries(folder, mail, recursive=anywhere):
                     if steps[-1] == name or fnmatchcase(steps[-1], name):
                         yield folder / "/".join(steps), entry
 
@@ -113,7 +114,9 @@ def _listing(folder: Location, *, recursive: bool) -> Iterator[fs.FileInfo]:
         yield from (fs.FileInfo(name, fs.FileType.NotFound) for name in present if name not in seen)
 
 
-def _entries(folder: Location, *, recursive: bool) -> Iterator[tuple[list[str], fs.FileInfo]]:
+def _entries(
+    folder: Location, mail: bool, *, recursive: bool
+) -> Iterator[tuple[list[str], fs.FileInfo]]:
     _, path = folder.resolve()
     entries = _listing(folder, recursive=recursive)
     for entry in sorted(entries, key=lambda entry: entry.path):
@@ -124,12 +127,13 @@ def _entries(folder: Location, *, recursive: bool) -> Iterator[tuple[list[str], 
                 "Name it as table:NAME, or pass a DataFrame."
             )
         # A Maildir names its folders as hidden ones: .Junk/cur.
-        judged = steps[:-3] + steps[-1:] if steps[-2:-1] in (["cur"], ["new"]) else steps
+        in_maildir = mail and steps[-2:-1] in (["cur"], ["new"])
+        judged = steps[:-3] + steps[-1:] if in_maildir else steps
         if not any(map(_LITTER.fullmatch, judged)):
             yield steps, entry
 
 
-def _files(place: Location, info: fs.FileInfo, name: str, root: str) -> Iterator[File]:
+def _files(place: Location, info: fs.FileInfo, name: str, root: str, mail: bool) -> Iterator[File]:
     if info.type == fs.FileType.File:
         yield File(place, name, info.size, depth=0, constants=_partitions(place, root))
     elif info.type == fs.FileType.NotFound:
@@ -137,10 +141,10 @@ def _files(place: Location, info: fs.FileInfo, name: str, root: str) -> Iterator
     elif info.type != fs.FileType.Directory:
         raise InputError(f"{place} is neither a file nor a folder. Save the input as a file.")
     else:
-        for steps, entry in _entries(place, recursive=True):
+        for steps, entry in _entries(place, mail, recursive=True):
             inner = place / "/".join(steps)
             if entry.type != fs.FileType.Directory:
-                for file in _files(inner, entry, steps[-1], root):
+                for file in _files(inner, entry, steps[-1], root, mail):
                     yield replace(file, depth=len(steps))
 
 

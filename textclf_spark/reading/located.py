@@ -52,7 +52,7 @@ def locate(
         if len(paths) > 1 or not name:
             raise InputError(f"Name one table, as table:NAME, and nothing else: {listed(paths)}.")
         return Located(f"table:{name}", options, table=name)
-    places, found = list_files(paths)
+    places, found = list_files(paths, mail=settings.format == "email")
     files = with_formats(found, settings.format, options)
     step = math.ceil(len(files) / _PEEKED_FILES)
     peeks = [types for file in files[::step] if (types := _peek(file, options))]
