@@ -16,8 +16,13 @@ FOLDER = Path(__file__).parent / "fixtures" / "format-1"
 EXPECTED = json.loads((FOLDER / "expected.json").read_text())
 
 
-@pytest.mark.parametrize("name", EXPECTED["answers"])
+@pytest.mark.parametrize(
+    "name",
+    [pytest.param(n, marks=pytest.mark.slow) if n == "spacy" else n for n in EXPECTED["answers"]],
+)
 def test_a_stored_model_answers_as_it_did(name):
+    if name == "spacy":
+        pytest.importorskip("en_core_web_sm", reason="run scripts/ensure_spacy_model.py")
     model, answers = Model.load(FOLDER / name), EXPECTED["answers"][name]
     assert model.predict(EXPECTED["records"]) == answers["labels"]
     assert model.predict_proba(EXPECTED["records"]) == pytest.approx(np.array(answers["p"]))
