@@ -72,7 +72,7 @@ def test_the_driver_takes_a_light_sum_only_of_little(standin, tmp_path, monkeypa
 @pytest.mark.parametrize("megabytes", [1_300, 5_000, 100_000])
 def test_counts_are_merged_in_whole_rounds_of_tasks(monkeypatch, cores, megabytes):
     monkeypatch.setattr(platform, "cores", lambda spark: cores)
-    partitions, count = buckets.spread(SimpleNamespace(spark=None), megabytes << 20)
+    partitions, count = buckets._spread(SimpleNamespace(spark=None), megabytes << 20)
     assert partitions % cores == count % partitions == 0
     assert megabytes / partitions <= 256
 

@@ -14,8 +14,9 @@ from textclf_spark.report.page import PAGE
 from textclf_spark.report.summary import summarise
 from textclf_spark.storage import Location
 
-# A store keeps its latest held-out scores for itself.
-_NOT_TABLES = "model", PAGE, "held_out"
+POOL = "held_out"
+"""Where a store keeps its latest held-out scores, for itself."""
+_NOT_TABLES = "model", PAGE, POOL
 
 
 class Result:

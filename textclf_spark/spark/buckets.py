@@ -46,7 +46,7 @@ class Summing:
 
     def run(self, corpus: Corpus, source: Parcels, count: Count, work: int) -> Buckets:
         """`work` is the bytes of text that give as many counts, with one length of n-gram."""
-        partitions, buckets = spread(corpus, work)
+        partitions, buckets = _spread(corpus, work)
         for folder in self.copies:
             folder.make_folder()
         merged = source.shuffle(partial(self._scatter, count, buckets), self._merge, partitions)
@@ -81,7 +81,7 @@ class Summing:
             yield kept.sorted().to_table()
 
 
-def spread(corpus: Corpus, work: int) -> tuple[int, int]:
+def _spread(corpus: Corpus, work: int) -> tuple[int, int]:
     """Partitions and buckets."""
     cores = platform.cores(corpus.spark)
     # Whole rounds of tasks, so that no core idles through the last.

@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Iterator, Sequence
 from functools import partial
+from itertools import pairwise
 
+import numpy as np
 import pyarrow as pa
 
-from textclf_spark.spark.buckets import Buckets, Summing, spread
+from textclf_spark.spark import platform
+from textclf_spark.spark.buckets import Buckets, Summing
 from textclf_spark.spark.corpus import Corpus
-from textclf_spark.spark.parcels import Parcels, Tables, in_lots
+from textclf_spark.spark.parcels import Parcels, Tables, task_edges
 from textclf_spark.stats import count_rows
 from textclf_spark.stats.counts import Counts
 from textclf_spark.storage import Location
@@ -22,14 +24,12 @@ Stored = Sequence[tuple[Location, count_rows.Cells]]
 
 
 def add_stored(corpus: Corpus, files: Stored, summing: Summing) -> Buckets:
-    sized = [(entry, entry[0].info().size) for entry in files]
-    total = sum(size for _, size in sized)
-    partitions, _ = spread(corpus, _WORK * total)
-    lots = in_lots(sized, lambda pair: pair[1], math.ceil(total / partitions))
-    tasks = [[entry for entry, _ in lot] for lot in lots] or [[]]
+    sizes = np.array([file.info().size for file, _ in files], np.int64)
+    edges = task_edges(_WORK * sizes, platform.cores(corpus.spark))
+    tasks = [files[start:end] for start, end in pairwise(edges)]
     numbers = Parcels.numbered(corpus.spark, len(tasks), _as_table)
     read = partial(_read, tasks, summing.plan.layout.docs.size)
-    return summing.run(corpus, numbers, read, _WORK * total)
+    return summing.run(corpus, numbers, read, _WORK * int(sizes.sum()))
 
 
 def _as_table(number: int) -> Tables:

@@ -10,10 +10,11 @@ import pyarrow as pa
 from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
 
-Floats = NDArray[np.float64]
+from textclf_spark.features.arrays import Bools as Bools
+from textclf_spark.features.arrays import Floats as Floats
+from textclf_spark.features.hashing import Hashes as Hashes
+
 Ints = NDArray[np.integer[Any]]
-Bools = NDArray[np.bool_]
-Hashes = NDArray[np.uint64]
 
 
 def ratio(above: ArrayLike, below: ArrayLike) -> Floats:
@@ -100,8 +101,15 @@ def per_row(matrix: sparse.csr_array, values: NDArray[Any]) -> pa.Array:
 def from_rows(values: NDArray[Any], columns: pa.ChunkedArray, width: int) -> sparse.csr_array:
     """The matrix whose column indices `per_row` wrote."""
     lists = whole(columns)
+    return shaped_like(lists, values, flat(lists), width)
+
+
+def shaped_like(
+    lists: pa.Array, values: NDArray[Any], columns: Ints, width: int
+) -> sparse.csr_array:
+    """A matrix with a row for each list, and an entry for each of its items."""
     offsets = lists.offsets.to_numpy()
-    parts = values, flat(lists).astype(np.int32), offsets - offsets[0]
+    parts = values, columns.astype(np.int32), offsets - offsets[0]
     return sparse.csr_array(parts, shape=(len(lists), width))
 
 

@@ -106,10 +106,9 @@ class Counts:
     def from_table(cls, table: pa.Table, cells: int) -> Counts:
         lists = arrays.whole(table["sums"])
         cell, tf, df = (part.to_numpy() for part in lists.flatten().flatten())
-        values, offsets = np.empty(len(tf), np.complex128), lists.offsets.to_numpy()
+        values = np.empty(len(tf), np.complex128)
         values.real, values.imag = tf, df
-        parts = values, cell.astype(np.int32), offsets - offsets[0]
-        return cls(arrays.whole(table["term"]), sparse.csr_array(parts, (len(table), cells)))
+        return cls(arrays.whole(table["term"]), arrays.shaped_like(lists, values, cell, cells))
 
 
 def joined(tables: Iterable[pa.Table]) -> pa.Table:

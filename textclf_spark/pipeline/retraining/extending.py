@@ -12,6 +12,7 @@ from textclf_spark.errors import InputError, listed
 from textclf_spark.models import refreshing
 from textclf_spark.models.predictor import Predictor
 from textclf_spark.pipeline import selecting, steps
+from textclf_spark.pipeline.result import POOL
 from textclf_spark.pipeline.retraining import building, summing, workshop
 from textclf_spark.pipeline.retraining.building import Built
 from textclf_spark.pipeline.retraining.judging import Gate
@@ -22,8 +23,6 @@ from textclf_spark.spark import screening, stored_rows
 from textclf_spark.stats import drift, gate
 from textclf_spark.stats.calibration import LEAST_DOCUMENTS
 from textclf_spark.stats.plan import Plan
-
-_POOL = "held_out"
 
 
 @dataclass
@@ -118,7 +117,7 @@ class Extension:
             return None
         low_margin = shop.state.serving.low_margin
         if (pool := self._pool(trial and refreshing.scores_of(trial), plan)) is not None:
-            (job.results / _POOL).write_table(pool)
+            (job.results / POOL).write_table(pool)
             with job.step("calibrate", "Calibrating"):
                 fresh = refreshing.refreshed(rule, pool, plan.classes, plan.size)
             if fresh and fresh != rule:
@@ -136,8 +135,8 @@ class Extension:
     def _pool(self, new: pa.Table | None, plan: Plan) -> pa.Table | None:
         """The latest held-out scores, of this batch and of those before it."""
         parts = [] if new is None else [new]
-        if (self._serving / _POOL).exists():
-            old = (self._serving / _POOL).read_table()
+        if (self._serving / POOL).exists():
+            old = (self._serving / POOL).read_table()
             parts.append(refreshing.realigned(old, self.gate.current.classes, plan.classes))
         most = refreshing.most_documents(len(plan.classes))
         return pa.concat_tables(p.cast(parts[0].schema) for p in parts)[:most] if parts else None
