@@ -196,6 +196,15 @@ def test_dropping_a_word_drops_the_ngrams_that_hold_it(chosen):
     )
 
 
+def test_a_term_under_min_df_is_no_match_however_many_labels_it_has(chosen, monkeypatch):
+    monkeypatch.setattr(counting, "_SIFTED_BYTES", 0)
+    labels = pa.array([["x", "y"], ["x"], ["y"], ["y"]])
+    columns = {"text": ["yak a b", "a b", "b c", "c"], "label": labels}
+    assert chosen(columns, {"min_df": 2, "drop": ["yak", "b"]}, k=9)[-1] == {"a", "c"}
+    warnings = chosen.result.manifest["warnings"]
+    assert 'features.drop has entries that match no term: "yak".' in warnings
+
+
 def test_drop_follows_the_word_options_and_takes_marked_terms_as_printed(chosen):
     columns = {"subject": ["offers now", "hi"], "body": ["offer now", "hi"], "label": ["x", "y"]}
     drop = ["offering", "［subject］now", "char：o"]

@@ -50,15 +50,17 @@ def test_a_class_called_license_is_not_dropped(read, write, tmp_path):
     assert read(files, "label", format="lines") == ["billing", "license"]
 
 
-def test_a_maildirs_own_folders_are_not_hidden(read, write, tmp_path):
+@pytest.mark.parametrize("given", [{"format": "email"}, {"email": "text"}])
+def test_a_maildirs_own_folders_are_not_hidden(read, write, tmp_path, given):
     for folder in (".Junk", ".Work"):
         write(f"mail/{folder}/cur/1", "Subject: hello\n\nbody\n")
         write(f"mail/{folder}/dovecot.index", "not mail")
-    assert read(tmp_path / "mail", "label", format="email") == [".Junk", ".Work"]
+    assert read(tmp_path / "mail", "label", **given) == [".Junk", ".Work"]
 
 
 @pytest.mark.parametrize("hidden", [".trash", "_temporary"])
-def test_a_folder_called_new_uncovers_no_litter(read, write, tmp_path, hidden):
+@pytest.mark.parametrize("given", [{}, {"email": "text"}])
+def test_a_folder_called_new_uncovers_no_litter(read, write, tmp_path, hidden, given):
     write("data/new/a.csv", "text,label\nkept,x\n")
     write(f"data/{hidden}/new/a.csv", "text,label\nthrown away,y\n")
-    assert read(tmp_path / "data", "label") == ["x"]
+    assert read(tmp_path / "data", "label", **given) == ["x"]

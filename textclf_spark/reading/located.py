@@ -52,8 +52,7 @@ def locate(
         if len(paths) > 1 or not name:
             raise InputError(f"Name one table, as table:NAME, and nothing else: {listed(paths)}.")
         return Located(f"table:{name}", options, table=name)
-    places, found = list_files(paths, mail=settings.format == "email")
-    files = with_formats(found, settings.format, options)
+    places, files = _listed(paths, settings.format, options)
     step = math.ceil(len(files) / _PEEKED_FILES)
     peeks = [types for file in files[::step] if (types := _peek(file, options))]
     if any(is_list(types["label"]) for types in peeks if "label" in types):
@@ -69,6 +68,18 @@ def locate(
         files=tuple(files),
         kept=tuple(kind.pop() if len(kind) == 1 else pa.string() for kind in kinds),
     )
+
+
+def _listed(
+    paths: list[str], given: str | None, options: Options
+) -> tuple[list[Location], list[File]]:
+    """Which folders are hidden depends on the format, which may depend on the files."""
+    for mail in (True, False) if options.email and given in (None, "email") else (False,):
+        places, found = list_files(paths, mail=mail)
+        files = with_formats(found, given, options)
+        if all(file.format == "email" for file in files):
+            break
+    return places, files
 
 
 def _paths(source: object) -> list[str]:

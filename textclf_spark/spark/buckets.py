@@ -37,7 +37,7 @@ class Buckets:
 
 @dataclass(frozen=True)
 class Summing:
-    """A term stays if its df, with a weight for each cell, is at least `least`."""
+    """A term stays if its df, with a weight for each part, is at least `least`."""
 
     plan: Plan
     weights: Floats
@@ -76,8 +76,8 @@ class Summing:
         for folder, summed in self.copies.items():
             # Named so that a task which runs again replaces its own file.
             count_rows.write(total, self.plan, summed, folder / f"part-{bucket:05}.parquet")
-        # Labels that overlap make this df too high, so each use of the counts has the last word.
-        if self.least < math.inf and len(kept := total.merged(self.weights, self.least)):
+        weights = self.plan.layout.by_cell(self.weights)
+        if self.least < math.inf and len(kept := total.merged(weights, self.least)):
             yield kept.sorted().to_table()
 
 

@@ -68,7 +68,7 @@ def _counted(
 ) -> Buckets:
     # Counts grow with the text, the lengths of n-gram and the repeats.
     work = corpus.docs.size * (analyser.max_n - analyser.min_n + 1) * len(plan.part_of_key)
-    summing = Summing(plan, np.ones(plan.layout.docs.size), least, copies)
+    summing = Summing(plan, np.ones(len(plan.layout.docs)), least, copies)
     return summing.run(corpus, analysed, partial(_count, plan, sift), work)
 
 

@@ -1,4 +1,4 @@
-"""Bring each fold's best terms to the driver, and no more than a few others."""
+"""Bring each fold's best terms to the driver, and at most a few times as many others."""
 
 from __future__ import annotations
 

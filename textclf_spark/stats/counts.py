@@ -192,6 +192,11 @@ class Layout:
     def size(self, parts: Sequence[int]) -> int:
         return int(self.docs[list(parts), -1 if self.multilabel else slice(None)].sum())
 
+    def by_cell(self, weights: Floats) -> Floats:
+        """Each part's weight, on the cells that hold each of its documents once."""
+        once = np.arange(self.width) >= (self.width - 1 if self.multilabel else 0)
+        return np.outer(weights, once).ravel()
+
     def summed(self, counts: Counts, parts: Sequence[int]) -> sparse.csr_array:
         """(terms, width): the sum over `parts`."""
         width = self.width

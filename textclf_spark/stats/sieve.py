@@ -6,8 +6,11 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import sparse
 
 from textclf_spark.stats.arrays import Bools, Ints
+
+_NONE = np.zeros(0, np.int32), np.zeros(0, np.uint8)
 
 
 @dataclass(frozen=True)
@@ -20,10 +23,11 @@ class Sieve:
     @classmethod
     def of(cls, batches: Iterable[tuple[Ints, Ints]], slots: int, min_df: int) -> Sieve:
         """From each batch's hashes and df, which must sum to under 2**32. `slots` is rounded up."""
-        sums = np.zeros(1 << (slots - 1).bit_length(), np.uint32)
-        for hashes, df in batches:
-            np.add.at(sums, hashes & (len(sums) - 1), df.astype(np.uint32))
-        return cls(sums >= min_df)
+        hashes, df = map(np.concatenate, zip(_NONE, *batches, strict=True))
+        slots = 1 << (slots - 1).bit_length()
+        # A row made dense adds up its repeats. On numpy 1.24, `add.at` takes 20 times as long.
+        row = df.astype(np.uint32), hashes & (slots - 1), np.array([0, len(df)], np.int32)
+        return cls(sparse.csr_array(row, (1, slots)).toarray()[0] >= min_df)
 
     def passing(self, hashes: Ints) -> Ints:
         return np.flatnonzero(self.common.take(hashes & (len(self.common) - 1)))

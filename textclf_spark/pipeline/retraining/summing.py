@@ -52,7 +52,7 @@ def add_up(
     labels = {label for batch in [name, *parts] for label in shop.state.batches[batch].classes}
     cells = {part: _cells(plan, part, sorted(labels)) for part in range(LEAVING + 1)}
     # Every term of the batch is kept, however rare, since drift counts the unknown ones.
-    weights = np.repeat([min_df, min_df, 1, 1], plan.layout.width).astype(float)
+    weights = np.array([min_df, min_df, 1, 1], float)
     with job.step("add", "Adding the stored counts"):
         stored = [(file, cells[part]) for file, part in files]
         buckets = add_stored(job.corpus, stored, Summing(plan, weights, min_df))
