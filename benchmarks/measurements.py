@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from importlib.util import find_spec
 
-from benchmarks import analyser, evaluation, local_model, mllib, starting, svm
+from benchmarks import analyser, evaluation, local_model, mllib, starting, svm, timeline
 from benchmarks.evaluation import scikit_learn, textclf_cold, textclf_warm
 from benchmarks.harness import Bench
 from benchmarks.retraining import retraining
@@ -65,6 +65,14 @@ def cores(bench: Bench) -> Rows:
         runs = evaluation.textclf_one_core, textclf_warm
         one, every = (bench.run(run, bench.corpus, on=corpus).work.seconds for run in runs)
         yield Comparison(f"{title} / {os.cpu_count()}", "s", one, every, 1.7)
+
+
+def serial(bench: Bench) -> Rows:
+    for title, corpus in {"Warm": None, "At 10 times the size": bench.grown()}.items():
+        work = bench.run(timeline.textclf_timeline, bench.corpus, on=corpus).work
+        yield Comparison(
+            f"{title}: no task runs / in all", "s", work.steps["no task"], work.seconds
+        )
 
 
 def start_up(bench: Bench) -> Rows:
@@ -161,6 +169,7 @@ MEASUREMENTS: dict[str, Callable[[Bench], Rows]] = {
     "main": main_job,
     "grids": grids,
     "cores": cores,
+    "serial": serial,
     "start": start_up,
     "mllib": against_mllib,
     "cross-validator": cross_validator,
