@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -62,11 +63,14 @@ def evaluate(job: Job, learning: Learning, policy: Policy) -> tuple[Candidate, R
     with job.step("measure", "Measuring the winner"):
         close = blocks.tally(work, rules, dict.fromkeys([winner, BASELINE], tuple(TALLIES)))
         others = contest.filter(pc.not_equal(contest["candidate"], winner))
-        _write_tables(job, board(pa.concat_tables([others, close])), grid)
         if any(candidate.rule_sets for candidate in grid):
             _write_rules(job, count_rules(learning.blocks))
-    with job.step("predict", "Writing predictions"):
+    with job.step("predict", "Writing the tables"), ThreadPoolExecutor(1) as meanwhile:
+        tables = meanwhile.submit(
+            _write_tables, job, board(pa.concat_tables([others, close])), grid
+        )
         write_held_out(blocks, winner, rules[winner], job.results / "predictions")
+        tables.result()
     return grid[winner], rules[winner].final
 
 

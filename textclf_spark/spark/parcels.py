@@ -29,7 +29,6 @@ T = TypeVar("T")
 _RECEIPT = StructType().add("file", StringType()).add("offsets", BinaryType())
 # A task is worth starting for the first, and the second bounds what a failure costs.
 _TASK_BYTES = 256 << 10, 256 << 20
-# Spark would take as long to start a job as the driver takes over so much.
 _LIGHT_BYTES = 32 << 20
 
 
@@ -111,6 +110,11 @@ class Parcels:
         """The bytes of kept parcels."""
         return int(self.shelf.sizes.sum())
 
+    @property
+    def few(self) -> bool:
+        """Whether the driver would be through kept parcels by the time that a job had started."""
+        return self.size <= _LIGHT_BYTES
+
     def fetch(self) -> Tables:
         """Bring kept parcels to the driver, one at a time."""
         return self.shelf.read()
@@ -127,7 +131,7 @@ class Parcels:
 
         `light` parts are quick and need nothing shipped, so the driver may take them itself.
         """
-        if light and self.size <= _LIGHT_BYTES:
+        if light and self.few:
             return next(summed(parts(self.fetch()), add), None)
         adding = partial(summed, add=add)
         sums = self.map(parts).map(adding).keep(place)

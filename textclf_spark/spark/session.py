@@ -97,6 +97,8 @@ def local_settings(memory: int, cores: int) -> dict[str, str]:
         # Small batches in large writes let the JVM and Python work at the same time.
         "spark.sql.execution.arrow.maxBytesPerBatch": "4m",
         "spark.buffer.size": str(_MB),
+        # Left to itself, each task's sort starts by clearing a page of 64 MB.
+        "spark.buffer.pageSize": "4m",
         # These find faults of a cluster, and keep its users apart.
         "spark.shuffle.checksum.enabled": "false",
         "spark.sql.shuffle.orderIndependentChecksum.enabled": "false",

@@ -112,11 +112,14 @@ def _isotonic(odds: Floats, right: Bools) -> tuple[Floats, Floats]:
     # Edges at quantiles of the commoner and of the rarer outcome, so that both are resolved.
     steps = np.linspace(0, 1, int(np.clip(min(right.sum(), (~right).sum()) // 25, 2, 12)) + 1)
     edges = [np.quantile(side, steps[1:-1]) for side in (odds[right], odds[~right]) if len(side)]
-    which = np.unique(np.searchsorted(np.sort(np.concatenate(edges)), odds), return_inverse=True)[1]
+    # Among so few edges, comparing with each is faster than searching.
+    which = sum((odds > edge for edge in np.concatenate(edges)), np.zeros(len(odds), np.uint8))
     size = np.bincount(which)
+    used = np.flatnonzero(size)
+    size = size[used]
     # Half a document each way keeps every value short of 0 and 1.
     trials = np.cumsum(np.append(0, size + 1))
-    hits = np.cumsum(np.append(0, np.bincount(which, right) + 0.5))
+    hits = np.cumsum(np.append(0, np.bincount(which, right)[used] + 0.5))
     share = np.array(
         [
             max(
@@ -126,7 +129,8 @@ def _isotonic(odds: Floats, right: Bools) -> tuple[Floats, Floats]:
             for i in range(len(size))
         ]
     )  # The max-min form of isotonic regression (Barlow and others, 1972).
-    knots = np.array([np.median(odds[which == i]) for i in range(len(size))])
+    by_step = np.split(odds.take(np.argsort(which, kind="stable")), size.cumsum()[:-1])
+    knots = np.array([np.median(own) for own in by_step])
     return knots, log_odds(log(share))
 
 
