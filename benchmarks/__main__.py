@@ -6,6 +6,7 @@ import os
 import platform
 import sys
 from importlib.metadata import version
+from itertools import product
 from pathlib import Path
 
 import textclf_spark
@@ -17,7 +18,7 @@ from benchmarks.measurements import MEASUREMENTS, Comparison, Skipped
 CHOICES = MEASUREMENTS | shapes.MEASUREMENTS
 
 
-def parse() -> tuple[Bench, list[str]]:
+def parse() -> tuple[Bench, list[str], int]:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     add = parser.add_argument
     add("corpus", nargs="?", type=Path, help="default: $TEXTCLF_CORPORA/imdb.parquet")
@@ -37,32 +38,36 @@ def parse() -> tuple[Bench, list[str]]:
         )
     unspaced = args.unspaced or corpus.with_name("zh_hotel.parquet")
     args.out.mkdir(parents=True, exist_ok=True)
-    bench = Bench(corpus.absolute(), unspaced, args.repeats, args.out.absolute())
-    return bench, args.only or list(MEASUREMENTS)
+    bench = Bench(corpus.absolute(), unspaced, args.out.absolute())
+    return bench, args.only or list(MEASUREMENTS), args.repeats
 
 
 def main() -> None:
-    bench, names = parse()
+    bench, names, repeats = parse()
     # As pip leaves an installed package, and the peers'.
     compileall.compile_dir(Path(textclf_spark.__file__).parent, quiet=1)
     libraries = ", ".join(f"{name} {version(name)}" for name in ("pyspark", "scikit-learn"))
-    notes = [
+    machine = (
         f"`{bench.corpus.name}`, {os.cpu_count()} cores ({platform.machine()}),"
-        f" Python {platform.python_version()}, {libraries}. Runs for each median: {bench.repeats}."
-    ]
-    rows: list[Comparison] = []
+        f" Python {platform.python_version()}, {libraries}."
+    )
+    latest: dict[str, list[Comparison]] = {}
+    notes: dict[str, str] = {}
     failed = False
-    for name in names:
+    for turn, name in product(range(1, repeats + 1), names):
+        bench.round, latest[name] = turn, []
         try:
-            rows.extend(CHOICES[name](bench))
+            latest[name].extend(CHOICES[name](bench))
         except Skipped as reason:
-            notes.append(f"Skipped `{name}`: {reason}.")
+            notes[name] = f"Skipped `{name}`: {reason}."
         except ContenderError as error:
             print(error, file=sys.stderr)
-            notes.append(f"**`{name}` failed.**")
+            notes[name] = f"**`{name}` failed in round {bench.round}.**"
             failed = True
         # After each one, and whatever its end: the figures took minutes to get.
-        text = "\n".join([*notes, showing.comparisons(rows), showing.contenders(bench.results)])
+        rows = [row for found in latest.values() for row in found]
+        tables = showing.comparisons(rows), showing.contenders(bench.results)
+        text = "\n".join([f"{machine} Rounds: {bench.round}.", *notes.values(), *tables])
         (bench.folder / "results.md").write_text(text + "\n")
     showing.chart(rows, bench.folder / "chart.html")
     print(f"{text}\n\nThe tables and a chart are in {bench.folder}.")

@@ -46,10 +46,15 @@ Contender = Callable[..., Work]
 class Bench:
     corpus: Path
     unspaced: Path
-    repeats: int
     folder: Path
     """For the corpora that are made from `corpus`, which later runs use again."""
-    results: dict[str, Result] = field(default_factory=dict)
+    round: int = 1
+    """A contender runs once in each round, so that a change in the host's load reaches all."""
+    runs: dict[str, list[Result]] = field(default_factory=dict)
+
+    @property
+    def results(self) -> dict[str, Result]:
+        return {name: _medians(runs) for name, runs in self.runs.items()}
 
     def grown(self, times: int = TIMES) -> Path:
         from benchmarks.growing import grow  # Not at the top, where every contender would pay.
@@ -68,12 +73,13 @@ class Bench:
     def run(
         self, contender: Contender, *args: object, on: Path | None = None, limit: float = 7200
     ) -> Result:
-        """Measure `contender(corpus, *args)`, unless another measurement already has."""
+        """Run `contender(corpus, *args)` if this round has not yet, and give its medians so far."""
         name = contender.__name__ + (f" on {on.name}" if on else "")
-        if name not in self.results:
-            print(f"Running {name}", file=sys.stderr)
+        runs = self.runs.get(name, [])
+        if len(runs) < self.round:
+            print(f"Round {self.round}: running {name}", file=sys.stderr)
             call = contender, (on or self.corpus, *args)
-            self.results[name] = _medians([_run_once(call, limit) for _ in range(self.repeats)])
+            self.runs[name] = [*runs, _run_once(call, limit)]
         return self.results[name]
 
 
