@@ -79,7 +79,7 @@ def only_reading(corpus: Path) -> Work:
     """A warm `mapInArrow` that is handed the text, and only counts the rows."""
     import pyarrow as pa
 
-    from textclf_spark.spark.session import session
+    from textclf_spark.engine.spark.session import session
 
     def rows(batches: Any) -> Any:
         yield pa.record_batch({"rows": [sum(map(len, batches))]})

@@ -13,7 +13,7 @@ from benchmarks.harness import Work
 
 def textclf_timeline(corpus: Path, warm_up: Path) -> Work:
     """Its steps are the seconds with no task running, and those of all tasks together."""
-    from textclf_spark.spark.session import session
+    from textclf_spark.engine.spark.session import session
 
     with tempfile.TemporaryDirectory() as folder:
         log = {"enabled": "true", "dir": folder, "compress": "false", "rolling.enabled": "false"}

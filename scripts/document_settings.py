@@ -6,10 +6,10 @@ from pathlib import Path
 
 from pydantic.fields import FieldInfo
 
+from textclf_spark.classifiers.kinds import KINDS
 from textclf_spark.config.settings import fields
-from textclf_spark.models.kinds import KINDS
-from textclf_spark.stats.selection import STRENGTH, WRAPPERS
-from textclf_spark.stats.term_scores import METHODS
+from textclf_spark.selection.filters import STRENGTH, WRAPPERS
+from textclf_spark.selection.term_scores import METHODS
 
 PAGE = Path(__file__).parents[1] / "docs" / "settings.md"
 OPENING = """\

@@ -14,7 +14,7 @@ settings.load_profile("quick")
 
 @pytest.fixture(scope="session")
 def spark():
-    from textclf_spark.spark.session import session
+    from textclf_spark.engine.spark.session import session
 
     return session()
 

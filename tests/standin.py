@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyspark import cloudpickle
 
-from textclf_spark.spark import platform
+from textclf_spark.engine.spark import platform
 
 
 class Frame:

@@ -16,10 +16,10 @@ from tests import manual
 from tests.manual import PAGES, ROOT
 from tests.samples import metric, rows, tagged, topical
 from textclf_spark import Config, Model, cli
+from textclf_spark.commands.result import Result
 from textclf_spark.config import load, rule_files
 from textclf_spark.config.base import parse_toml
-from textclf_spark.models.explanation import Explanation
-from textclf_spark.pipeline.result import Result
+from textclf_spark.model.explanation import Explanation
 
 # Its command needs the changes that it makes to the source.
 EXTENDING = "docs/architecture.md"

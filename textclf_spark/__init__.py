@@ -6,14 +6,14 @@ from typing import TYPE_CHECKING, Any
 from textclf_spark.errors import InputError
 
 if TYPE_CHECKING:
+    from textclf_spark.commands.compare import compare
+    from textclf_spark.commands.learning import audit, evaluate, run, train
+    from textclf_spark.commands.predict import predict
+    from textclf_spark.commands.result import Result
     from textclf_spark.config import Config
-    from textclf_spark.models.model import Model
-    from textclf_spark.pipeline.commands import audit, evaluate, run, train
-    from textclf_spark.pipeline.comparing import compare
-    from textclf_spark.pipeline.predicting import predict
-    from textclf_spark.pipeline.result import Result
-    from textclf_spark.pipeline.retraining.commands import forget, retrain
-    from textclf_spark.pipeline.retraining.keeping import history, prune, rollback
+    from textclf_spark.model.model import Model
+    from textclf_spark.retraining.commands import forget, retrain
+    from textclf_spark.retraining.maintenance import history, prune, rollback
 
 __version__ = "0.1.0"
 __all__ = [
@@ -36,13 +36,13 @@ __all__ = [
 
 _HOMES = {
     "Config": "config",
-    "Model": "models.model",
-    "Result": "pipeline.result",
-    **dict.fromkeys(["audit", "evaluate", "run", "train"], "pipeline.commands"),
-    "compare": "pipeline.comparing",
-    "predict": "pipeline.predicting",
-    **dict.fromkeys(["forget", "retrain"], "pipeline.retraining.commands"),
-    **dict.fromkeys(["history", "prune", "rollback"], "pipeline.retraining.keeping"),
+    "Model": "model.model",
+    "Result": "commands.result",
+    **dict.fromkeys(["audit", "evaluate", "run", "train"], "commands.learning"),
+    "compare": "commands.compare",
+    "predict": "commands.predict",
+    **dict.fromkeys(["forget", "retrain"], "retraining.commands"),
+    **dict.fromkeys(["history", "prune", "rollback"], "retraining.maintenance"),
 }
 
 

@@ -1,7 +1,5 @@
 """The command line: arguments, and exit status."""
 
-from __future__ import annotations
-
 import sys
 from collections.abc import Callable, Sequence
 from importlib import import_module
@@ -42,19 +40,27 @@ _RUNS = [click.Argument([name], metavar="DIR") for name in ("first", "second")]
 
 # A command calls the function of its name, in a module of `pipeline`.
 _COMMANDS: dict[str, tuple[str, str, Sequence[click.Parameter]]] = {
-    "run": ("commands", "Audit, evaluate and train, from one count.", _JOB),
-    "audit": ("commands", "Score every term against every class.", _JOB),
-    "evaluate": ("commands", "Cross-validate a grid of classifiers.", _JOB),
-    "train": ("commands", "Save a model, picking among candidates if there are several.", _JOB),
-    "predict": ("predicting", "Classify every row with a saved model.", [_MODEL, *_JOB]),
-    "compare": ("comparing", "Test two finished runs against each other.", [*_RUNS, *_SETTINGS]),
+    "run": ("commands.learning", "Audit, evaluate and train, from one count.", _JOB),
+    "audit": ("commands.learning", "Score every term against every class.", _JOB),
+    "evaluate": ("commands.learning", "Cross-validate a grid of classifiers.", _JOB),
+    "train": (
+        "commands.learning",
+        "Save a model, picking among candidates if there are several.",
+        _JOB,
+    ),
+    "predict": ("commands.predict", "Classify every row with a saved model.", [_MODEL, *_JOB]),
+    "compare": (
+        "commands.compare",
+        "Test two finished runs against each other.",
+        [*_RUNS, *_SETTINGS],
+    ),
     "explain": (
-        "explaining",
+        "commands.explain",
         "Show what each term of a text adds to the answer.",
         [click.Argument(["text"], metavar="TEXT...", nargs=-1, required=True), _MODEL],
     ),
     "report": (
-        "reporting",
+        "commands.report",
         "Draw a finished run's report.html again.",
         [click.Argument(["path"], metavar="DIR")],
     ),
@@ -64,9 +70,9 @@ _COMMANDS: dict[str, tuple[str, str, Sequence[click.Parameter]]] = {
         [_INPUT, _STORE, _BATCH, *_RETRAIN, *_SETTINGS],
     ),
     "forget": ("retraining.commands", "Remove a batch, and its effect.", [_STORE, _BATCH]),
-    "history": ("retraining.keeping", "List the changes to a store.", [_STORE]),
-    "rollback": ("retraining.keeping", "Make an earlier version current.", [_STORE, _TO]),
-    "prune": ("retraining.keeping", "Delete old versions and unused batches.", [_STORE, _KEEP]),
+    "history": ("retraining.maintenance", "List the changes to a store.", [_STORE]),
+    "rollback": ("retraining.maintenance", "Make an earlier version current.", [_STORE, _TO]),
+    "prune": ("retraining.maintenance", "Delete old versions and unused batches.", [_STORE, _KEEP]),
 }
 
 
@@ -79,7 +85,7 @@ def _calling(module: str, name: str) -> Callable[..., None]:
         if "config" in arguments:
             arguments["config"] = load(arguments["config"], arguments.pop("assignments"))
         with showing_log():
-            result = getattr(import_module(f"textclf_spark.pipeline.{module}"), name)(**arguments)
+            result = getattr(import_module(f"textclf_spark.{module}"), name)(**arguments)
         # A scheduler's standard output may not encode every label, and the run has succeeded.
         encoding = sys.stdout.encoding or "utf-8"
         print(str(result).encode(encoding, "backslashreplace").decode(encoding))
@@ -108,7 +114,7 @@ def main(arguments: Sequence[str] | None = None, *, command: str | None = None) 
     try:
         _TEXTCLF.main(words or ["--help"], "textclf", standalone_mode=False)
     except (InputError, click.ClickException) as error:
-        from textclf_spark.report.text import printable
+        from textclf_spark.core.text import printable
 
         message = str(error) if isinstance(error, InputError) else error.format_message()
         print(f"textclf: {printable(message)}", file=sys.stderr)

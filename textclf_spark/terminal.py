@@ -1,7 +1,5 @@
 """Show the log on standard error: as progress in a terminal, as plain lines under a scheduler."""
 
-from __future__ import annotations
-
 import logging
 import os
 import sys
@@ -12,7 +10,7 @@ from contextlib import contextmanager, suppress
 from rich import progress
 from rich.console import Console
 
-from textclf_spark.report.text import printable
+from textclf_spark.core.text import printable
 
 
 class _Progress(logging.Handler):

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import textclf_spark
 from textclf_spark.cli import main
-from textclf_spark.spark.session import session
+from textclf_spark.engine.spark.session import session
 
 
 def forbid_what_managed_spark_forbids(spark):

@@ -5,9 +5,9 @@ import pyarrow as pa
 from hypothesis import given
 from hypothesis import strategies as st
 
-from textclf_spark.features.arrays import FEW
+from textclf_spark.core.buffers import FEW
+from textclf_spark.core.hashing import hash_strings
 from textclf_spark.features.chunks import cut
-from textclf_spark.features.hashing import hash_strings
 
 # Zero bytes and lengths about 8 and 16 are where packing into integers could go wrong.
 texts = st.lists(st.lists(st.sampled_from(["a", "\0", " ", ",", "é", "abcdefg"])).map("".join))

@@ -8,7 +8,7 @@ from scipy import optimize, sparse
 import textclf_spark
 from textclf_spark.features.analyser import Analyser
 from textclf_spark.features.topics import TopicModel
-from textclf_spark.models.selected import Selected
+from textclf_spark.selection.selected import SelectedTerms
 
 THEMES = {
     "space": ["orbit", "rocket", "moon", "launch", "nasa", "star"],
@@ -76,14 +76,14 @@ def test_the_sample_is_bounded_and_ignores_the_order_of_rows(standin, corpus, ou
 def test_each_fold_and_the_saved_model_use_their_own_topics_only(
     standin, corpus, out, monkeypatch, repeats
 ):
-    used, columns = {}, Selected.columns
+    used, columns = {}, SelectedTerms.columns
 
     def recording(self, fold, selection):
         found = columns(self, fold, selection)
         used[fold] = {term.split("：")[0] for term in self.counts.terms.take(found[0]).to_pylist()}
         return found
 
-    monkeypatch.setattr(Selected, "columns", recording)
+    monkeypatch.setattr(SelectedTerms, "columns", recording)
     config = {"features": TOPICS, "evaluate": {"folds": 3, "repeats": repeats}, **ONE}
     result = textclf_spark.run(corpus(**documents()), place := out(), config)
     assert len(used) == 3 * repeats + 1

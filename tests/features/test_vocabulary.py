@@ -5,9 +5,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.features.plain_rule import ngrams
-from textclf_spark.features import hashing
+from textclf_spark.core import hashing
+from textclf_spark.core.hashing import hash_strings
 from textclf_spark.features.analyser import Analyser
-from textclf_spark.features.hashing import hash_strings
 from textclf_spark.features.vocabulary import Vocabulary
 
 WORDS = ["a", "b", "é", "我", "longerthaneight"]

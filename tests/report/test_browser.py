@@ -7,7 +7,7 @@ import pytest
 from playwright.sync_api import sync_playwright
 
 import textclf_spark
-from textclf_spark.stats.term_scores import SCORES
+from textclf_spark.selection.term_scores import SCORES
 
 pytestmark = pytest.mark.slow
 

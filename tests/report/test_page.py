@@ -8,8 +8,8 @@ import pyarrow as pa
 import pytest
 
 import textclf_spark
-from textclf_spark.pipeline.reporting import report
-from textclf_spark.storage import Location
+from textclf_spark.commands.report import report
+from textclf_spark.storage.location import Location
 
 QUICK = {"model": {"kind": "multinomial", "alpha": 1}, "select": {"k": "all"}}
 

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from scipy.stats import chi2_contingency, norm
 
-from textclf_spark.report.rates import isoclines
-from textclf_spark.stats.term_scores import SCORES
+from textclf_spark.report.cards.term_rates import isoclines
+from textclf_spark.selection.term_scores import SCORES
 
 
 def points(score, level):

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from textclf_spark.report.run import Scan
-from textclf_spark.storage import Location
+from textclf_spark.storage.location import Location
 
 SCHEMA = pa.schema({"term": pa.string(), "df": pa.int64()})
 ROWS = st.lists(st.tuples(st.text("abé", max_size=2), st.integers(0, 4)), max_size=12)

@@ -1,8 +1,8 @@
 """Batches for a store, and ways to look into one."""
 
 from tests.samples import topical
-from textclf_spark.models import saving
-from textclf_spark.storage import Location
+from textclf_spark.model import saving
+from textclf_spark.storage.location import Location
 
 
 def week(number, size=200, **how):

@@ -9,8 +9,8 @@ import pytest
 from pyarrow import fs
 
 from tests import standin
-from textclf_spark import storage
 from textclf_spark.cli import main
+from textclf_spark.storage import location
 
 _WRITES = ("write_bytes", "write_table", "move_to", "delete")
 
@@ -23,7 +23,7 @@ class _NoRenaming(fs.SubTreeFileSystem):
 def mock_object_store(patch):
     """mock:///path is then the local /path."""
     system = _NoRenaming("/", fs.LocalFileSystem())
-    patch.setattr(storage, "_connect", lambda root: (system, "/"))
+    patch.setattr(location, "_connect", lambda root: (system, "/"))
 
 
 def _kind(name, arguments):
@@ -52,7 +52,7 @@ def before_write(patch, number, happen):
         return call
 
     for name in _WRITES:
-        patch.setattr(storage.Location, name, watched(getattr(storage.Location, name)))
+        patch.setattr(location.Location, name, watched(getattr(location.Location, name)))
     return reached
 
 
@@ -67,7 +67,7 @@ def _driver(words, number):
 def killed(words, number):
     """Run a command in a process of its own. False if it ended before that write."""
     context = multiprocessing.get_context("forkserver")
-    loaded = ["textclf_spark.pipeline.retraining.commands", "textclf_spark.report.drawing"]
+    loaded = ["textclf_spark.retraining.commands", "textclf_spark.report.drawing"]
     context.set_forkserver_preload([__name__, "pandas", *loaded])
     process = context.Process(target=_driver, args=(words, number))
     process.start()

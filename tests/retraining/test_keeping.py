@@ -7,7 +7,7 @@ from tests.retraining.batches import flipped, week, weights
 from tests.samples import plain, rows
 from textclf_spark import InputError, Model, forget, history, prune, rollback
 from textclf_spark.cli import main
-from textclf_spark.storage import Location
+from textclf_spark.storage.location import Location
 
 
 def standings(store):

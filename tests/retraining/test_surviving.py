@@ -16,7 +16,7 @@ from tests.retraining.batches import week, weights
 from tests.samples import plain, rows
 from textclf_spark import InputError, history
 from textclf_spark.cli import main
-from textclf_spark.store.log import Overtaken
+from textclf_spark.storage.store.log import Overtaken
 
 CONFIG = plain(evaluate={"folds": 2})
 SETTINGS = [

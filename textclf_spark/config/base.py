@@ -19,7 +19,7 @@ from pydantic import (
 )
 
 from textclf_spark.errors import InputError, listed, nearest
-from textclf_spark.storage import Location
+from textclf_spark.storage.location import Location
 
 if sys.version_info >= (3, 11):
     from tomllib import loads

@@ -15,7 +15,7 @@ from textclf_spark.features.analyser import Analyser
 from textclf_spark.features.families import FAMILIES
 from textclf_spark.features.tokenizers import TOKENIZERS
 from textclf_spark.features.words import WordOptions
-from textclf_spark.reading.options import loose
+from textclf_spark.formats.options import loose
 
 Length = Annotated[int, Field(ge=0, le=8)]
 

@@ -10,7 +10,7 @@ from pydantic import AfterValidator, PositiveFloat, PositiveInt
 from textclf_spark.config.base import Axis, Section, Several, one_of
 from textclf_spark.features import mail
 from textclf_spark.features.analyser import Analyser
-from textclf_spark.reading.formats import FORMATS
+from textclf_spark.formats.registry import FORMATS
 
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "comma": ",", "semicolon": ";", "space": " "}
 

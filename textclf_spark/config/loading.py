@@ -1,7 +1,5 @@
 """Settings from a TOML file or a dict, with `--set` on top."""
 
-from __future__ import annotations
-
 import os
 import re
 from collections.abc import Iterable, Mapping
@@ -10,7 +8,7 @@ from typing import Any, get_origin
 from textclf_spark.config.base import parse_toml, read_toml
 from textclf_spark.config.settings import Config, fields, unknown
 from textclf_spark.errors import InputError, listed
-from textclf_spark.storage import Location
+from textclf_spark.storage.location import Location
 
 ConfigLike = Config | Mapping[str, Any] | str | os.PathLike[str] | None
 

@@ -4,12 +4,12 @@ from typing import Annotated
 
 from pydantic import AfterValidator, Field, PositiveFloat, PositiveInt
 
+from textclf_spark.classifiers.kinds import KINDS
+from textclf_spark.classifiers.rules import RuleSet
+from textclf_spark.classifiers.weighting import IDF, TF, WEIGHTINGS
 from textclf_spark.config import rule_files
 from textclf_spark.config.base import Axis, Section, one_of
-from textclf_spark.models.grid import QUIET
-from textclf_spark.models.kinds import KINDS
-from textclf_spark.models.rules import RuleSet
-from textclf_spark.models.weighting import IDF, TF, WEIGHTINGS
+from textclf_spark.model.grid import QUIET
 
 Strength = Annotated[float, Field(gt=0, le=1e9)]
 File = Annotated[str | None, AfterValidator(lambda path: None if path in ("", "none") else path)]

@@ -1,22 +1,20 @@
 """The [decision] section, once the classes are known."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 
 import numpy as np
 
 from textclf_spark.config.sections import Decision
 from textclf_spark.config.settings import Config
+from textclf_spark.core.arrays import Floats
+from textclf_spark.core.values import tidy
+from textclf_spark.corpus.fold_plan import FoldPlan
+from textclf_spark.decision.costs import Costs
+from textclf_spark.decision.rule import DecisionPolicy
 from textclf_spark.errors import InputError, listed
-from textclf_spark.features.values import tidy
-from textclf_spark.models.decision import Policy
-from textclf_spark.stats.arrays import Floats
-from textclf_spark.stats.costs import Costs
-from textclf_spark.stats.plan import Plan
 
 
-def policy(config: Config, plan: Plan) -> Policy:
+def policy(config: Config, plan: FoldPlan) -> DecisionPolicy:
     decision, multilabel = config.decision, plan.layout.multilabel
     asked = [name for name, value in decision if value != getattr(Decision(), name)]
     if multilabel and (unfit := [name for name in asked if name != "calibrate"]):
@@ -51,7 +49,7 @@ def policy(config: Config, plan: Plan) -> Policy:
         for true, row in decision.costs.items()
         for predicted, cost in row.items()
     ]
-    return Policy(
+    return DecisionPolicy(
         Costs(weights.tolist(), given, decision.reject_cost),
         multilabel,
         decision.calibrate,

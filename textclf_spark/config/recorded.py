@@ -1,7 +1,5 @@
 """Settings as a store records them, and the candidate that it keeps."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from typing import Any
 

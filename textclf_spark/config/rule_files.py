@@ -1,7 +1,5 @@
 """A TOML file of rules, checked before Spark starts."""
 
-from __future__ import annotations
-
 import re
 import unicodedata
 from difflib import get_close_matches
@@ -10,11 +8,11 @@ from typing import Annotated, Any
 import pyarrow as pa
 from pydantic import AfterValidator, BeforeValidator, Field, PositiveInt, ValidationError
 
+from textclf_spark.classifiers import rules
 from textclf_spark.config.base import Section, Several, read_toml
+from textclf_spark.core.values import tidy, written
 from textclf_spark.errors import InputError, listed, nearest
-from textclf_spark.features.values import tidy, written
-from textclf_spark.models import rules
-from textclf_spark.storage import Location
+from textclf_spark.storage.location import Location
 
 _MOST_WORDS = 12
 # The tokenizer drops these, and the rest means something else: `c++` would fire on "vitamin c".
@@ -99,7 +97,7 @@ def read(path: str, needs_default: bool) -> rules.RuleSet:
         if rule.at_least > max(len(rule.words), 1):
             raise InputError(f"{path}: rule {number} has fewer words than its `at_least`.")
         named: dict[str, Any] = dict(rule) | {"name": rule.name or f"rule {number}"}
-        found.append(rules.Rule(**named))
+        found.append(rules.LabellingRule(**named))
     return rules.RuleSet(path, found, file.default)
 
 

@@ -9,8 +9,8 @@ from pydantic import (
 )
 
 from textclf_spark.config.base import Section, Share, either, one_of
-from textclf_spark.stats.metrics import OVERALL
-from textclf_spark.stats.splits import MOST_FOLDS
+from textclf_spark.corpus.splits import MOST_FOLDS
+from textclf_spark.evaluation.metrics import OVERALL
 
 
 class Evaluate(Section):

@@ -5,8 +5,8 @@ from typing import Annotated, Literal
 from pydantic import Field, PositiveInt, ValidationInfo, field_validator
 
 from textclf_spark.config.base import Axis, Section, either, one_of
-from textclf_spark.stats.selection import STRENGTH, WRAPPERS, Selection
-from textclf_spark.stats.term_scores import METHODS
+from textclf_spark.selection.filters import STRENGTH, WRAPPERS, Selection
+from textclf_spark.selection.term_scores import METHODS
 
 
 class Select(Section):

@@ -1,7 +1,5 @@
 """All sections together, the rules between them, and messages for what breaks a rule."""
 
-from __future__ import annotations
-
 import itertools
 from collections.abc import Iterator
 from typing import Any
@@ -9,6 +7,7 @@ from typing import Any
 from pydantic import ValidationError
 from pydantic.fields import FieldInfo
 
+from textclf_spark.classifiers.kinds import KINDS
 from textclf_spark.config.audit import Audit
 from textclf_spark.config.base import Section
 from textclf_spark.config.features import Features
@@ -18,12 +17,11 @@ from textclf_spark.config.model import Model, rule_sets
 from textclf_spark.config.retrain import Retrain
 from textclf_spark.config.sections import Decision, Evaluate
 from textclf_spark.config.select import Select
+from textclf_spark.core import extras
 from textclf_spark.errors import InputError, listed, nearest
-from textclf_spark.features import extras
 from textclf_spark.features.analyser import Analyser
-from textclf_spark.models.grid import Candidate, candidates
-from textclf_spark.models.kinds import KINDS
-from textclf_spark.reading.options import loose
+from textclf_spark.formats.options import loose
+from textclf_spark.model.grid import Candidate, candidates
 
 MULTILABEL_K = (100, 1_000)
 

@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterable, Sequence
 
+from textclf_spark.core import extras
 from textclf_spark.errors import InputError, listed
-from textclf_spark.features import extras
-from textclf_spark.storage import Location
+from textclf_spark.storage.location import Location
 
 
 def stop_words(sources: Sequence[str]) -> tuple[str, ...]:

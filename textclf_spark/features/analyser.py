@@ -10,14 +10,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import scipy.sparse
 
+from textclf_spark.core.arrays import Ints
+from textclf_spark.core.buffers import large_strings, string_buffers
+from textclf_spark.core.values import written
 from textclf_spark.errors import InputError, listed
 from textclf_spark.features import mail
-from textclf_spark.features.arrays import Ints, large_strings, string_buffers
-from textclf_spark.features.batch import Batch, Family, frozen
+from textclf_spark.features.batch import Family, TextBatch, frozen
 from textclf_spark.features.families import FAMILIES
 from textclf_spark.features.ngrams import Postings, count_ngrams, count_terms
 from textclf_spark.features.tokenizers import TOKENIZERS, Tokens
-from textclf_spark.features.values import written
 from textclf_spark.features.words import WordOptions
 
 # Raise this whenever some text would yield other terms: saved models record it.
@@ -101,7 +102,7 @@ class Analyser:
         """The tokens of large strings that hold no null, under all the word options."""
         return self.options.tokenize(self.tokenizer, self.options.visible(texts))
 
-    def batch(self, columns: Columns) -> Batch:
+    def batch(self, columns: Columns) -> TextBatch:
         arrays = [large_strings(column) for column in columns]
         width = len(arrays) - len(self.other_columns)
         if width != len(self.text_columns) and (self.families or self.options.mark_columns):
@@ -110,7 +111,7 @@ class Analyser:
                 "Name as many in input.text, in that order."
             )
         others = dict(zip(self.other_columns, arrays[width:], strict=True))
-        return Batch(self.text_columns, arrays[:width], others, self.tokenizer, self.options)
+        return TextBatch(self.text_columns, arrays[:width], others, self.tokenizer, self.options)
 
     def analyse(self, columns: Columns) -> TermMatrix:
         """Count the terms of one batch. A document is a row, and a null is an empty text."""

@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from textclf_spark.core.arrays import Ints
 from textclf_spark.features import marks
-from textclf_spark.features.arrays import Ints
 from textclf_spark.features.ngrams import Postings
 from textclf_spark.features.tokenizers import Tokens
 from textclf_spark.features.words import WordOptions
@@ -34,7 +34,7 @@ class Texts:
 
 
 @dataclass(frozen=True)
-class Batch:
+class TextBatch:
     """Some documents. Columns are large strings that hold no null."""
 
     names: Sequence[str]
@@ -77,12 +77,12 @@ class Family(ABC):
         """From the [features] section. None if the family is off."""
 
     @abstractmethod
-    def postings(self, batch: Batch) -> Iterator[Postings]:
+    def postings(self, batch: TextBatch) -> Iterator[Postings]:
         """No term may come twice. Each starts with a `marks.prefix`, and holds no space."""
 
     @property
     def columns(self) -> Sequence[str]:
-        """What it reads from `Batch.others`."""
+        """What it reads from `TextBatch.others`."""
         return ()
 
     def to_json(self) -> dict[str, Any]:

@@ -4,8 +4,6 @@ There are far more occurrences than with words, and far fewer distinct n-grams, 
 that stays in the processor's cache numbers them faster than the word kernel's sorting would.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -14,9 +12,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from textclf_spark.core.arrays import Ints
+from textclf_spark.core.buffers import joined, number, offsets_of, sizes_of, string_buffers
 from textclf_spark.features import characters, marks
-from textclf_spark.features.arrays import Ints, joined, number, offsets_of, sizes_of, string_buffers
-from textclf_spark.features.batch import Batch, Family
+from textclf_spark.features.batch import Family, TextBatch
 from textclf_spark.features.ngrams import Postings, count_ids
 from textclf_spark.features.tokenizers import TOKENIZERS, Tokens
 from textclf_spark.features.words import spaced
@@ -30,7 +29,7 @@ class CharacterNgrams(Family):
     def of(cls, settings: Mapping[str, Any]) -> Family | None:
         return cls(settings["char_n"]) if settings["char_n"] else None
 
-    def postings(self, batch: Batch) -> Iterator[Postings]:
+    def postings(self, batch: TextBatch) -> Iterator[Postings]:
         for texts in batch.texts:
             # This folds each distinct word once, and leaves one space for any white space.
             words = TOKENIZERS["whitespace"].tokenize(texts.strings, batch.options.keep_case)

@@ -7,7 +7,8 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from textclf_spark.features.arrays import Ints, string_buffers
+from textclf_spark.core.arrays import Ints
+from textclf_spark.core.buffers import string_buffers
 
 CodePoints = NDArray[np.uint32]
 Kinds = NDArray[np.uint8]

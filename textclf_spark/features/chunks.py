@@ -5,9 +5,9 @@ from functools import cache
 import numpy as np
 import pyarrow as pa
 
-from textclf_spark.features.arrays import (
+from textclf_spark.core.arrays import Ints
+from textclf_spark.core.buffers import (
     FEW,
-    Ints,
     eight_bytes,
     joined,
     number,

@@ -1,7 +1,5 @@
 """Terms from columns that are not running text: categories, and the clock."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timezone
@@ -10,10 +8,11 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from textclf_spark.core import values
+from textclf_spark.core.buffers import number
 from textclf_spark.errors import InputError, listed
-from textclf_spark.features import marks, values
-from textclf_spark.features.arrays import number
-from textclf_spark.features.batch import Batch, Family
+from textclf_spark.features import marks
+from textclf_spark.features.batch import Family, TextBatch
 from textclf_spark.features.ngrams import Postings, count_terms
 
 # `calendar` would name them in the machine's language.
@@ -32,7 +31,7 @@ class Categories(Family):
     def columns(self) -> Sequence[str]:
         return self.names
 
-    def postings(self, batch: Batch) -> Iterator[Postings]:
+    def postings(self, batch: TextBatch) -> Iterator[Postings]:
         for name in self.names:
             prefix = marks.column_mark(name) + marks.prefix("is")
             yield _by_value(batch.others[name], _category).prefixed(prefix)
@@ -55,7 +54,7 @@ class Clock(Family):
     def columns(self) -> Sequence[str]:
         return (self.column,)
 
-    def postings(self, batch: Batch) -> Iterator[Postings]:
+    def postings(self, batch: TextBatch) -> Iterator[Postings]:
         yield _by_value(batch.others[self.column], self._terms).prefixed(marks.prefix("time"))
 
     def _terms(self, text: str) -> list[str]:

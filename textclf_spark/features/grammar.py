@@ -1,7 +1,5 @@
 """Part-of-speech n-grams and named entities, by spaCy."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -12,10 +10,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from textclf_spark.core import extras, values
+from textclf_spark.core.buffers import number, offsets_of
 from textclf_spark.errors import InputError, listed
-from textclf_spark.features import characters, extras, marks, values
-from textclf_spark.features.arrays import number, offsets_of
-from textclf_spark.features.batch import Batch, Family, Texts
+from textclf_spark.features import characters, marks
+from textclf_spark.features.batch import Family, TextBatch, Texts
 from textclf_spark.features.ngrams import Postings, count_ngrams, count_terms
 from textclf_spark.features.tokenizers import Tokens
 
@@ -41,7 +40,7 @@ class Grammar(Family):
         _pipeline(family)  # so that a model that will not do is refused before Spark starts
         return family
 
-    def postings(self, batch: Batch) -> Iterator[Postings]:
+    def postings(self, batch: TextBatch) -> Iterator[Postings]:
         for texts in batch.texts:
             tags, entities = self._annotate(texts)
             if self.pos_n:

@@ -13,9 +13,8 @@ import numpy as np
 import pyarrow as pa
 import scipy.sparse
 
-from textclf_spark.features.arrays import (
-    Bools,
-    Ints,
+from textclf_spark.core.arrays import Bools, Ints
+from textclf_spark.core.buffers import (
     changes,
     joined,
     number,

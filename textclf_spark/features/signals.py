@@ -1,7 +1,5 @@
 """Measures of a text's form, each binned at fixed edges so that counts still add."""
 
-from __future__ import annotations
-
 import bz2
 import re
 import zlib
@@ -15,9 +13,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from textclf_spark.core.arrays import Floats
+from textclf_spark.core.buffers import sizes_of
 from textclf_spark.features import characters, marks
-from textclf_spark.features.arrays import Floats, sizes_of
-from textclf_spark.features.batch import Batch, Family
+from textclf_spark.features.batch import Family, TextBatch
 from textclf_spark.features.ngrams import Postings, count_terms
 from textclf_spark.features.tokenizers import TOKENIZERS
 
@@ -70,7 +69,7 @@ class Signals(Family):
     def of(cls, settings: Mapping[str, Any]) -> Family | None:
         return cls() if settings["signals"] else None
 
-    def postings(self, batch: Batch) -> Iterator[Postings]:
+    def postings(self, batch: TextBatch) -> Iterator[Postings]:
         for name, column in zip(batch.names, batch.columns, strict=True):
             prefix = marks.column_mark(name) + marks.prefix("signal")
             texts = [_normalised(text) for text in column.to_pylist()]

@@ -12,17 +12,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from textclf_spark.core.arrays import Bools, Ints
+from textclf_spark.core.buffers import number, offsets_of, ranges, string_buffers, strings_from
 from textclf_spark.errors import InputError
-from textclf_spark.features import characters, rules
-from textclf_spark.features.arrays import (
-    Bools,
-    Ints,
-    number,
-    offsets_of,
-    ranges,
-    string_buffers,
-    strings_from,
-)
+from textclf_spark.features import characters, token_boundaries
 from textclf_spark.features.chunks import cut
 
 
@@ -101,7 +94,9 @@ def _ascii(test: Callable[[str], bool]) -> bytes:
 
 TOKENIZERS: dict[str, Tokenizer] = {
     # "<", "=" and ">" compose with U+0338, but into symbols, which `words` drops as well.
-    "words": Tokenizer(rules.words, _ascii(lambda char: not char.isalnum())),
-    "whitespace": Tokenizer(rules.whitespace, _ascii(str.isspace), keeps_selectors=True),
-    "punctuation": Tokenizer(rules.punctuation, _ascii(lambda char: not "!" <= char <= "~")),
+    "words": Tokenizer(token_boundaries.words, _ascii(lambda char: not char.isalnum())),
+    "whitespace": Tokenizer(token_boundaries.whitespace, _ascii(str.isspace), keeps_selectors=True),
+    "punctuation": Tokenizer(
+        token_boundaries.punctuation, _ascii(lambda char: not "!" <= char <= "~")
+    ),
 }

@@ -15,9 +15,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from scipy import sparse
 
-from textclf_spark.features import extras, marks
-from textclf_spark.features.arrays import Floats, sizes_of
-from textclf_spark.features.batch import Batch, Family, frozen
+from textclf_spark.core import extras
+from textclf_spark.core.arrays import Floats
+from textclf_spark.core.buffers import sizes_of
+from textclf_spark.features import marks
+from textclf_spark.features.batch import Family, TextBatch, frozen
 from textclf_spark.features.ngrams import Postings, count_terms
 
 _MOST_WORDS = 10_000
@@ -37,7 +39,7 @@ class TopicModel:
     offsets: tuple[int, ...] = (0,)
 
     @classmethod
-    def fit(cls, batch: Batch, topics: int) -> TopicModel:
+    def fit(cls, batch: TextBatch, topics: int) -> TopicModel:
         from sklearn.decomposition import NMF
         from sklearn.preprocessing import normalize
         from threadpoolctl import threadpool_limits
@@ -88,7 +90,7 @@ class TopicModel:
         return strengths.T
 
 
-def _word_counts(batch: Batch) -> tuple[pa.Array, sparse.csr_array]:
+def _word_counts(batch: TextBatch) -> tuple[pa.Array, sparse.csr_array]:
     """The distinct words, and 1 + log(count) as (documents, words)."""
     words, ids, offsets = batch.pooled.tokens
     places = batch.pooled.owners.repeat(sizes_of(offsets)), ids
@@ -112,7 +114,7 @@ class Topics(Family):
         extras.require("sklearn", "sklearn", "features.topics")
         return cls(settings["topics"], settings["topics_per_document"], settings["topic_sample"])
 
-    def postings(self, batch: Batch) -> Iterator[Postings]:
+    def postings(self, batch: TextBatch) -> Iterator[Postings]:
         words, x = _word_counts(batch)
         for owner, model in self.models:
             if model.words:

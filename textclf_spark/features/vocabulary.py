@@ -5,9 +5,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import scipy.sparse
 
+from textclf_spark.core.arrays import Ints
+from textclf_spark.core.buffers import FEW, offsets_of, ranges, transposed
+from textclf_spark.core.hashing import short_hashes
 from textclf_spark.features.analyser import Analyser, Columns
-from textclf_spark.features.arrays import FEW, Ints, offsets_of, ranges, transposed
-from textclf_spark.features.hashing import short_hashes
 from textclf_spark.features.ngrams import Postings
 
 _LOW_HALF = (1 << 32) - 1

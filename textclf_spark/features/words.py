@@ -9,8 +9,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from textclf_spark.features import characters, extras, marks
-from textclf_spark.features.arrays import Bools, joined, number, offsets_of, sizes_of
+from textclf_spark.core import extras
+from textclf_spark.core.arrays import Bools
+from textclf_spark.core.buffers import joined, number, offsets_of, sizes_of
+from textclf_spark.features import characters, marks
 from textclf_spark.features.markup import strip_html
 from textclf_spark.features.tokenizers import TOKENIZERS, Tokens
 

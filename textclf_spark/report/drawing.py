@@ -1,7 +1,5 @@
 """Put the cards, their data and the plotting library into one HTML file."""
 
-from __future__ import annotations
-
 import base64
 import gzip
 import hashlib
@@ -14,23 +12,32 @@ from typing import NamedTuple
 
 import jinja2
 
-from textclf_spark.report import answers, contest, corpus, curves, drift, mistakes, problems, rates
-from textclf_spark.report.cards import Card, Table, name, prose, table
+from textclf_spark.report.cards import (
+    candidates,
+    corpus,
+    curves,
+    data_problems,
+    drift,
+    mistakes,
+    predictions,
+    term_rates,
+)
+from textclf_spark.report.cards.card import Card, Table, name, prose, table
 from textclf_spark.report.run import Row, Run
 from textclf_spark.report.verdict import verdict
-from textclf_spark.storage import Location
+from textclf_spark.storage.location import Location
 
 MOST_BYTES = 5_000_000
 
 SECTIONS: dict[str, list[Callable[[Run], Iterator[Card]]]] = {
-    "Predictions": [answers.predictions],
+    "Predictions": [predictions.predictions],
     "Drift": [drift.measures, drift.classes, drift.terms, drift.vocabulary],
     "Corpus": [corpus.class_sizes, corpus.zipf],
-    "Terms": [corpus.top_terms, rates.term_rates],
-    "Models": [contest.by_k, contest.candidates, contest.rules],
+    "Terms": [corpus.top_terms, term_rates.term_rates],
+    "Models": [candidates.by_k, candidates.candidates, candidates.rules],
     "Mistakes": [mistakes.confusion, mistakes.by_class, mistakes.confused_pairs],
     "Curves": [curves.precision_recall, curves.reliability, curves.coverage, curves.learning],
-    "Data problems": [problems.leaks, problems.duplicates, problems.suspects],
+    "Data problems": [data_problems.leaks, data_problems.duplicates, data_problems.suspects],
 }
 """Each function yields its card, or nothing if the run lacks the tables for it."""
 

@@ -1,12 +1,10 @@
 """What the audit found wrong with the data, in plain words."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from typing import Any
 
-from textclf_spark.report.text import clipped, counted, printable
-from textclf_spark.storage import Location
+from textclf_spark.core.text import clipped, counted, printable
+from textclf_spark.storage.location import Location
 
 Row = dict[str, Any]
 

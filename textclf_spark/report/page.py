@@ -1,11 +1,9 @@
 """The HTML report, as a file of a run's folder."""
 
-from __future__ import annotations
-
 import logging
 from typing import Any
 
-from textclf_spark.storage import Location
+from textclf_spark.storage.location import Location
 
 PAGE = "report.html"
 UNDRAWN = f"{PAGE} could not be drawn"

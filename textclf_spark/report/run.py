@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from textclf_spark.storage import Location
+from textclf_spark.storage.location import Location
 
 Row = dict[str, Any]
 _BATCH = 2**17

@@ -1,7 +1,5 @@
 """The short account of a run that ends a command. It is drawn from the tables alone."""
 
-from __future__ import annotations
-
 import json
 from collections import defaultdict
 from collections.abc import Iterator
@@ -10,12 +8,12 @@ from typing import Any
 
 import pyarrow.compute as pc
 
+from textclf_spark.core.arrays import Floats
+from textclf_spark.core.significance import LEVEL
+from textclf_spark.core.text import clipped, columns, counted, figure, printable
+from textclf_spark.evaluation.metrics import OVERALL
 from textclf_spark.report.findings import findings
-from textclf_spark.report.text import clipped, columns, counted, figure, printable
-from textclf_spark.stats.arrays import Floats
-from textclf_spark.stats.metrics import OVERALL
-from textclf_spark.stats.significance import LEVEL
-from textclf_spark.storage import Location
+from textclf_spark.storage.location import Location
 
 Row = dict[str, Any]
 _CANDIDATES, _CLASSES, _TERMS = 5, 12, 8

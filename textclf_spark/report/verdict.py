@@ -1,20 +1,18 @@
 """The page's opening: what came of the run, in plain words."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Iterator
 from statistics import fmean
 from typing import NamedTuple
 
+from textclf_spark.core.significance import LEVEL
+from textclf_spark.core.text import clipped, counted, printable
+from textclf_spark.evaluation.metrics import OVERALL
 from textclf_spark.report import findings
-from textclf_spark.report.cards import name, percent
-from textclf_spark.report.contest import ranked
+from textclf_spark.report.cards.candidates import ranked
+from textclf_spark.report.cards.card import name, percent
 from textclf_spark.report.run import Row, Run
 from textclf_spark.report.summary import headline_metrics
-from textclf_spark.report.text import clipped, counted, printable
-from textclf_spark.stats.metrics import OVERALL
-from textclf_spark.stats.significance import LEVEL
 
 _WARNINGS = 30
 

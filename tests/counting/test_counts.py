@@ -1,0 +1,58 @@
+from collections import Counter
+
+import numpy as np
+import pyarrow as pa
+from hypothesis import given
+from hypothesis import strategies as st
+
+from textclf_spark.core.arrays import indicator
+from textclf_spark.counting.counts import Counts, joined
+from textclf_spark.counting.min_df_filter import MinDfFilter
+from textclf_spark.features.analyser import Analyser
+
+CELLS = 4
+documents = st.lists(
+    st.tuples(st.none() | st.text("abé ", max_size=12), st.integers(0, CELLS - 1)), min_size=1
+)
+
+
+def counted(docs):
+    texts, cells = zip(*docs, strict=True)
+    found = Analyser(max_n=1).analyse([pa.array(texts, pa.string())])
+    return Counts.of(found, indicator(np.arange(len(docs)), np.array(cells), (len(docs), CELLS)))
+
+
+def entries(counts):
+    terms, sums = counts.terms.to_pylist(), counts.sums.todok()
+    return {(terms[row], cell): (n.real, n.imag) for (row, cell), n in sums.items()}
+
+
+@given(documents, documents)
+def test_parts_add_up_to_the_whole_through_buckets_and_tables(left, right):
+    every = left + right
+    tf = Counter((word, cell) for text, cell in every for word in (text or "").split())
+    df = Counter((word, cell) for text, cell in every for word in set((text or "").split()))
+    found = {}
+    for _, bucket in Counts.stack([counted(left), counted(right)]).by_bucket(3):
+        found |= entries(Counts.from_table(bucket, CELLS).merged())
+    assert found == {key: (tf[key], df[key]) for key in tf}
+
+
+def test_tables_of_small_and_large_counts_join():
+    parts = [counted([("a " * times, 1)]).to_table() for times in (1, 300, 70_000)]
+    assert len({part.schema for part in parts}) > 1
+    assert entries(Counts.from_table(joined(parts), CELLS).merged()) == {("a", 1): (70_301, 3)}
+
+
+@given(
+    st.lists(st.dictionaries(st.integers(0, 40), st.integers(1, 3), min_size=1), min_size=1),
+    st.sampled_from([1, 5, 64]),
+    st.integers(2, 5),
+)
+def test_a_sieve_passes_every_common_term(batches, slots, min_df):
+    df = sum(map(Counter, batches), Counter())
+    common = {term for term in df if df[term] >= min_df}
+    sieve = MinDfFilter.of((np.array(list(batch.items())).T for batch in batches), slots, min_df)
+    passing = set(sieve.passing(np.arange(41)).tolist())
+    # With 64 slots, no two terms share one.
+    assert passing == common if slots == 64 else passing >= common

@@ -1,0 +1,41 @@
+import pytest
+
+from textclf_spark.config.input import Input, Limits
+from textclf_spark.formats.located import locate
+from textclf_spark.formats.tasks import plan_tasks, read_task
+
+
+@pytest.fixture(scope="session")
+def tables():
+    """The clean tables of a source, read as the executors would, but with no Spark."""
+
+    def tables(source, *, labelled=True, document_mb=16, **settings):
+        limits = Limits(document_mb=document_mb)
+        located = locate(source, Input(**settings), limits, labelled=labelled)
+        tasks = plan_tasks(located.files)
+        return [table for task in tasks for table in read_task(task, located.options, located.kept)]
+
+    return tables
+
+
+@pytest.fixture(scope="session")
+def read(tables):
+    """The clean rows, as tuples of the named columns, or as values if one is named."""
+
+    def read(source, columns="label text_0", **settings):
+        names = columns.split()
+        rows = [row for table in tables(source, **settings) for row in table.to_pylist()]
+        return [tuple(map(row.get, names)) if names[1:] else row[columns] for row in rows]
+
+    return read
+
+
+@pytest.fixture
+def write(tmp_path):
+    def write(name, content):
+        path = tmp_path / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+        return path
+
+    return write

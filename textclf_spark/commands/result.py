@@ -1,0 +1,49 @@
+"""A finished run, from Python."""
+
+import os
+from typing import Any
+
+import pyarrow as pa
+
+from textclf_spark.errors import InputError, listed
+from textclf_spark.model.model import Model
+from textclf_spark.report.page import PAGE
+from textclf_spark.report.summary import summarise
+from textclf_spark.storage import run_folder
+from textclf_spark.storage.location import Location
+
+POOL = "held_out"
+"""Where a store keeps its latest held-out scores, for itself."""
+_NOT_TABLES = "model", PAGE, POOL
+
+
+class Result:
+    """A run's folder, or a store's current version. Commands return one. It needs no JVM."""
+
+    def __init__(self, path: str | os.PathLike[str]) -> None:
+        self._folder = run_folder.serving(Location.of(path))
+        if (manifest := run_folder.manifest(self._folder)) is None:
+            raise InputError(f"{self._folder} holds no finished run: it has no manifest.json.")
+        self.manifest: dict[str, Any] = manifest
+        self.path = str(self._folder)
+
+    @property
+    def tables(self) -> list[str]:
+        return [name for name in self.manifest["outputs"] if name not in _NOT_TABLES]
+
+    def table(self, name: str) -> pa.Table:
+        if name not in self.tables:
+            raise InputError(f"{self.path} has no table {name}. It has {listed(self.tables)}.")
+        return (self._folder / name).read_table()
+
+    def pandas(self, name: str) -> Any:
+        return self.table(name).to_pandas()
+
+    def model(self) -> Model:
+        return Model.load(self.path)
+
+    def __str__(self) -> str:
+        return summarise(self._folder, self.manifest)
+
+    def __repr__(self) -> str:
+        return f"<Result of {self.manifest['command']} in {self.path}: {', '.join(self.tables)}>"

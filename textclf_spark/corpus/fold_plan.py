@@ -1,0 +1,122 @@
+"""Which documents each fold trains on and holds out."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from scipy import sparse
+
+from textclf_spark.core.arrays import Bools, Ints, as_array, indicator
+from textclf_spark.corpus.label_counts import Key, LabelCounts
+from textclf_spark.counting.counts import CellLayout
+
+TEST = -1
+"""The part of test documents, which is never counted."""
+
+
+@dataclass(frozen=True)
+class Fold:
+    split: str
+    """`cv`; `test` for the final model; `learning` for a point of a learning curve."""
+    number: int | None
+    train: tuple[int, ...]
+    held: int
+    repeat: int = 0
+
+
+@dataclass(frozen=True)
+class FoldPlan:
+    classes: tuple[str, ...]
+    """The labels of training documents, in code-point order."""
+    labels: tuple[str, ...]
+    """The classes, then the labels that only test documents have."""
+    layout: CellLayout
+    folds: tuple[Fold, ...]
+    """The last is the final model: all training documents, with the test split held out."""
+    test_size: int
+    key: Key = field(repr=False)
+    keys: pa.Array = field(repr=False)
+    part_of_key: Ints = field(repr=False)
+    """(repeats, keys)"""
+
+    @classmethod
+    def of(cls, census: LabelCounts, part_of_key: Ints, folds: Sequence[Fold]) -> FoldPlan:
+        repeat, key = np.nonzero(part_of_key != TEST)
+        shape = int(part_of_key.max()) + 1, len(census.keys)
+        docs = (indicator(part_of_key[repeat, key], key, shape) @ census.matrix()).toarray()
+        trained = docs.any(axis=0)
+        classes = [label for label, seen in zip(census.labels, trained, strict=False) if seen]
+        labels = classes + sorted(set(census.labels) - set(classes))
+        layout = CellLayout(docs[:, trained], census.multilabel, len(part_of_key))
+        parts = tuple(int(part) for part in np.unique(part_of_key[0]) if part != TEST)
+        return cls(
+            tuple(classes),
+            tuple(labels),
+            layout,
+            (*folds, Fold("test", None, parts, TEST)),
+            sum(census.splits.values()) - layout.size(parts),
+            census.key,
+            census.keys,
+            part_of_key,
+        )
+
+    @property
+    def final(self) -> Fold:
+        return self.folds[-1]
+
+    @property
+    def size(self) -> int:
+        """Training documents."""
+        return self.layout.size(self.final.train)
+
+    @property
+    def first_repeat(self) -> list[Fold]:
+        """Later repeats hold the same documents, which would pass for more evidence."""
+        return [fold for fold in self.of_split("cv") if fold.repeat == 0]
+
+    def held_size(self, fold: Fold) -> int:
+        return self.test_size if fold.held == TEST else self.layout.size([fold.held])
+
+    def of_split(self, split: str) -> list[Fold]:
+        """The folds of a split that have documents to score."""
+        return [fold for fold in self.folds if fold.split == split and self.held_size(fold)]
+
+    def parts(self, docs: pa.Table) -> Ints:
+        """(repeats, documents)"""
+        key = pc.index_in(self.key(docs), self.keys).fill_null(0).to_numpy()
+        parts: Ints = self.part_of_key[:, key]
+        if "split" in docs.column_names:
+            parts[:, np.asarray(pc.equal(as_array(docs["split"]), "test"))] = TEST
+        return parts
+
+    def truth(self, docs: pa.Table) -> Ints | Bools:
+        """Positions in `labels` (documents,); if multi-label, marks (documents, labels)."""
+        doc, label = self._labelled(docs)
+        if not self.layout.multilabel:
+            return label
+        marks = np.zeros((len(docs), len(self.labels)), bool)
+        marks[doc, label] = True
+        return marks
+
+    def cells(self, docs: pa.Table) -> sparse.csr_array:
+        """(documents, cells). A test document is in none."""
+        doc, label = self._labelled(docs)
+        if self.layout.multilabel:
+            doc = np.append(doc, np.arange(len(docs)))
+            label = np.append(label, np.full(len(docs), len(self.classes)))
+        parts = self.parts(docs)
+        training = parts[0, doc] != TEST
+        doc, label = doc[training], label[training]
+        cell = parts[:, doc] * self.layout.width + label
+        return indicator(np.tile(doc, len(cell)), cell.ravel(), (len(docs), self.layout.docs.size))
+
+    def _labelled(self, docs: pa.Table) -> tuple[Ints, Ints]:
+        """Pairs of a document and its label."""
+        labels, doc = as_array(docs["label"]), np.arange(len(docs))
+        if self.layout.multilabel:
+            labels, doc = labels.flatten(), pc.list_parent_indices(labels).to_numpy()
+        return doc, pc.index_in(labels, pa.array(self.labels)).to_numpy()

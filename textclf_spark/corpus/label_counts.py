@@ -1,0 +1,127 @@
+"""Documents by class and key, where a key names the documents that must stay together."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from scipy import sparse
+
+from textclf_spark.core.arrays import Floats, Hashes, as_array
+from textclf_spark.core.hashing import hash_strings, mix
+from textclf_spark.core.tables import add
+
+Key = Callable[[pa.Table], pa.Array]
+"""From a table of documents to one key for each. Keys are few, however many the documents."""
+
+BINS = 4096
+
+
+def draw(docs: pa.Table) -> Hashes:
+    """A hash that copies of a text share."""
+    return mix(docs["fingerprint"].fill_null(0).to_numpy().astype(np.uint64))
+
+
+def identity(docs: pa.Table) -> Hashes:
+    """A hash that the documents of a group share; with no group, the copies of a text."""
+    if "group" not in docs.column_names:
+        return draw(docs)
+    group = as_array(docs["group"])
+    return np.where(np.asarray(group.is_valid()), hash_strings(group.fill_null("")), draw(docs))
+
+
+def by_hash(seed: int, bins: int, docs: pa.Table) -> pa.Array:
+    return pa.array((mix(identity(docs) + np.uint64(seed)) % np.uint64(bins)).astype(np.int64))
+
+
+def as_one(docs: pa.Table) -> pa.Array:
+    return pa.repeat(0, len(docs))
+
+
+def by_column(name: str, docs: pa.Table) -> pa.Array:
+    return as_array(docs[name])
+
+
+def by_time(edges: Floats, docs: pa.Table) -> pa.Array:
+    return pa.array(np.searchsorted(edges, docs["time"].to_numpy()))
+
+
+def some_times(docs: pa.Table) -> pa.Table:
+    """A bounded sample of times. It is the same in any order of rows, and of merging samples."""
+    if "draw" not in docs.column_names:
+        docs = docs.filter(docs["time"].is_valid())
+        bits = docs["time"].to_numpy().view(np.uint64)
+        docs = pa.table({"draw": mix(identity(docs) + bits), "time": docs["time"]})
+    return docs.sort_by([("draw", "ascending"), ("time", "ascending")]).slice(0, BINS)
+
+
+def count(key: Key, docs: pa.Table) -> pa.Table:
+    """The rows of a census. With lists of labels, a row with no label counts the documents."""
+    rows, names = len(docs), docs.column_names
+    split = docs["split"] if "split" in names else pa.repeat("train", rows)
+    labels = as_array(docs["label"]) if "label" in names else pa.nulls(rows, pa.string())
+    table = pa.table(
+        {"skip": docs["skip"], "split": split, "key": key(docs), "docs": np.ones(rows, np.int64)}
+    )
+    if not pa.types.is_list(labels.type):
+        return add(table.add_column(0, "label", labels))
+    each = table.take(pc.list_parent_indices(labels)).add_column(0, "label", labels.flatten())
+    every = table.add_column(0, "label", pa.nulls(rows, pa.string()))
+    return add(pa.concat_tables([every, each.filter(each["skip"].is_null())]))
+
+
+@dataclass(frozen=True)
+class LabelCounts:
+    rows: pa.Table
+    key: Key
+    multilabel: bool
+
+    @cached_property
+    def used(self) -> pa.Table:
+        return self.rows.filter(self.rows["skip"].is_null())
+
+    @cached_property
+    def training(self) -> pa.Table:
+        return self.used.filter(pc.not_equal(self.used["split"], "test"))
+
+    @cached_property
+    def keys(self) -> pa.Array:
+        """Those of training documents, sorted."""
+        return pc.unique(self.training["key"]).drop_null().sort()
+
+    @cached_property
+    def labels(self) -> list[str]:
+        return sorted(pc.unique(self.used["label"]).drop_null().to_pylist())
+
+    @property
+    def skipped(self) -> dict[str, int]:
+        return _totals(self.rows.filter(self.rows["skip"].is_valid()), "skip")
+
+    @property
+    def splits(self) -> dict[str, int]:
+        """Usable documents in each split."""
+        rows = self.used.filter(self.used["label"].is_null()) if self.multilabel else self.used
+        return _totals(rows, "split")
+
+    @property
+    def training_size(self) -> int:
+        return sum(size for split, size in self.splits.items() if split != "test")
+
+    def matrix(self) -> sparse.csr_array:
+        """Training documents (keys, labels), and with lists of labels one more column of all."""
+        rows, width = self.training, len(self.labels)
+        key = pc.index_in(rows["key"], self.keys).to_numpy()
+        label = (
+            pc.index_in(rows["label"], pa.array(self.labels, pa.string()))
+            .fill_null(width)
+            .to_numpy()
+        )
+        shape = len(self.keys), width + self.multilabel
+        return sparse.csr_array((rows["docs"].to_numpy(), (key, label)), shape=shape)
+
+
+def _totals(rows: pa.Table, column: str) -> dict[str, int]:
+    sums = rows.group_by(column).aggregate([("docs", "sum")])
+    return dict(sorted(zip(sums[column].to_pylist(), sums["docs_sum"].to_pylist(), strict=True)))

@@ -1,0 +1,49 @@
+"""Counts as a store keeps them: a row for each term and label, with no trace of folds."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+from scipy import sparse
+
+from textclf_spark.core.arrays import as_array, row_of_entries
+from textclf_spark.corpus.fold_plan import FoldPlan
+from textclf_spark.counting.counts import Counts
+from textclf_spark.storage.location import Location
+
+Cells = Mapping[str | None, int]
+"""The cell that each label's counts go to. With lists of labels, None is all documents."""
+
+
+def write(counts: Counts, plan: FoldPlan, parts: Sequence[int], file: Location) -> None:
+    """The sum over `parts`."""
+    sums = plan.layout.summed(counts, parts)
+    label = pa.array(sums.indices.astype(np.int32), mask=sums.indices == len(plan.classes))
+    rows = {
+        "term": counts.terms.take(row_of_entries(sums)),
+        "label": pa.DictionaryArray.from_arrays(label, pa.array(plan.classes, pa.string())),
+        "tf": sums.data.real.astype(np.int64),
+        "df": sums.data.imag.astype(np.int64),
+    }
+    sink = pa.BufferOutputStream()
+    options = {"compression": "zstd", "write_statistics": False, "store_schema": False}
+    pq.write_table(pa.table(rows), sink, use_dictionary=["label", "tf", "df"], **options)
+    file.write_bytes(sink.getvalue())
+
+
+def read(file: Location, cells: Cells, size: int) -> Counts:
+    """Into `size` cells. A term may have several rows, until `merged`."""
+    table = file.read_table(read_dictionary=["label"], use_threads=False).unify_dictionaries()
+    terms, label = as_array(table["term"]), as_array(table["label"])
+    lookup = np.array([cells[name] for name in label.dictionary.to_pylist()] + [cells.get(None, 0)])
+    cell = lookup.astype(np.int32)[label.indices.fill_null(len(lookup) - 1).to_numpy()]
+    values = np.empty(len(table), np.complex128)
+    values.real, values.imag = table["tf"].to_numpy(), table["df"].to_numpy()
+    # A term's rows are written together, and one row for each is a third less to shuffle.
+    first = np.ones(len(terms), bool)
+    first[1:] = pc.not_equal(terms[1:], terms[:-1])
+    offsets = np.append(np.flatnonzero(first), len(terms)).astype(np.int32)
+    sums = sparse.csr_array((values, cell, offsets), shape=(len(offsets) - 1, size))
+    return Counts(terms.filter(pa.array(first)), sums)

@@ -1,0 +1,56 @@
+"""The `rules` table: how often each rule fired, and was right."""
+
+from collections import Counter
+from functools import partial
+
+import numpy as np
+import pyarrow as pa
+
+from textclf_spark.classifiers.rules import DEFAULT, NO_RULE
+from textclf_spark.core.tables import add, table_of
+from textclf_spark.corpus.fold_plan import TEST
+from textclf_spark.engine.dataset import Tables
+from textclf_spark.evaluation.blocks import ScoringSpec
+from textclf_spark.evaluation.vectorised import VectorisedCorpus
+from textclf_spark.model import rule_outputs
+
+_TYPES = dict.fromkeys(["candidate", "rule", "label", "split"], pa.string())
+_TYPES |= dict.fromkeys(["fired", "right"], pa.int64())
+_KEYS = ["reading", "rule", "test", "right"]
+
+
+def count_rules(blocks: VectorisedCorpus) -> pa.Table:
+    contest = blocks.contest
+    sums = blocks.parcels.total(partial(_outcomes, contest), add, blocks.corpus.scratch("fired"))
+    assert sums is not None
+    count = Counter({tuple(row[key] for key in _KEYS): row["docs"] for row in sums.to_pylist()})
+    table = []
+    for candidate in contest.grid:
+        for axis, rules in candidate.rule_sets.items():
+            names = dict(enumerate(rule.name for rule in rules.rules))
+            names |= {NO_RULE: DEFAULT} if axis == "rules" else {}
+            for test in [False, True] if contest.plan.test_size else [False]:
+                for index, name in names.items():
+                    key = rule_outputs.column(rules), index, test
+                    wrong, right = count[(*key, False)], count[(*key, True)]
+                    where = candidate.name, name, rules.labels[index], "test" if test else "cv"
+                    table.append((*where, wrong + right, right))
+    return table_of(table, _TYPES)
+
+
+def _outcomes(contest: ScoringSpec, blocks: Tables) -> Tables:
+    sets = {
+        rule_outputs.column(own): own for point in contest.grid for own in point.rule_sets.values()
+    }
+    # With a validation split or forward folds, some documents are only ever trained on.
+    held = [TEST, *(fold.held for fold in contest.plan.first_repeat)]
+    for block in blocks:
+        part = contest.plan.parts(block)[0]
+        scored = np.isin(part, held)
+        block, test = block.filter(scored), part[scored] == TEST
+        truth = contest.plan.truth(block)
+        for name, rules in sets.items():
+            fired = block[name].to_numpy()
+            given = [contest.plan.labels.index(label) if label else -1 for label in rules.labels]
+            columns = pa.repeat(name, len(block)), fired, test, np.array(given)[fired] == truth
+            yield pa.table([*columns, np.ones(len(block), np.int64)], names=[*_KEYS, "docs"])

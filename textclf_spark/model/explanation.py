@@ -1,0 +1,119 @@
+"""What each term of one document adds to the lead of the best class over the next."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+from scipy import sparse
+
+from textclf_spark.classifiers.linear import Linear
+from textclf_spark.classifiers.rules import DEFAULT, NO_RULE
+from textclf_spark.classifiers.scores import Scores
+from textclf_spark.core.arrays import Floats, Ints, first_best
+from textclf_spark.errors import InputError
+from textclf_spark.model import rule_outputs
+from textclf_spark.model.classifier import CountClassifier, MatrixClassifier, masked
+from textclf_spark.model.predictor import Predictor
+
+# Without weights to read off, the document is scored again for each of its terms.
+_MOST_TERMS = 3_000
+
+
+@dataclass(frozen=True)
+class Explanation:
+    predicted: str | None
+    """As in the `predictions` table. Costs and thresholds can make it differ from `label`."""
+    probability: float | None
+    label: str
+    """The class that scores best. Multi-label: the most probable."""
+    rival: str | None
+    """The class that scores next. Multi-label: None, which stands for the lack of `label`."""
+    lead: float
+    """The score of `label` less that of `rival`."""
+    terms: pa.Table
+    """`term, count, contribution`, the largest effect first."""
+    base: float | None
+    """The lead less all contributions. None if each is the change from leaving its term out."""
+    rule: str | None
+    """The rule that gave the label, if one did, or `(default)`."""
+
+
+def explain(predictor: Predictor, texts: Sequence[pa.Array]) -> Explanation:
+    ((scored, decided),) = predictor.decide(texts)
+    (answer,), classes = predictor.table(texts).to_pylist(), predictor.classes
+    multilabel, rule = predictor.rule.policy.multilabel, _fired(predictor, texts)
+    problem = int(decided.chosen[0]) if multilabel else 0
+    scores = scored.scores[0, problem]
+    best = 1 if multilabel else int(first_best(scores))
+    rival = max((i for i in range(len(scores)) if i != best), key=scores.__getitem__)
+    lead = float(scores[best] - scores[rival])
+    x = predictor.counts(texts)
+    positions, effects, exact = np.zeros(0, int), np.zeros(0), False
+    if predictor.classifier and rule is None:
+        columns = predictor.columns[problem if len(predictor.columns) > 1 else 0]
+        (own,) = masked(x, [columns])
+        positions = columns[own.indices]
+        effects, exact = _effects(predictor.classifier, own, problem, np.array([best, rival]))
+    order = np.argsort(-np.abs(effects), kind="stable")
+    terms = {
+        "term": predictor.terms.take(positions[order]),
+        "count": x.toarray()[0, positions[order]],
+        "contribution": effects[order],
+    }
+    return Explanation(
+        answer["predicted"],
+        answer["probability"],
+        classes[problem if multilabel else best],
+        None if multilabel else classes[rival],
+        lead,
+        pa.table(terms),
+        lead - float(effects.sum()) if exact else None,
+        rule,
+    )
+
+
+def _fired(predictor: Predictor, texts: Sequence[pa.Array]) -> str | None:
+    read = rule_outputs.read([predictor.candidate], predictor.analyser, texts)
+    for axis in ("overrides", "rules"):
+        rules = predictor.candidate.rule_sets.get(axis)
+        if rules and (index := read[rule_outputs.column(rules)][0]) != NO_RULE:
+            return str(rules.rules[index].name)
+    return DEFAULT if "rules" in predictor.candidate.rule_sets else None
+
+
+def _effects(
+    classifier: CountClassifier | MatrixClassifier,
+    counts: sparse.csr_array,
+    problem: int,
+    pair: Ints,
+) -> tuple[Floats, bool]:
+    """For each term of the document, and whether they add up."""
+    weighting = classifier.candidate.weighting
+    if isinstance(classifier, CountClassifier):
+        weights = classifier.scorers[problem].rows(counts.indices)[:, pair] @ [1, -1]
+        return weighting.apply(counts).data * weights, True
+    if type(classifier.scorer) is not Linear:
+        return _left_out(classifier, counts, problem, pair), False
+    weights = np.zeros((counts.nnz, len(classifier.frame.settled)))
+    weights[:, classifier.frame.contested] = classifier.scorer.rows(counts.indices)
+    weights = weights[:, problem] if classifier.multilabel else weights[:, pair] @ [1, -1]
+    return weighting.apply(counts, classifier.frame.idf).data * weights, True
+
+
+def _left_out(
+    classifier: MatrixClassifier, counts: sparse.csr_array, problem: int, pair: Ints
+) -> Floats:
+    if (size := counts.nnz) > _MOST_TERMS:
+        raise InputError(
+            f"The text has {size:,} known terms, and this kind of model explains up to "
+            f"{_MOST_TERMS:,}. Give a part of it."
+        )
+    # The last row is the whole document.
+    rows, kept = np.nonzero(~np.eye(size + 1, size, dtype=bool))
+    where = rows.astype(np.int32), counts.indices[kept]
+    x = sparse.csr_array((counts.data[kept], where), shape=(size + 1, counts.shape[1]))
+    scored: Scores = classifier.score([x])
+    leads = scored.scores[:, problem, pair] @ [1, -1]
+    lost: Floats = leads[-1] - leads[:-1]
+    return lost

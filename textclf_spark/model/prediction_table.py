@@ -1,0 +1,49 @@
+"""The columns of the `predictions` table that a model fills."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pyarrow as pa
+
+from textclf_spark.classifiers.scores import Scores
+from textclf_spark.core.arrays import Ints
+from textclf_spark.decision.costs import NONE
+from textclf_spark.decision.rule import DecisionRule, Decisions
+from textclf_spark.model.grid import Candidate
+
+
+def schema(rule: DecisionRule) -> pa.Schema:
+    columns = {"predicted": pa.string(), "score": pa.float64(), "probability": pa.float64()}
+    columns["known_terms"] = pa.int32()
+    if rule.policy.weighs_costs:
+        columns["risk"] = pa.float64()
+    if rule.policy.multilabel:
+        columns["predicted_labels"] = pa.list_(pa.string())
+    return pa.schema(columns)
+
+
+def table(
+    candidate: Candidate,
+    rule: DecisionRule,
+    classes: Sequence[str],
+    scored: Scores,
+    decided: Decisions,
+) -> pa.Table:
+    names, policy = pa.array(classes, pa.string()), rule.policy
+    own = np.arange(len(decided.chosen)), decided.chosen
+    shown: Ints = decided.chosen if policy.multilabel else decided.predicted
+    rejected = shown == NONE
+    margins = scored.scores[:, :, 1] if policy.multilabel else scored.scores[:, 0]
+    columns = [
+        names.take(pa.array(decided.chosen, mask=rejected)),
+        (decided.raw_log_p if candidate.kind.posterior else margins)[own],
+        np.exp(decided.log_p[own]) if rule.calibration else pa.nulls(len(shown), pa.float64()),
+        scored.known.astype(np.int32),
+    ]
+    if policy.weighs_costs:
+        columns.append(policy.costs.risks(np.exp(decided.log_p))[own])
+    if policy.multilabel:
+        offsets = np.append(0, decided.predicted.sum(axis=1).cumsum()).astype(np.int32)
+        found = names.take(np.nonzero(decided.predicted)[1])
+        columns.append(pa.ListArray.from_arrays(offsets, found))
+    return pa.table(columns, schema=schema(rule))

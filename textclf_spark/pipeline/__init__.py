@@ -1,1 +1,0 @@
-"""The commands, as Python functions, and the steps that they share."""

@@ -1,1 +1,0 @@
-"""The commands of a store. `keeping` needs no JVM."""

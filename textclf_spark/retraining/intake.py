@@ -1,0 +1,59 @@
+"""Check that a batch fits its store, write its rows, and cut it in two for the gate."""
+
+from textclf_spark.corpus import splits, steps
+from textclf_spark.corpus.documents import check_class_count
+from textclf_spark.corpus.fold_plan import FoldPlan
+from textclf_spark.errors import InputError, listed
+from textclf_spark.formats.cell_values import check_labels
+from textclf_spark.formats.located import InputSource
+from textclf_spark.retraining import stored_rows
+from textclf_spark.retraining.update import StoreUpdate
+from textclf_spark.storage.location import Location
+from textclf_spark.storage.store import edits
+from textclf_spark.storage.store.state import State, StoredBatch
+
+
+def check_name(name: object) -> None:
+    if not (isinstance(name, str) and name.strip() and name.isprintable()):
+        raise InputError(f"--batch is {listed([name])}. Give a name, such as the batch's date.")
+
+
+def columns_of(located: InputSource, store: Location, state: State | None) -> dict[str, str]:
+    """Those that a store keeps."""
+    for place in located.places:
+        if store.holds(place) or place.holds(store):
+            raise InputError(f"The store {store} overlaps {place}. Keep the input elsewhere.")
+    own = [c for c in located.options.columns if c.setting not in ("input.id", "input.keep")]
+    columns = {column.role: column.name for column in own}
+    if state and columns.keys() != state.columns.keys():
+        role = min(columns.keys() ^ state.columns.keys()).partition("_")[0]
+        raise InputError(
+            f"input.{role} does not match the store, whose rows have "
+            f"{listed(state.columns.values())}. Every batch needs a column for each, and no more."
+        )
+    return columns
+
+
+def take_in(shop: StoreUpdate, name: str, digest: str) -> FoldPlan:
+    """Add the batch to the state, and give its two parts."""
+    job, state = shop.job, shop.state
+    if job.corpus.multilabel != state.multilabel:
+        raise InputError("This batch has lists of labels, and the store has one label for each.")
+    folder = shop.change.folder("rows", name)
+    with job.step("store", "Storing the rows"):
+        stored_rows.write(job.corpus, shop.schema, shop.change.store / folder)
+    found, config = steps.survey(job), job.config
+    by_time = bool(config.input.time) and "validation" not in found.splits
+    halves = splits.in_two(found, config.retrain.holdout, config.evaluate.seed, by_time)
+    earlier = state.serving.batches if state.versions else []
+    labels = {*halves.classes, *(label for b in earlier for label in state.batches[b].classes)}
+    check_class_count(labels, config.limits.classes)
+    if not config.input.exact_labels:
+        check_labels(sorted(labels))
+    sizes = halves.layout.class_sizes(halves.final.train).tolist()
+    classes = dict(zip(halves.classes, sizes, strict=True))
+    batch = StoredBatch(
+        digest, job.facts["documents"], halves.size, classes, shop.change.written(folder)
+    )
+    shop.state = edits.with_batch(state, name, batch)
+    return halves

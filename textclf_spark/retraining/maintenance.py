@@ -1,0 +1,111 @@
+"""The commands that look after a store, with no JVM."""
+
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import pyarrow as pa
+
+from textclf_spark.core.text import clipped, columns, counted, printable
+from textclf_spark.errors import InputError, listed
+from textclf_spark.storage.location import Location, PathLike
+from textclf_spark.storage.store import edits, log
+from textclf_spark.storage.store.change import changing
+from textclf_spark.storage.store.state import State
+
+_SHOWN = 30
+
+
+@dataclass(frozen=True, repr=False)
+class History:
+    """A store's `events`, `versions` and `batches`."""
+
+    _state: State
+    _latest_only: bool = False
+
+    @property
+    def version(self) -> int:
+        """The current one."""
+        return self._state.current
+
+    @property
+    def tables(self) -> list[str]:
+        return ["events", "versions", "batches"]
+
+    def table(self, name: str = "events") -> pa.Table:
+        if name not in self.tables:
+            raise InputError(f"A history has no table {name}. It has {listed(self.tables)}.")
+        return pa.Table.from_pylist(self._rows(name))
+
+    def pandas(self, name: str = "events") -> Any:
+        return self.table(name).to_pandas()
+
+    def _rows(self, name: str) -> list[dict[str, Any]]:
+        state = self._state
+        if name == "events":
+            return [{k: v for k, v in asdict(e).items() if k != "id"} for e in state.events]
+        if name == "versions":
+            shown = "parent", "batches", "forgotten", "folder"
+            return [
+                {"version": version.number, "current": version.number == state.current}
+                | {key: getattr(version, key) for key in shown}
+                for version in state.versions
+            ]
+        return [
+            {"batch": batch, "documents": own.documents, "standing": state.standing(batch)}
+            | {"folder": own.rows and own.rows.folder, "rejection": own.rejection}
+            for batch, own in state.batches.items()
+        ]
+
+    def __str__(self) -> str:
+        state = self._state
+        events = state.events[-1 if self._latest_only else -_SHOWN :]
+        rows = [
+            (e.time, e.command, clipped(e.batch or "", 40), e.verdict, e.version) for e in events
+        ]
+        header, *lines = columns([("time", "command", "batch", "verdict", "version"), *rows])
+        said = [header]
+        for event, line in zip(events, lines, strict=True):
+            explained = event is events[-1] or event.verdict == "rejected"
+            said += [line, *(f"      {printable(text)}" for text in event.reasons if explained)]
+        if not self._latest_only and len(state.events) > _SHOWN:
+            said.insert(0, f"The last {_SHOWN} of {len(state.events):,} changes")
+        learned = [state.batches[name].training_documents for name in state.serving.batches]
+        current = (
+            f"The current version is {state.current}, from {counted(sum(learned), 'document')} in "
+            f"{counted(len(learned), 'batch')}. It is in {state.serving.folder}."
+        )
+        return "\n".join([*said, "", current])
+
+    def __repr__(self) -> str:
+        return f"<History: version {self.version}, {counted(len(self._state.events), 'change')}>"
+
+
+def history(store: PathLike) -> History:
+    """Every change to a store, and what it now holds."""
+    return History(log.required(Location.of(store)).state)
+
+
+def rollback(store: PathLike, to: int | None = None) -> History:
+    """Make another version current: by default, the one that the current one replaced."""
+    with changing(Location.of(store)) as change:
+        base = change.required_base()
+        state = edits.rolled_back(base, to)
+        if state.current == base.current:
+            return History(base, True)
+        reasons = [f"Version {state.current} replaces version {base.current}."]
+        if undone := [b for b in base.serving.accepted if b not in state.serving.accepted]:
+            reasons.append(f"No later model will learn from {listed(undone, 8)}, unless forced.")
+        event = change.event("rollback", None, "rolled back", reasons, state.current)
+        return History(change.commit(state, event, change.folder("changes", "rollback")), True)
+
+
+def prune(store: PathLike, keep: int = 5) -> History:
+    """Delete all but `keep` versions, and the older batches that none of those learned from."""
+    with changing(Location.of(store)) as change:
+        base = change.required_base()
+        state = edits.pruned(base, keep)
+        versions = counted(len(base.versions) - len(state.versions), "version")
+        gone = sum(batch.rows != state.batches[name].rows for name, batch in base.batches.items())
+        reasons = [f"Deleted {versions}, and the data of {counted(gone, 'batch')}."]
+        event = change.event("prune", None, "pruned", reasons, state.current)
+        return History(change.commit(state, event, change.folder("changes", "prune")), True)

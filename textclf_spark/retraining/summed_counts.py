@@ -1,0 +1,98 @@
+"""Count a new batch, and add the stored counts to it. Drift and Naive Bayes both need the sum."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from textclf_spark.corpus.fold_plan import TEST, Fold, FoldPlan
+from textclf_spark.counting import term_counting
+from textclf_spark.counting.buckets import CountMerger, TermBuckets
+from textclf_spark.counting.count_files import Cells
+from textclf_spark.counting.counts import CellLayout
+from textclf_spark.drift import measures
+from textclf_spark.features.analyser import Analyser
+from textclf_spark.retraining.stored_counts import add_stored
+from textclf_spark.retraining.update import StoreUpdate
+from textclf_spark.storage.location import Location
+
+LEARNED, HELD, STAYING, LEAVING = range(4)
+"""The parts of the sum: two of the batch, and the earlier batches in and out of the new window."""
+
+
+@dataclass(frozen=True)
+class Sum:
+    plan: FoldPlan
+    """Its folds are the challenger, and then the final model."""
+    buckets: TermBuckets
+    batch: measures.Side
+    history: measures.Side
+
+
+def add_up(
+    shop: StoreUpdate,
+    name: str,
+    halves: FoldPlan,
+    analyser: Analyser,
+    staying: Sequence[str],
+    min_df: int,
+) -> Sum:
+    """`halves` cuts the batch into LEARNED and HELD."""
+    job, earlier = shop.job, shop.state.serving.batches
+    own = {part: shop.scratch("counts") for part in halves.final.train}
+    folder = shop.counts_folder(name)
+    with job.step("count", "Counting the batch's terms"):
+        copies: dict[Location, Sequence[int]] = {place: [part] for part, place in own.items()}
+        copies[shop.change.store / folder] = halves.final.train
+        term_counting.write_counts(job.corpus, halves, analyser, copies)
+    shop.counted(name, folder, analyser)
+
+    parts = dict.fromkeys(earlier, LEAVING) | dict.fromkeys(staying, STAYING)
+    plan = _plan(shop, halves, parts)
+    files = [(file, part) for part, place in own.items() for file in place.parquet_files()]
+    files += [(file, part) for batch, part in parts.items() for file in shop.count_files(batch)]
+    labels = {label for batch in [name, *parts] for label in shop.state.batches[batch].classes}
+    cells = {part: _cells(plan, part, sorted(labels)) for part in range(LEAVING + 1)}
+    # Every term of the batch is kept, however rare, since drift counts the unknown ones.
+    weights = np.array([min_df, min_df, 1, 1], float)
+    with job.step("add", "Adding the stored counts"):
+        stored = [(file, cells[part]) for file, part in files]
+        buckets = add_stored(job.corpus, stored, CountMerger(plan, weights, min_df))
+    batch = _side(shop, plan, [name], [LEARNED, HELD])
+    return Sum(plan, buckets, batch, _side(shop, plan, list(parts), [STAYING, LEAVING]))
+
+
+def _plan(shop: StoreUpdate, halves: FoldPlan, parts: dict[str, int]) -> FoldPlan:
+    multilabel = shop.state.multilabel
+    staying = [shop.state.batches[name] for name, part in parts.items() if part == STAYING]
+    classes = tuple(sorted({*halves.classes, *(label for b in staying for label in b.classes)}))
+    column = {label: i for i, label in enumerate(classes)}
+    docs = np.zeros((LEAVING + 1, len(classes) + multilabel), np.int64)
+    own = [column[label] for label in halves.classes] + [-1] * multilabel
+    docs[: len(halves.layout.docs), own] = halves.layout.docs
+    for batch in staying:
+        sizes = [*batch.classes.values()] + [batch.training_documents] * multilabel
+        docs[STAYING, [column[label] for label in batch.classes] + [-1] * multilabel] += sizes
+    folds = Fold("cv", 0, (LEARNED, STAYING), HELD), Fold("test", None, (*range(LEAVING),), TEST)
+    layout = CellLayout(docs, multilabel)
+    return replace(halves, classes=classes, labels=classes, layout=layout, folds=folds)
+
+
+def _cells(plan: FoldPlan, part: int, labels: Sequence[str]) -> Cells:
+    """No model reads LEAVING, so its labels, which may be gone, all share its first cell."""
+    first, width = part * plan.layout.width, plan.layout.width
+    own = plan.classes if part != LEAVING else ()
+    cells: dict[str | None, int] = dict.fromkeys(labels, first)
+    cells.update((label, first + i) for i, label in enumerate(own))
+    return cells | {None: first + width - 1}
+
+
+def _side(
+    shop: StoreUpdate, plan: FoldPlan, names: Sequence[str], parts: list[int]
+) -> measures.Side:
+    batches = [shop.state.batches[name] for name in names]
+    cells = np.zeros(plan.layout.docs.shape)
+    cells[parts, -1 if plan.layout.multilabel else 0 :] = 1
+    classes = sum((Counter(batch.classes) for batch in batches), Counter[str]())
+    return measures.Side(sum(batch.training_documents for batch in batches), classes, cells.ravel())

@@ -1,1 +1,0 @@
-"""A store: batches, their counts and model versions. Nothing here needs Spark."""
