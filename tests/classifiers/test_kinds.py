@@ -28,7 +28,7 @@ VARIANTS = {
 }
 MODELS = {kind: {"kind": kind} for kind in KINDS} | VARIANTS
 LEARNERS = [name for name, model in MODELS.items() if not KINDS[model["kind"]].reader]
-every = pytest.mark.parametrize("name", MODELS)
+every_model = pytest.mark.parametrize("name", MODELS)
 
 
 @pytest.fixture(autouse=True)
@@ -47,7 +47,7 @@ def with_test_split(data):
     return data | {"split": ["train", "train", "test"] * (len(data["text"]) // 3)}
 
 
-@every
+@every_model
 def test_a_saved_model_gives_the_answers_that_were_evaluated(standin, corpus, out, name):
     data = with_test_split(topical(signal=0.6))
     result = textclf_spark.run(corpus(**data), out(), config(name, input={"split": "split"}))
@@ -66,18 +66,18 @@ def test_shuffled_labels_score_at_chance(standin, corpus, out, name):
     assert metric(textclf_spark.evaluate(corpus(**data), out(), settings), "accuracy") < 0.41
 
 
-@every
+@every_model
 def test_a_seed_repeats_in_any_order_of_rows(standin, corpus, out, name):
     data, settings = topical(90), config(name)
     backwards = {column: values[::-1] for column, values in data.items()}
     first, second = (
-        in_order(textclf_spark.evaluate(corpus(**own), out(), settings), "predictions")
-        for own in (data, backwards)
+        in_order(textclf_spark.evaluate(corpus(**ordering), out(), settings), "predictions")
+        for ordering in (data, backwards)
     )
     assert all(a == pytest.approx(b) for a, b in zip(first, second, strict=True))
 
 
-@every
+@every_model
 def test_class_weights_act(standin, corpus, out, name):
     data = topical(150)
     given = [
@@ -92,7 +92,7 @@ def test_class_weights_act(standin, corpus, out, name):
     assert given[1] > given[0]
 
 
-@every
+@every_model
 def test_lists_of_labels_are_learned_or_refused(standin, corpus, out, name):
     data = tagged()
     if name == "overridden" or not KINDS[MODELS[name]["kind"]].multilabel:
@@ -129,8 +129,10 @@ def test_spark_and_model_agree_for_every_kind(spark, corpus, out, monkeypatch):
         Session(patch)
         saved = [textclf_spark.train(corpus(**data), out(), config(name)) for name in MODELS]
     for result in saved:
-        found = textclf_spark.predict(corpus(**data), result.path, out()).table("predictions")
-        assert found.sort_by("id").drop_columns("id") == result.model().predict_table(data["text"])
+        predictions = textclf_spark.predict(corpus(**data), result.path, out()).table("predictions")
+        assert predictions.sort_by("id").drop_columns("id") == result.model().predict_table(
+            data["text"]
+        )
 
 
 @pytest.mark.slow

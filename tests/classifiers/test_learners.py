@@ -59,9 +59,9 @@ def test_nbsvm_follows_wang_and_mannings_equations(corpus, out):
     svm = LinearSVC(C=1, max_iter=10_000).fit(x * r, y)
     w = 0.25 * svm.coef_[0] + 0.75 * np.abs(svm.coef_).mean()
     margins = (vectoriser.transform(NEW).toarray() * r) @ w + 0.25 * svm.intercept_
-    found = ours(corpus, out, data, kind="nbsvm").predict_table(NEW)
-    signs = np.where(np.array(found["predicted"]) == "c1", 1, -1)
-    assert signs * found["score"].to_numpy() == pytest.approx(margins, abs=0.01)
+    actual = ours(corpus, out, data, kind="nbsvm").predict_table(NEW)
+    signs = np.where(np.array(actual["predicted"]) == "c1", 1, -1)
+    assert signs * actual["score"].to_numpy() == pytest.approx(margins, abs=0.01)
 
 
 def test_rennies_full_recipe(corpus, out):
@@ -72,8 +72,8 @@ def test_rennies_full_recipe(corpus, out):
     scores = peer.predict_joint_log_proba(
         normalize(np.log1p(vectoriser.transform(NEW).toarray()) * idf)
     )
-    found = ours(corpus, out, kind="complement", weighting="tfidf", weight_norm=True)
-    leads = np.diff(found.predict_log_proba(NEW)) / np.diff(scores)
+    actual = ours(corpus, out, kind="complement", weighting="tfidf", weight_norm=True)
+    leads = np.diff(actual.predict_log_proba(NEW)) / np.diff(scores)
     # Ours are theirs times one positive number.
     assert leads.min() > 0
     assert leads == pytest.approx(leads.mean())
@@ -140,8 +140,8 @@ def test_idf_comes_from_the_training_folds_alone(corpus, out):
     vectoriser = TfidfVectorizer(sublinear_tf=True).fit(texts[fold == 1])
     peer = RidgeClassifier(alpha=0.5).fit(vectoriser.transform(texts[fold == 1]), labels[fold == 1])
     expected = peer.decision_function(vectoriser.transform(texts[fold == 0])).max(axis=1)
-    found = {row["id"]: row["score"] for row in rows(result, "predictions")}
-    assert [found[own] for own in DATA["id"][::2]] == pytest.approx(expected, abs=0.002)
+    actual = {row["id"]: row["score"] for row in rows(result, "predictions")}
+    assert [actual[doc_id] for doc_id in DATA["id"][::2]] == pytest.approx(expected, abs=0.002)
 
 
 @pytest.mark.parametrize("limit", [500, 0.001])

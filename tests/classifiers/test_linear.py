@@ -11,17 +11,17 @@ def test_common_and_rare_terms_add_up_as_in_a_dense_product():
         random.random((3000, 400)) < 5 / np.arange(1, 3001)[:, None]
     )
     x = random.random((20, 3000)) * (random.random((20, 3000)) < 0.05)
-    slope, bias = random.random((2, 400))
-    found = Linear(sparse.csr_array(weights), slope, bias, bias).scores(
+    offset, bias = random.random((2, 400))
+    scores = Linear(sparse.csr_array(weights), offset, bias, bias).scores(
         sparse.csr_array(x), x.sum(1)
     )
-    assert found == pytest.approx(x @ (weights + slope) + bias)
+    assert scores == pytest.approx(x @ (weights + offset) + bias)
 
 
-def test_scorers_that_share_a_product_each_get_their_own_scores():
+def test_scorers_that_share_a_product_each_get_the_right_scores():
     random = np.random.default_rng(0)
     weights, biases = random.random((3, 50, 2)), random.random((3, 2))
     x = random.random((20, 50))
     scorers = list(map(Linear.dense, weights, biases))
-    found = Linear.together(scorers, sparse.csr_array(x), x.sum(1))
-    assert np.array(found) == pytest.approx(x @ weights + biases[:, None])
+    scores = Linear.together(scorers, sparse.csr_array(x), x.sum(1))
+    assert np.array(scores) == pytest.approx(x @ weights + biases[:, None])

@@ -18,8 +18,8 @@ HELLO = ["hello"] * 3 + ["prize"]
 def test_the_textbooks_example(corpus, out, kind, p):
     """Manning, Raghavan and Schütze (2008), examples 13.1 and 13.2."""
     model = trained(corpus, out, CHINA, list("cccj"), model={"kind": kind})
-    found = model.predict_proba(["Chinese Chinese Chinese Tokyo Japan"])
-    assert found[0] == pytest.approx([p, 1 - p], abs=1e-6)
+    probabilities = model.predict_proba(["Chinese Chinese Chinese Tokyo Japan"])
+    assert probabilities[0] == pytest.approx([p, 1 - p], abs=1e-6)
 
 
 def test_a_text_with_no_known_term_gets_the_prior_and_says_so(corpus, out):

@@ -3,24 +3,24 @@ import pytest
 from scipy.special import softmax
 
 from textclf_spark.decision import thresholds
-from textclf_spark.decision.calibration import POWERS, Calibration
+from textclf_spark.decision.calibration import LENGTH_POWERS, Calibration
 
 
-def drawn(random, p):
+def sample_labels(random, p):
     return (p.cumsum(axis=1) < random.random((len(p), 1))).sum(axis=1)
 
 
-@pytest.mark.parametrize("power", POWERS)
-def test_a_planted_power_and_temperature_are_found(power):
+@pytest.mark.parametrize("power", LENGTH_POWERS)
+def test_a_planted_power_and_temperature_are_recovered(power):
     random = np.random.default_rng(0)
     logits, length = 2 * random.normal(size=(8000, 3)), random.integers(1, 400, 8000) * 1.0
-    truth = drawn(random, softmax(logits, axis=1))
-    found = Calibration.fit(logits * 7 * length[:, None] ** power, length, truth)
-    assert found.power == power
-    assert found.temperature == pytest.approx(7, rel=0.05)
+    truth = sample_labels(random, softmax(logits, axis=1))
+    fitted = Calibration.fit(logits * 7 * length[:, None] ** power, length, truth)
+    assert fitted.power == power
+    assert fitted.temperature == pytest.approx(7, rel=0.05)
 
 
-def test_isotonic_mends_what_no_temperature_can_and_keeps_the_answer():
+def test_isotonic_corrects_what_no_temperature_can_and_keeps_the_answer():
     random = np.random.default_rng(0)
     margin = 3 * random.normal(size=20_000)
     sure = np.where(np.abs(margin) > 2, 0.9, 0.55)
@@ -39,15 +39,15 @@ def test_a_sample_with_no_error_does_not_claim_certainty():
 
 def test_a_precision_target_needs_enough_documents_to_show_it():
     # 0.95 ** 58 is above 0.05, and 0.95 ** 59 is below.
-    def cut(size):
-        return thresholds.for_precision(np.arange(size) * 1.0, np.ones(size, bool), 0.95)
+    def threshold(size):
+        return thresholds.precision_threshold(np.arange(size) * 1.0, np.ones(size, bool), 0.95)
 
-    assert cut(58) == thresholds.NEVER
-    assert cut(59) == 0
+    assert threshold(58) == thresholds.NEVER
+    assert threshold(59) == 0
 
 
 @pytest.mark.parametrize("seed", range(5))
-def test_a_small_sample_mends_odds_that_lean_to_one_side(seed):
+def test_a_small_sample_corrects_biased_odds(seed):
     """The true log-odds are the score plus 2, so a score of 0 means 0.88."""
     random = np.random.default_rng(seed)
     odds = random.normal(-6, 5, 400)

@@ -1,4 +1,4 @@
-"""The registry of classifiers."""
+"""The registry of classifiers: one entry for each value of `model.kind`."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -6,97 +6,78 @@ from functools import partial
 from typing import Any, Protocol
 
 import pyarrow as pa
-from numpy.typing import NDArray
 
-from textclf_spark.classifiers import (
-    linear_solvers,
-    mixture,
-    naive_bayes,
-    neighbours,
-    rbf_svm,
-    tree,
-)
+from textclf_spark.classifiers import linear_solvers, naive_bayes
 from textclf_spark.classifiers.linear import Linear
+from textclf_spark.classifiers.mixture import Mixture, fit_mixture
+from textclf_spark.classifiers.neighbours import Neighbours, fit_knn, score_streaming
+from textclf_spark.classifiers.rbf_svm import RbfSvm, fit_rbf_svm
 from textclf_spark.classifiers.training import Scorer
+from textclf_spark.classifiers.tree import Tree, fit_tree
 from textclf_spark.classifiers.vader import Vader
 from textclf_spark.core.arrays import Bools, Floats
 
 
 class Reader(Protocol):
-    """A classifier that learns nothing, and reads the documents themselves."""
+    """A classifier that needs no training, and works on raw text rather than on term counts."""
 
     @property
     def name(self) -> str:
-        """Readers of one name read alike."""
+        """An identifier. Classifiers with the same name give the same outputs."""
 
     def check(self, classes: Sequence[str]) -> None:
-        """Refuse classes that it cannot answer in."""
+        """Raise InputError if its labels do not fit these classes."""
 
-    def read(self, texts: Sequence[pa.Array], named: Mapping[str, pa.Array]) -> NDArray[Any]:
-        """One number for each document."""
+    def read(self, texts: Sequence[pa.Array], columns: Mapping[str, pa.Array]) -> Any:
+        """Return one number per document, from its text columns and its other columns by name."""
 
-    def scores(self, reading: Any, classes: Sequence[str], /) -> tuple[Floats, Bools]:
-        """(documents, classes), and which documents gave it anything to go on."""
+    def scores(self, outputs: Any, classes: Sequence[str], /) -> tuple[Floats, Bools]:
+        """Turn those numbers into scores (documents, classes), and whether each had evidence."""
 
 
 @dataclass(frozen=True)
 class Kind:
-    """Each function also takes the kind's own axes, by name."""
+    """How to fit one type of classifier. Each function takes its hyperparameters as keywords."""
 
     axes: tuple[str, ...]
-    """The settings of [model] that it reads. Without `weighting`, it reads presence."""
-    fit: Callable[..., Scorer] | None = None
-    """From a `Training`."""
-    scorer: type[Any] = Linear
+    """The settings of [model] that it uses. Without `weighting`, term values are binary."""
+    fit: Callable[..., Scorer] | None = None  # Fits on a TrainingSet.
+    scorer: type[Any] = Linear  # The class that `fit` returns.
     from_counts: Callable[..., Linear] | None = None
-    """From summed values (terms, classes) and documents by class, where the weighting adds."""
+    """Fits on term sums (terms, classes) and documents per class, if the weighting is additive."""
     streamed: Callable[..., list[Floats]] | None = None
-    """Scores held-out documents straight from a `Training`, for several candidates at once."""
-    reader: Callable[..., Reader] | None = None
-    posterior: bool = True
-    """Whether the softmax of its scores is meant as a probability."""
-    multilabel: bool = True
-    one_task: bool = False
-    """Whether `fit` needs the whole matrix."""
-    pairwise: bool = False
-    """Whether it needs a number for each pair of training documents."""
-    needs: tuple[str, str] | None = None
-    """A module that it trains with, and the extra that installs that."""
+    """Scores held-out documents directly from a TrainingSet, for several candidates at once."""
+    reader: Callable[..., Reader] | None = None  # Builds a classifier that needs no training.
+    posterior: bool = True  # Whether the softmax of its scores estimates a probability.
+    multilabel: bool = True  # Whether it supports several labels per document.
+    one_task: bool = False  # Whether `fit` needs the whole matrix in one task.
+    pairwise: bool = False  # Whether it needs memory for every pair of training documents.
+    needs: tuple[str, str] | None = None  # A module that it imports, and the extra that has it.
 
 
-def _bayes(fit: Callable[..., Linear], *axes: str) -> Kind:
-    return Kind(axes, partial(naive_bayes.from_matrix, fit), from_counts=fit)
+def _naive_bayes(fit: Callable[..., Linear], *axes: str) -> Kind:
+    return Kind(axes, partial(naive_bayes.fit_from_matrix, fit), from_counts=fit)
 
 
-_solved = partial(Kind, needs=("sklearn", "sklearn"))
+_sklearn = partial(Kind, needs=("sklearn", "sklearn"))
+_margin_based = partial(_sklearn, posterior=False)
 
 KINDS: dict[str, Kind] = {
-    "multinomial": _bayes(naive_bayes.multinomial, "weighting", "alpha"),
-    "complement": _bayes(naive_bayes.complement, "weighting", "alpha", "weight_norm"),
-    "bernoulli": _bayes(naive_bayes.bernoulli, "alpha"),
-    "logistic": _solved(("weighting", "c"), linear_solvers.logistic),
-    "svm": _solved(("weighting", "c"), linear_solvers.svm, posterior=False),
-    "nbsvm": _solved(("alpha", "c", "interpolation"), linear_solvers.nbsvm, posterior=False),
-    "llsf": _solved(("weighting", "c"), linear_solvers.llsf, posterior=False),
+    "multinomial": _naive_bayes(naive_bayes.multinomial, "weighting", "alpha"),
+    "complement": _naive_bayes(naive_bayes.complement, "weighting", "alpha", "weight_norm"),
+    "bernoulli": _naive_bayes(naive_bayes.bernoulli, "alpha"),
+    "logistic": _sklearn(("weighting", "c"), linear_solvers.fit_logistic),
+    "svm": _margin_based(("weighting", "c"), linear_solvers.fit_svm),
+    "nbsvm": _margin_based(("alpha", "c", "interpolation"), linear_solvers.fit_nbsvm),
+    "llsf": _margin_based(("weighting", "c"), linear_solvers.fit_llsf),
     "knn": Kind(
-        ("weighting", "neighbours"),
-        neighbours.knn,
-        neighbours.Neighbours,
-        streamed=neighbours.streamed,
-        one_task=True,
+        ("weighting", "neighbours"), fit_knn, Neighbours, streamed=score_streaming, one_task=True
     ),
-    "tree": _solved(("weighting", "max_depth"), tree.tree, tree.Tree, one_task=True),
-    "rbf_svm": _solved(
-        ("weighting", "c", "gamma"),
-        rbf_svm.rbf_svm,
-        rbf_svm.RbfSvm,
-        posterior=False,
-        one_task=True,
-        pairwise=True,
+    "tree": _sklearn(("weighting", "max_depth"), fit_tree, Tree, one_task=True),
+    "rbf_svm": _margin_based(
+        ("weighting", "c", "gamma"), fit_rbf_svm, RbfSvm, one_task=True, pairwise=True
     ),
-    "mixture": Kind(
-        ("weighting", "alpha", "components"), mixture.mixture, mixture.Mixture, multilabel=False
-    ),
+    "mixture": Kind(("weighting", "alpha", "components"), fit_mixture, Mixture, multilabel=False),
     "rules": Kind(("rules",), reader=lambda rules: rules, posterior=False, multilabel=False),
     "vader": Kind(
         ("positive", "negative", "neutral"),

@@ -1,81 +1,81 @@
-"""Scores that are linear in a document's term values."""
+"""The linear scorer, which Naive Bayes and the linear solvers all produce."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
 from textclf_spark.core.arrays import Floats, Ints
+from textclf_spark.core.stored import Stored
 
 
 @dataclass(frozen=True)
 class Linear:
-    """x @ (weights + slope) + bias. The slope is what lets the weights stay sparse."""
+    """Scores x @ (weights + weight_offset) + bias. The offset lets smoothed weights stay sparse."""
 
-    weights: Any
-    """(terms, classes), sparse or dense."""
-    slope: Floats
-    bias: Floats
-    no_evidence: Floats
-    """The scores of a document with no known term."""
+    weights: Annotated[Any, Stored("weights")]  # (terms, classes), sparse or dense
+    slope: Annotated[Floats, Stored("slope")]  # (classes,)
+    bias: Annotated[Floats, Stored("bias")]  # (classes,)
+    empty_scores: Annotated[Floats, Stored("no_evidence")]  # For a document with no known term.
 
     @classmethod
     def dense(cls, weights: NDArray[Any], bias: Floats) -> Linear:
         return Linear(weights, np.zeros(len(bias)), bias, bias)
 
     def rows(self, terms: Ints | slice) -> Floats:
-        """The full weights (terms, classes) of some terms."""
-        own = self.weights[terms]
-        full: Floats = (own.toarray() if sparse.issparse(own) else own) + self.slope
-        return full
+        """Return some terms' dense weights (terms, classes), with the offset added."""
+        weights = self.weights[terms]
+        return np.asarray((weights.toarray() if sparse.issparse(weights) else weights) + self.slope)
+
+    def scores(self, x: sparse.csr_array, length: Floats) -> Floats:
+        """Return scores (documents, classes), from x (documents, terms) and its row sums."""
+        return self._add_offsets(self._product(x), length)
+
+    @staticmethod
+    def together(scorers: Sequence[Linear], x: sparse.csr_array, length: Floats) -> list[Floats]:
+        """Return each scorer's `scores`. With few classes, one product for all is much faster."""
+        if len(scorers) == 1 or any(scorer._dense_part[1] is not None for scorer in scorers):
+            return [scorer.scores(x, length) for scorer in scorers]
+        weights = np.hstack([scorer._dense_part[0] for scorer in scorers])
+        products = zip(scorers, np.hsplit(x @ weights, len(scorers)), strict=True)
+        return [scorer._add_offsets(product, length) for scorer, product in products]
 
     @cached_property
-    def _dense(self) -> tuple[Floats, Ints | None]:
-        """The weights of terms that many classes have, and each term's row there; None if all.
+    def _dense_part(self) -> tuple[Floats, Ints | None]:
+        """Dense weights of the terms that many classes have, and each term's row in them or -1.
 
-        A dense product is several times as fast, and for those terms takes little more memory.
+        The rows are None if all terms are there. Dense products are several times as fast.
         """
         if not sparse.issparse(self.weights):
             # SciPy would convert single precision again for each product.
             return np.ascontiguousarray(self.weights, float), None
-        terms, classes = self.weights.shape
-        if terms * classes <= max(4 * self.weights.nnz, 2**20):
+        n_terms, n_classes = self.weights.shape
+        if n_terms * n_classes <= max(4 * self.weights.nnz, 2**20):
             return self.weights.toarray(), None
-        common = 8 * np.diff(self.weights.indptr) >= classes
-        row = np.where(common, common.cumsum() - 1, -1).astype(np.int32)
-        return self.weights[np.flatnonzero(common)].toarray(), row
+        common = 8 * np.diff(self.weights.indptr) >= n_classes  # These take little more memory.
+        row_of_term = np.where(common, common.cumsum() - 1, -1).astype(np.int32)
+        return self.weights[np.flatnonzero(common)].toarray(), row_of_term
 
     def _product(self, x: sparse.csr_array) -> Any:
-        dense, row = self._dense
-        if row is None:
+        """Return x @ weights, as a dense product for common terms plus a sparse one for rare."""
+        dense, row_of_term = self._dense_part
+        if row_of_term is None:
             return x @ dense
-        rows = row[x.indices]
-        common = rows >= 0
-        before = np.append(0, common.cumsum())[x.indptr].astype(x.indptr.dtype)
-        shape = x.shape[0], len(dense)
-        first = sparse.csr_array((x.data[common], rows[common], before), shape)
-        rest = sparse.csr_array((x.data[~common], x.indices[~common], x.indptr - before), x.shape)
-        return first @ dense + (rest @ self.weights).toarray()
+        rows = row_of_term[x.indices]
+        common, rare = rows >= 0, rows < 0
+        indptr = np.append(0, common.cumsum())[x.indptr].astype(x.indptr.dtype)
+        common_shape = x.shape[0], len(dense)
+        x_common = sparse.csr_array((x.data[common], rows[common], indptr), common_shape)
+        x_rare = sparse.csr_array((x.data[rare], x.indices[rare], x.indptr - indptr), x.shape)
+        return x_common @ dense + (x_rare @ self.weights).toarray()
 
-    def scores(self, x: sparse.csr_array, length: Floats) -> Floats:
-        """(documents, classes), from x (documents, terms) and the sums of its rows."""
-        return self._finished(self._product(x), length)
-
-    def _finished(self, scores: Floats, length: Floats) -> Floats:
+    def _add_offsets(self, scores: Floats, length: Floats) -> Floats:
         scores += np.outer(length, self.slope) + self.bias
-        scores[length == 0] = self.no_evidence
+        scores[length == 0] = self.empty_scores
         return scores
-
-    @staticmethod
-    def together(scorers: Sequence[Linear], x: sparse.csr_array, length: Floats) -> list[Floats]:
-        """The `scores` of each. With few classes, several take little longer than one."""
-        if len(scorers) == 1 or any(own._dense[1] is not None for own in scorers):
-            return [own.scores(x, length) for own in scorers]
-        products = np.hsplit(x @ np.hstack([own._dense[0] for own in scorers]), len(scorers))
-        return [own._finished(part, length) for own, part in zip(scorers, products, strict=True)]

@@ -16,20 +16,20 @@ from textclf_spark.classifiers.linear import Linear
 from textclf_spark.classifiers.training import StepSums, TrainingBatch, TrainingSet
 from textclf_spark.core.arrays import Bools, Floats, log_softmax, with_values
 
+_Solution = tuple[Floats, Floats]  # Weights (terms, targets) and biases (targets,).
+
 
 @dataclass(frozen=True)
 class _Loss:
-    of: Callable[[Floats, Bools], tuple[Floats, Floats]]
-    """Its values and slopes at some margins."""
-    solver: Callable[..., Any]
-    bias_penalty: float = 0.0
-    """As the solver has it."""
+    value_and_gradient: Callable[[Floats, Bools], tuple[Floats, Floats]]  # At the given margins.
+    make_estimator: Callable[..., Any]  # The scikit-learn estimator that minimises this loss.
+    bias_penalty: float = 0.0  # 1 if that estimator regularises the bias, so that L-BFGS agrees.
 
 
 def _squared_hinge(margins: Floats, y: Bools) -> tuple[Floats, Floats]:
     sign = 2.0 * y - 1
-    short = np.maximum(1 - sign * margins, 0)
-    return short**2, -2 * sign * short
+    slack = np.maximum(1 - sign * margins, 0)
+    return slack**2, -2 * sign * slack
 
 
 def _squared_error(margins: Floats, y: Bools) -> tuple[Floats, Floats]:
@@ -37,124 +37,124 @@ def _squared_error(margins: Floats, y: Bools) -> tuple[Floats, Floats]:
     return error**2, 2 * error
 
 
-def _logistic(margins: Floats, y: Bools) -> tuple[Floats, Floats]:
+def _binary_log_loss(margins: Floats, y: Bools) -> tuple[Floats, Floats]:
     return np.logaddexp(0, margins) - y * margins, scipy.special.expit(margins) - y
 
 
-def _softmax(margins: Floats, y: Bools) -> tuple[Floats, Floats]:
+def _cross_entropy(margins: Floats, y: Bools) -> tuple[Floats, Floats]:
     log_p = log_softmax(margins)
     return -log_p * y, np.exp(log_p) - y
 
 
-def _liblinear(c: float, **common: int) -> Any:
+def _linear_svc(c: float, **options: int) -> Any:
     from sklearn.svm import LinearSVC
 
-    return LinearSVC(C=c, dual=True, tol=1e-2, **common)
+    return LinearSVC(C=c, dual=True, tol=1e-2, **options)
 
 
-def _newton(c: float, **common: int) -> Any:
+def _logistic_regression(c: float, **options: int) -> Any:
     from sklearn.linear_model import LogisticRegression
 
-    return LogisticRegression(C=c, solver="newton-cg", tol=1e-5, **common)
+    return LogisticRegression(C=c, solver="newton-cg", tol=1e-5, **options)
 
 
-def _ridge(c: float, **common: int) -> Any:
+def _ridge_classifier(c: float, **options: int) -> Any:
     from sklearn.linear_model import RidgeClassifier
 
-    return RidgeClassifier(alpha=1 / (2 * c), solver="lsqr", **common)
+    return RidgeClassifier(alpha=1 / (2 * c), solver="lsqr", **options)
 
 
-_HINGE = _Loss(_squared_hinge, _liblinear, bias_penalty=1.0)
-_SOFTMAX = _Loss(_softmax, _newton)
+_HINGE = _Loss(_squared_hinge, _linear_svc, bias_penalty=1.0)
+_LOGISTIC = _Loss(_binary_log_loss, _logistic_regression)
+_SOFTMAX = _Loss(_cross_entropy, _logistic_regression)
 
 
-def svm(data: TrainingSet, c: float) -> Linear:
-    return _linear(data, *_minimise(data, _HINGE, c))
+def fit_svm(data: TrainingSet, c: float) -> Linear:
+    """Fit a linear SVM with the squared hinge loss, each class against the rest."""
+    return _to_linear(data, *_minimise(data, _HINGE, c))
 
 
-def llsf(data: TrainingSet, c: float) -> Linear:
-    """Yang and Chute's (1994) linear least squares fit to class indicators, with a ridge."""
-    return _linear(data, *_minimise(data, _Loss(_squared_error, _ridge), c))
+def fit_llsf(data: TrainingSet, c: float) -> Linear:
+    """Fit Yang and Chute's (1994) linear least squares to class indicators, with an L2 penalty."""
+    return _to_linear(data, *_minimise(data, _Loss(_squared_error, _ridge_classifier), c))
 
 
-def logistic(data: TrainingSet, c: float) -> Linear:
+def fit_logistic(data: TrainingSet, c: float) -> Linear:
+    """Fit softmax regression for three or more exclusive classes, otherwise binary models."""
     if not data.multilabel and len(data.docs) > 2:
-        return _linear(data, *_minimise(data, _SOFTMAX, c))
-    return _linear(data, *_minimise(data, _Loss(_logistic, _newton), c), first=0)
+        return _to_linear(data, *_minimise(data, _SOFTMAX, c))
+    return _to_linear(data, *_minimise(data, _LOGISTIC, c), mirror=0)
 
 
-def nbsvm(data: TrainingSet, alpha: float, c: float, interpolation: float) -> Linear:
-    """Wang and Manning (2012): an SVM on Naive Bayes's log ratios, drawn towards Naive Bayes."""
-    sums, overall = data.class_sums()
-    inside = sums[:, _targets(data)].toarray() + alpha
-    outside = overall[:, None] - inside + 2 * alpha
+def fit_nbsvm(data: TrainingSet, alpha: float, c: float, interpolation: float) -> Linear:
+    """Fit an SVM on log-count ratios, interpolated with Naive Bayes (Wang and Manning, 2012)."""
+    sums, term_totals = data.class_sums()
+    inside = sums[:, _target_columns(data)].toarray() + alpha
+    outside = term_totals[:, None] - inside + 2 * alpha
     ratios = np.log(inside / inside.sum(axis=0)) - np.log(outside / outside.sum(axis=0))
     weights, bias = _minimise(data, _HINGE, c, ratios)
     weights = interpolation * weights + (1 - interpolation) * np.abs(weights).mean(axis=0)
-    return _linear(data, weights * ratios, interpolation * bias)
+    return _to_linear(data, weights * ratios, interpolation * bias)
 
 
-def _targets(data: TrainingSet) -> slice:
-    """The classes that need weights of their own: of two exclusive ones, only the second."""
-    return slice(int(len(data.docs) == 2 and not data.multilabel), None)
+def _target_columns(data: TrainingSet) -> slice:
+    """Return the classes to fit weights for: all, or only the second of two exclusive classes."""
+    return slice(1 if len(data.docs) == 2 and not data.multilabel else 0, None)
 
 
-def _linear(data: TrainingSet, weights: Floats, bias: Floats, first: float = -1) -> Linear:
-    """`first` is the first of two classes' score, as a multiple of the second's."""
+def _to_linear(data: TrainingSet, weights: Floats, bias: Floats, mirror: float = -1) -> Linear:
+    """Build the scorer. Of two exclusive classes, the first scores `mirror` times the second."""
     if len(bias) < len(data.docs):
-        weights, bias = weights * [first, 1], bias * [first, 1]
+        weights, bias = weights * [mirror, 1], bias * [mirror, 1]
     return Linear.dense(weights.astype(np.float32), bias)
 
 
-def _minimise(
-    data: TrainingSet, loss: _Loss, c: float, scales: Floats | None = None
-) -> tuple[Floats, Floats]:
-    """Weights (terms, targets) and biases. `scales` multiplies the terms' values, by target."""
-    return (_by_lbfgs if data.across_cluster else _by_solver)(data, loss, c, scales)
+def _minimise(data: TrainingSet, loss: _Loss, c: float, scales: Floats | None = None) -> _Solution:
+    """Solve in one task or over the cluster. `scales` (terms, targets) multiplies term values."""
+    solve = _solve_lbfgs if data.across_cluster else _solve_sklearn
+    return solve(data, loss, c, scales)
 
 
-def _by_solver(
-    data: TrainingSet, loss: _Loss, c: float, scales: Floats | None
-) -> tuple[Floats, Floats]:
+def _solve_sklearn(data: TrainingSet, loss: _Loss, c: float, scales: Floats | None) -> _Solution:
     from sklearn.exceptions import ConvergenceWarning
 
-    x, y = data.whole.x, data.whole.y[:, _targets(data)]
+    x, y = data.collected.x, data.collected.y[:, _target_columns(data)]
     weights, biases = [], []
     for index, target in enumerate([y.argmax(axis=1)] if loss is _SOFTMAX else y.T):
-        own = x if scales is None else with_values(x, x.data * scales[x.indices, index])
-        solver = loss.solver(c, max_iter=data.iterations, random_state=data.seed)
+        scaled = x if scales is None else with_values(x, x.data * scales[x.indices, index])
+        estimator = loss.make_estimator(c, max_iter=data.max_iter, random_state=data.seed)
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", ConvergenceWarning)
-            solver.fit(own, target)
-        data.converged &= bool(np.max(solver.n_iter_) < data.iterations)
-        weights.append(solver.coef_)
-        biases.append(solver.intercept_)
+            estimator.fit(scaled, target)
+        data.converged &= bool(np.max(estimator.n_iter_) < data.max_iter)
+        weights.append(estimator.coef_)
+        biases.append(estimator.intercept_)
     return np.vstack(weights).T, np.hstack(biases)
 
 
-def _by_lbfgs(
-    data: TrainingSet, loss: _Loss, c: float, scales: Floats | None
-) -> tuple[Floats, Floats]:
+def _solve_lbfgs(data: TrainingSet, loss: _Loss, c: float, scales: Floats | None) -> _Solution:
     from scipy.optimize import minimize
 
-    targets, scale = _targets(data), 1.0 if scales is None else scales
-    shape, step = (data.terms + 1, len(data.docs[targets])), partial(_gradient, loss, targets)
+    targets, scale = _target_columns(data), 1.0 if scales is None else scales
+    shape = data.n_terms + 1, len(data.docs[targets])  # The last row holds the biases.
 
-    def objective(flat: Floats) -> tuple[float, Floats]:
-        weights, bias = flat.reshape(shape)[:-1], flat.reshape(shape)[-1]
-        sums = data.total(step, Linear.dense(weights * scale, bias))
+    def objective(params: Floats) -> tuple[float, Floats]:
+        weights, bias = params.reshape(shape)[:-1], params.reshape(shape)[-1]
+        sums = data.total(partial(_batch_loss, loss, targets), Linear.dense(weights * scale, bias))
         penalised = np.append(weights, loss.bias_penalty * bias)
-        slope = np.append(sums.by_term * scale, sums.few[1:])
-        return c * sums.few[0] + penalised @ penalised / 2, c * slope + penalised
+        gradient = np.append(sums.by_term * scale, sums.totals[1:])
+        return c * sums.totals[0] + penalised @ penalised / 2, c * gradient + penalised
 
     # Each evaluation is a Spark job, and the last digits of the loss change no prediction.
-    options = {"maxiter": data.iterations, "maxcor": 6, "ftol": 1e-7}
+    options = {"maxiter": data.max_iter, "maxcor": 6, "ftol": 1e-7}
     start = np.zeros(shape).ravel()
-    found = minimize(objective, start, jac=True, method="L-BFGS-B", options=options)
-    data.converged &= bool(found.success)
-    return found.x.reshape(shape)[:-1], found.x.reshape(shape)[-1]
+    result = minimize(objective, start, jac=True, method="L-BFGS-B", options=options)
+    data.converged &= bool(result.success)
+    return result.x.reshape(shape)[:-1], result.x.reshape(shape)[-1]
 
 
-def _gradient(loss: _Loss, targets: slice, linear: Linear, batch: TrainingBatch) -> StepSums:
-    values, slopes = loss.of(batch.x @ linear.weights + linear.bias, batch.y[:, targets])
-    return StepSums(np.append(values.sum(), slopes.sum(axis=0)), batch.x.T @ slopes)
+def _batch_loss(loss: _Loss, targets: slice, model: Linear, batch: TrainingBatch) -> StepSums:
+    """Return the loss followed by the biases' gradient, and by term the weights' gradient."""
+    margins = batch.x @ model.weights + model.bias
+    values, gradient = loss.value_and_gradient(margins, batch.y[:, targets])
+    return StepSums(np.append(values.sum(), gradient.sum(axis=0)), batch.x.T @ gradient)

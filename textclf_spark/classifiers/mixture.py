@@ -1,7 +1,8 @@
-"""Several multinomials for each class, by expectation-maximisation (Nigam and others, 2000)."""
+"""A mixture of multinomials per class, by expectation-maximisation (Nigam and others, 2000)."""
 
 from dataclasses import dataclass
 from functools import partial
+from typing import Annotated
 
 import numpy as np
 import scipy
@@ -12,52 +13,52 @@ from textclf_spark.classifiers.naive_bayes import multinomial
 from textclf_spark.classifiers.training import StepSums, TrainingBatch, TrainingSet
 from textclf_spark.core.arrays import Floats, Ints
 from textclf_spark.core.hashing import mix
+from textclf_spark.core.stored import Stored
 
-_LEAST_GAIN = 1e-4
+_TOLERANCE = 1e-4  # EM stops when the log-likelihood gains less than this share.
 
 
 @dataclass(frozen=True)
 class Mixture(Linear):
-    """Its columns are the components, class by class."""
+    """A linear scorer with one column per component. A class's components are adjacent."""
 
-    components: Ints
+    n_components: Annotated[Ints, Stored("components")]  # (1,)
 
     def scores(self, x: sparse.csr_array, length: Floats) -> Floats:
-        each, count = super().scores(x, length), self.components.item()
-        scores: Floats = scipy.special.logsumexp(
-            each.reshape(len(each), len(self.bias) // count, count), axis=2
-        )
-        return scores
+        per_class = self.n_components.item()
+        shape = x.shape[0], len(self.bias) // per_class, per_class
+        by_component = super().scores(x, length).reshape(shape)
+        return np.asarray(scipy.special.logsumexp(by_component, axis=2))
 
 
-def mixture(data: TrainingSet, alpha: float, components: int) -> Mixture:
-    step = partial(_expect, components, data.seed)
-    sums, likelihood = data.total(step), -np.inf
-    for _ in range(data.iterations):
-        model = multinomial(sparse.csr_array(sums.by_term), sums.few[1:], alpha)
-        sums, before = data.total(step, model), likelihood
-        likelihood = sums.few[0]
-        if likelihood - before <= _LEAST_GAIN * abs(likelihood):
+def fit_mixture(data: TrainingSet, alpha: float, components: int) -> Mixture:
+    e_step = partial(_e_step, components, data.seed)
+    sums, log_likelihood = data.total(e_step), -np.inf
+    for _ in range(data.max_iter):
+        nb = multinomial(sparse.csr_array(sums.by_term), sums.totals[1:], alpha)  # The M step.
+        sums = data.total(e_step, nb)
+        previous, log_likelihood = log_likelihood, sums.totals[0]
+        if log_likelihood - previous <= _TOLERANCE * abs(log_likelihood):
             break
     else:
         data.converged = False
-    return Mixture(
-        model.weights, model.slope, model.bias, model.no_evidence, np.array([components])
-    )
+    return Mixture(nb.weights, nb.slope, nb.bias, nb.empty_scores, np.array([components]))
 
 
-def _expect(components: int, seed: int, model: Linear | None, batch: TrainingBatch) -> StepSums:
-    """Share each document among its class's components: at random, if there is no model yet."""
-    docs, classes = batch.y.shape
-    own = batch.y.argmax(axis=1)[:, None] * components + np.arange(components)
+def _e_step(components: int, seed: int, model: Linear | None, batch: TrainingBatch) -> StepSums:
+    """Share each document among its class's components: at random, if there is no model yet.
+
+    Return the log-likelihood followed by the documents per component, and the term sums.
+    """
+    n_docs, n_classes = batch.y.shape
+    columns = batch.y.argmax(axis=1)[:, None] * components + np.arange(components)
     if model is None:
-        draws = mix(
-            batch.keys[:, :1] + mix(np.arange(components, dtype=np.uint64) + np.uint64(seed << 16))
-        )
-        scores = draws / 2.0**62
+        salts = mix(np.arange(components, dtype=np.uint64) + np.uint64(seed << 16))
+        scores = mix(batch.keys[:, :1] + salts) / 2.0**62
     else:
-        scores = np.take_along_axis(model.scores(batch.x, batch.x.sum(axis=1)), own, axis=1)
-    likelihood = scipy.special.logsumexp(scores, axis=1, keepdims=True)
-    parts = np.exp(scores - likelihood).ravel(), own.ravel(), np.arange(docs + 1) * components
-    shares = sparse.csr_array(parts, shape=(docs, classes * components))
-    return StepSums(np.append(likelihood.sum(), shares.sum(axis=0)), (batch.x.T @ shares).tocsr())
+        scores = np.take_along_axis(model.scores(batch.x, batch.x.sum(axis=1)), columns, axis=1)
+    log_likelihood = scipy.special.logsumexp(scores, axis=1, keepdims=True)
+    values, indptr = np.exp(scores - log_likelihood).ravel(), np.arange(n_docs + 1) * components
+    shares = sparse.csr_array((values, columns.ravel(), indptr), (n_docs, n_classes * components))
+    totals = np.append(log_likelihood.sum(), shares.sum(axis=0))
+    return StepSums(totals, (batch.x.T @ shares).tocsr())

@@ -2,90 +2,87 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 from scipy import sparse
 
-from textclf_spark.classifiers.training import TrainingBatch, TrainingSet
+from textclf_spark.classifiers.training import TrainingBatch, TrainingSet, probability_to_score
 from textclf_spark.classifiers.weighting import Weighting
-from textclf_spark.core.arrays import Bools, Floats, Hashes, Ints
+from textclf_spark.core.arrays import Bools, Floats, Ints
+from textclf_spark.core.stored import Stored
 
-_UNIT = Weighting("raw", unit_length=True)
-_PAIRS = 2**22
-# A faint vote for each class's share, so that a document with no neighbour has an answer.
-_PRIOR_VOTE = 0.01
+_Batches = Iterable[TrainingBatch]
+_L2_NORM = Weighting("raw", unit_length=True)
+_MAX_PAIRS = 2**22  # Similarities in memory at once.
+_PRIOR_VOTE = 0.01  # A weak vote for the priors, so that a text with no neighbour has an answer.
 
 
 @dataclass(frozen=True)
-class Neighbours:
-    x: sparse.csr_array
-    y: Bools
-    keys: Hashes
-    count: Ints
-    multilabel: Bools
+class Neighbours(TrainingBatch):
+    """A k-NN scorer: all the training documents, and k. The inherited fields are saved too."""
+
+    k: Annotated[Ints, Stored("count")]  # (1,)
+    multilabel: Annotated[Bools, Stored("multilabel")]  # (1,)
 
     def scores(self, x: sparse.csr_array, length: Floats) -> Floats:
-        batches, prior = [TrainingBatch(self.x, self.y, self.keys)], self.y.mean(axis=0)
-        return _votes(batches, x, [self.count.item()], prior, self.multilabel.item())[0]
+        return _vote([self], x, [self.k.item()], self.y.mean(axis=0), self.multilabel.item())[0]
 
 
-def knn(data: TrainingSet, neighbours: int) -> Neighbours:
-    own = data.whole
-    return Neighbours(own.x, own.y, own.keys, np.array([neighbours]), np.array([data.multilabel]))
+def fit_knn(data: TrainingSet, neighbours: int) -> Neighbours:
+    rows, k = data.collected, np.array([neighbours])
+    return Neighbours(rows.x, rows.y, rows.keys, k, np.array([data.multilabel]))
 
 
-def streamed(
-    data: TrainingSet, x: sparse.csr_array, arguments: Sequence[Mapping[str, Any]]
+def score_streaming(
+    data: TrainingSet, x: sparse.csr_array, candidates: Sequence[Mapping[str, Any]]
 ) -> list[Floats]:
-    """The scores for each number of neighbours, from one pass that never holds all the data."""
-    counts = [own["neighbours"] for own in arguments]
-    return _votes(data.batches(), x, counts, data.docs / data.size, data.multilabel)
+    """Score x for each candidate's k, in one pass that never holds all the training data."""
+    ks = [params["neighbours"] for params in candidates]
+    return _vote(data.batches(), x, ks, data.docs / data.size, data.multilabel)
 
 
-def _votes(
-    batches: Iterable[TrainingBatch],
-    x: sparse.csr_array,
-    counts: Sequence[int],
-    prior: Floats,
-    multilabel: bool,
+def _vote(
+    train: _Batches, x: sparse.csr_array, ks: list[int], prior: Floats, multilabel: bool
 ) -> list[Floats]:
-    similarity, nearest, y = _nearest(batches, _UNIT.apply(x), max(counts))
-    found = []
-    for count in counts:
-        own, rows = similarity[:, :count], nearest[:, :count]
-        ballots = own.ravel(), rows.ravel(), np.arange(len(own) + 1) * own.shape[1]
-        votes = (sparse.csr_array(ballots, shape=(len(own), y.shape[0])) @ y).toarray()
-        share = (votes + _PRIOR_VOTE * prior) / (own.sum(axis=1, keepdims=True) + _PRIOR_VOTE)
-        found.append(np.log(share) - multilabel * np.log1p(-share))
-    return found
+    """Return, for each k, the classes' shares of the similarity-weighted vote as scores."""
+    similarity, nearest, y = _find_nearest(train, _L2_NORM.apply(x), max(ks))
+    n_docs, scores = x.shape[0], []
+    for k in ks:
+        weights, rows = similarity[:, :k], nearest[:, :k]
+        indptr = np.arange(n_docs + 1) * weights.shape[1]
+        graph = sparse.csr_array((weights.ravel(), rows.ravel(), indptr), (n_docs, y.shape[0]))
+        votes = (graph @ y).toarray() + _PRIOR_VOTE * prior
+        total = weights.sum(axis=1, keepdims=True) + _PRIOR_VOTE
+        scores.append(probability_to_score(votes / total, multilabel))
+    return scores
 
 
-def _nearest(
-    batches: Iterable[TrainingBatch], x: sparse.csr_array, count: int
+def _find_nearest(
+    train: _Batches, x: sparse.csr_array, k: int
 ) -> tuple[Floats, Ints, sparse.csr_array]:
-    """Similarities (documents, count), the nearest first, their rows in the labels, and those."""
-    ranks, rows, labels, seen = np.zeros((x.shape[0], 0)), np.zeros((x.shape[0], 0), int), [], 0
-    for batch in batches:
-        by_term, size = _UNIT.apply(batch.x).T.tocsr(), len(batch.y)
-        # A fraction under the last digit kept settles ties, however the documents arrive.
-        tie = (batch.keys[:, 0] >> np.uint64(44)) / 2**20
-        step, parts = max(1, _PAIRS // size), []
+    """Return similarities and training rows (documents, k), nearest first, and all rows' labels."""
+    best, rows, labels, seen = np.zeros((x.shape[0], 0)), np.zeros((x.shape[0], 0), int), [], 0
+    for batch in train:
+        by_term, size = _L2_NORM.apply(batch.x).T.tocsr(), len(batch.y)
+        # Similarities are rounded to integers. A hashed fraction breaks ties in any row order.
+        tie_break = (batch.keys[:, 0] >> np.uint64(44)) / 2**20
+        step, chunks = max(1, _MAX_PAIRS // size), []
         for start in range(0, max(x.shape[0], 1), step):
-            own = slice(start, start + step)
-            new = np.rint((x[own] @ by_term).toarray() * 2**30) + tie
-            new, where = _highest(new, np.broadcast_to(seen + np.arange(size), new.shape), count)
-            parts.append(
-                _highest(np.hstack([ranks[own], new]), np.hstack([rows[own], where]), count)
-            )
-        ranks, rows = (np.vstack(part) for part in zip(*parts, strict=True))
+            chunk = slice(start, start + step)
+            new = np.rint((x[chunk] @ by_term).toarray() * 2**30) + tie_break
+            new, new_rows = _top_k(new, np.broadcast_to(seen + np.arange(size), new.shape), k)
+            merged = np.hstack([best[chunk], new]), np.hstack([rows[chunk], new_rows])
+            chunks.append(_top_k(*merged, k))
+        best, rows = (np.vstack(part) for part in zip(*chunks, strict=True))
         labels.append(sparse.csr_array(batch.y))
         seen += size
-    return np.floor(ranks) / 2**30, rows, sparse.csr_array(sparse.vstack(labels, "csr"))
+    return np.floor(best) / 2**30, rows, sparse.csr_array(sparse.vstack(labels, "csr"))
 
 
-def _highest(ranks: Floats, rows: Ints, count: int) -> tuple[Floats, Ints]:
-    count = min(count, ranks.shape[1])
-    kept = np.argpartition(ranks, -count, axis=1)[:, -count:]
-    kept = np.take_along_axis(kept, np.argsort(-np.take_along_axis(ranks, kept, 1), axis=1), 1)
-    return np.take_along_axis(ranks, kept, 1), np.take_along_axis(rows, kept, 1)
+def _top_k(values: Floats, rows: Ints, k: int) -> tuple[Floats, Ints]:
+    """Return each document's k highest values, in descending order, and their training rows."""
+    k = min(k, values.shape[1])
+    top = np.argpartition(values, -k, axis=1)[:, -k:]
+    top = np.take_along_axis(top, np.argsort(-np.take_along_axis(values, top, 1), axis=1), 1)
+    return np.take_along_axis(values, top, 1), np.take_along_axis(rows, top, 1)

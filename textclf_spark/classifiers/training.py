@@ -1,45 +1,47 @@
-"""What a classifier that needs the matrix learns from, and what it becomes."""
-
-from __future__ import annotations
+"""The input and output of classifiers that train on the document-term matrix."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Protocol
+from typing import Annotated, Any, Protocol
 
 import numpy as np
 from scipy import sparse
 
 from textclf_spark.core.arrays import Bools, Floats, Hashes
+from textclf_spark.core.stored import Stored
 
 
 class Scorer(Protocol):
-    """A dataclass of arrays, so that it can be saved."""
+    """A fitted classifier: a dataclass of arrays with stored names, which `packing` can save."""
 
     def scores(self, x: sparse.csr_array, length: Floats) -> Floats:
-        """(documents, classes), from x and the sums of its rows. Multi-label: yes against no."""
+        """Return scores (documents, classes) from x and its row sums. Multi-label: yes minus no."""
+
+
+def probability_to_score(p: Floats, multilabel: bool) -> Floats:
+    """Put probabilities on a `Scorer`'s scale: log p, or if multi-label the log-odds."""
+    return np.log(p) - np.log1p(-p) if multilabel else np.log(p)
 
 
 @dataclass(frozen=True)
 class TrainingBatch:
-    x: sparse.csr_array
-    """(documents, terms), weighted."""
-    y: Bools
-    """(documents, classes). Every class has training documents both inside and outside it."""
-    keys: Hashes
-    """(documents, 2): a hash of the text and labels, and one of the id."""
+    """Some training documents. Across all batches, each class has positives and negatives."""
+
+    x: Annotated[sparse.csr_array, Stored("x")]  # (documents, terms), weighted
+    y: Annotated[Bools, Stored("y")]  # (documents, classes)
+    keys: Annotated[Hashes, Stored("keys")]  # (documents, 2): hashes of text and labels, and of id
 
 
 @dataclass(frozen=True)
 class StepSums:
-    """What one batch adds to a step of learning."""
+    """One batch's contribution to a step of an iterative learner."""
 
-    few: Floats
-    by_term: Any
-    """(terms, anything), dense or sparse."""
+    totals: Annotated[Floats, Stored("totals")]  # A vector, such as the loss and bias gradient.
+    by_term: Annotated[Any, Stored("by_term")]  # One row per term, dense or sparse.
 
-    def __add__(self, other: StepSums) -> StepSums:
-        return StepSums(self.few + other.few, self.by_term + other.by_term)
+    def __add__(self, other: "StepSums") -> "StepSums":
+        return StepSums(self.totals + other.totals, self.by_term + other.by_term)
 
 
 Step = Callable[[Any, TrainingBatch], StepSums]
@@ -47,40 +49,39 @@ Step = Callable[[Any, TrainingBatch], StepSums]
 
 @dataclass
 class TrainingSet:
-    """One fold's training documents. A learner that uses only `total` runs at any size."""
+    """One fold's training documents. A learner that uses only `aggregate` runs at any size."""
 
     batches: Callable[[], Iterator[TrainingBatch]]
-    terms: int
-    docs: Floats
-    """(classes,)"""
-    size: float
+    n_terms: int
+    docs: Floats  # (classes,): the documents in each class.
+    size: float  # The number of documents.
     multilabel: bool
     seed: int
-    iterations: int
-    """The most that a learner may take."""
+    max_iter: int
     across_cluster: Callable[[Step, Any], StepSums] | None = None
-    """Takes totals, if the matrix is too large for one task."""
-    converged: bool = True
+    """Runs `aggregate` as a distributed job. Set if the matrix is too large for one task."""
+    converged: bool = True  # A learner clears this if it stops before it has converged.
 
     @cached_property
-    def whole(self) -> TrainingBatch:
-        """In an order that does not depend on partitions, since solvers depend on the order."""
-        parts = list(self.batches())
-        keys = np.concatenate([part.keys for part in parts])
+    def collected(self) -> TrainingBatch:
+        """All the documents, sorted by hash so that no solver's result depends on partitions."""
+        batches = list(self.batches())
+        keys = np.concatenate([batch.keys for batch in batches])
         order = np.lexsort(keys.T[::-1])
-        x = sparse.csr_array(sparse.vstack([part.x for part in parts], "csr"))
-        return TrainingBatch(
-            x[order], np.concatenate([part.y for part in parts])[order], keys[order]
-        )
+        x = sparse.csr_array(sparse.vstack([batch.x for batch in batches], "csr"))
+        y = np.concatenate([batch.y for batch in batches])
+        return TrainingBatch(x[order], y[order], keys[order])
 
     def total(self, step: Step, state: Any = None) -> StepSums:
-        """The sum of `step(state, batch)`. `state` is None or a dataclass of arrays."""
-        return self.across_cluster(step, state) if self.across_cluster else step(state, self.whole)
+        """Sum `step(state, batch)` over the batches. `state` is None or a `Scorer`."""
+        if self.across_cluster:
+            return self.across_cluster(step, state)
+        return step(state, self.collected)
 
     def class_sums(self) -> tuple[sparse.csr_array, Floats]:
-        """The terms' summed values (terms, classes), and over all documents (terms,)."""
+        """Return the terms' summed values by class (terms, classes), and overall (terms,)."""
         sums = self.total(_class_sums)
-        return sparse.csr_array(sums.by_term), sums.few
+        return sparse.csr_array(sums.by_term), sums.totals
 
 
 def _class_sums(_: None, batch: TrainingBatch) -> StepSums:

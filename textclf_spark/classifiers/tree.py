@@ -1,43 +1,43 @@
-"""A decision tree. scikit-learn grows it, and it is kept and walked as arrays."""
+"""A decision tree. scikit-learn grows it, but it is saved and traversed as plain arrays."""
 
 from dataclasses import dataclass
+from typing import Annotated
 
 import numpy as np
 from scipy import sparse
 
-from textclf_spark.classifiers.training import TrainingSet
+from textclf_spark.classifiers.training import TrainingSet, probability_to_score
 from textclf_spark.core.arrays import Floats, Ints
+from textclf_spark.core.stored import Stored
 
 
 @dataclass(frozen=True)
 class Tree:
-    children: Ints
-    """(nodes, 2), for values up to the threshold and above it; negative at a leaf."""
-    term: Ints
-    threshold: Floats
-    leaves: Floats
-    """(nodes, classes)"""
+    """A tree's nodes. A document goes to the second child if its term exceeds the threshold."""
+
+    children: Annotated[Ints, Stored("children")]  # (nodes, 2), negative at a leaf
+    term: Annotated[Ints, Stored("term")]  # (nodes,)
+    threshold: Annotated[Floats, Stored("threshold")]  # (nodes,)
+    node_scores: Annotated[Floats, Stored("leaves")]  # (nodes, classes)
 
     def scores(self, x: sparse.csr_array, length: Floats) -> Floats:
-        node, walking = np.zeros(x.shape[0], int), np.arange(x.shape[0])
-        while len(walking := walking[self.children[node[walking], 0] >= 0]):
-            at = node[walking]
+        node, active = np.zeros(x.shape[0], int), np.arange(x.shape[0])
+        while len(active := active[self.children[node[active], 0] >= 0]):  # Not yet at a leaf.
+            parent = node[active]
             # The thresholds were chosen between single-precision values.
-            values = np.ravel(x[walking, self.term[at]]).astype(np.float32)
-            node[walking] = self.children[at, (values > self.threshold[at]).astype(int)]
-        scores: Floats = self.leaves[node]
-        return scores
+            values = np.ravel(x[active, self.term[parent]]).astype(np.float32)
+            node[active] = self.children[parent, (values > self.threshold[parent]).astype(int)]
+        return self.node_scores.take(node, axis=0)
 
 
-def tree(data: TrainingSet, max_depth: int) -> Tree:
+def fit_tree(data: TrainingSet, max_depth: int) -> Tree:
     from sklearn.tree import DecisionTreeRegressor
 
-    # Squared error on class indicators is Gini impurity, and serves several labels too.
-    grower = DecisionTreeRegressor(max_depth=max_depth, random_state=data.seed)
-    grown = grower.fit(data.whole.x, data.whole.y).tree_
-    size = grown.n_node_samples[:, None]
-    # Half a document of doubt, so that a large pure leaf is surer than a small one.
-    share = (grown.value[:, :, 0] * size + 0.5 * data.docs / data.size) / (size + 0.5)
-    children = np.column_stack([grown.children_left, grown.children_right])
-    leaves = np.log(share) - data.multilabel * np.log1p(-share)
-    return Tree(children, grown.feature, grown.threshold, leaves)
+    # Squared error on class indicators is Gini impurity, and works for multi-label data too.
+    regressor = DecisionTreeRegressor(max_depth=max_depth, random_state=data.seed)
+    tree = regressor.fit(data.collected.x, data.collected.y).tree_
+    size = tree.n_node_samples[:, None]
+    # Smooth with half a document of the priors, so that a large pure leaf outscores a small one.
+    p = (tree.value[:, :, 0] * size + 0.5 * data.docs / data.size) / (size + 0.5)
+    children = np.column_stack([tree.children_left, tree.children_right])
+    return Tree(children, tree.feature, tree.threshold, probability_to_score(p, data.multilabel))

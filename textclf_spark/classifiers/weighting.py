@@ -1,8 +1,7 @@
-"""From a term's occurrences in a document to its value there."""
+"""Term weighting: binary, raw counts and the variants of tf-idf."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -25,21 +24,24 @@ IDF: dict[str, Callable[[Floats, float], Floats]] = {
 
 @dataclass(frozen=True)
 class Weighting:
+    """A tf-idf scheme. The fields have the names of their settings in [model]."""
+
     tf: str
     idf: str = "none"
     unit_length: bool = False
 
     @property
     def adds(self) -> bool:
-        """Whether the sums of its values over documents are among the counts."""
+        """Whether its values sum to tf or df over documents, so that counts suffice to fit."""
         return self in (WEIGHTINGS["binary"], WEIGHTINGS["count"])
 
     def sums(self, counts: NDArray[np.complex128]) -> Floats:
+        """Return the summed weights, df if binary and otherwise tf, from packed counts."""
         return counts.imag if self.tf == "binary" else counts.real
 
     def apply(self, counts: sparse.csr_array, idf: Floats | None = None) -> sparse.csr_array:
-        """`counts` is (documents, terms), and holds only the terms that the classifier may see."""
-        values: NDArray[Any] = TF[self.tf](counts.data.astype(float))
+        """Weight counts (documents, terms). Pass only selected terms: others alter the norm."""
+        values = TF[self.tf](counts.data.astype(float))
         if idf is not None:
             values *= idf[counts.indices]
         if self.unit_length:
@@ -51,6 +53,5 @@ class Weighting:
 WEIGHTINGS: dict[str, Weighting] = {
     "binary": Weighting("binary"),
     "count": Weighting("raw"),
-    # Rennie and others (2003).
-    "tfidf": Weighting("log", "plain", unit_length=True),
+    "tfidf": Weighting("log", "plain", unit_length=True),  # Rennie and others (2003).
 }

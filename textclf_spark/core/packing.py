@@ -1,7 +1,6 @@
-"""Dataclasses of arrays as Arrow tables, so that saving a model never needs pickle."""
+"""Convert dataclasses of arrays to and from Arrow tables, so that no model needs pickle."""
 
 from collections.abc import Sequence
-from dataclasses import fields
 from typing import Any
 
 import numpy as np
@@ -10,42 +9,44 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from textclf_spark.core.arrays import flat
+from textclf_spark.core.stored import stored_names
 
-_SPARSE = {"data": None, "indices": np.int32, "indptr": np.int32}
-
-
-def ragged(parts: Sequence[NDArray[Any]]) -> pa.Array:
-    """One list for each array."""
-    offsets = np.cumsum([0, *(part.size for part in parts)])
-    return pa.LargeListArray.from_arrays(offsets, np.concatenate([p.ravel() for p in parts]))
+_CSR_DTYPES = {"data": None, "indices": np.int32, "indptr": np.int32}
 
 
-def pack(*lists: Sequence[Any]) -> pa.Table:
-    """One row for each value, whose fields are dense arrays or CSR matrices.
+def ragged(arrays: Sequence[NDArray[Any]]) -> pa.Array:
+    """Return an Arrow array that holds each of `arrays`, flattened, as one list."""
+    offsets = np.cumsum([0, *(array.size for array in arrays)])
+    return pa.LargeListArray.from_arrays(offsets, np.concatenate([a.ravel() for a in arrays]))
 
-    Several lists stand side by side, apart from empty ones.
+
+def pack(*groups: Sequence[Any]) -> pa.Table:
+    """Return one row per dataclass instance. Several groups' columns are placed side by side.
+
+    Every field is a dense array or a CSR matrix, and has a stored name. Empty groups are skipped.
     """
     columns = {}
-    for values in filter(len, lists):
-        for name in (part.name for part in fields(values[0])):
-            arrays = [getattr(value, name) for value in values]
-            columns[f"{name}_shape"] = ragged([np.array(own.shape, np.int64) for own in arrays])
+    for group in filter(len, groups):
+        for field, name in stored_names(group[0].__class__).items():
+            arrays = [getattr(instance, field) for instance in group]
+            columns[f"{name}_shape"] = ragged([np.array(a.shape, np.int64) for a in arrays])
             if not sparse.issparse(arrays[0]):
                 columns[name] = ragged(arrays)
                 continue
-            for part, kind in _SPARSE.items():
-                columns[f"{name}_{part}"] = ragged(
-                    [np.asarray(getattr(own, part), kind) for own in arrays]
-                )
+            for part, dtype in _CSR_DTYPES.items():
+                parts = [np.asarray(getattr(matrix, part), dtype) for matrix in arrays]
+                columns[f"{name}_{part}"] = ragged(parts)
     return pa.table(columns)
 
 
-def unpack(kind: type[Any], table: pa.Table) -> list[Any]:
-    def array(row: pa.Table, name: str) -> Any:
-        shape = tuple(flat(row[f"{name}_shape"]))
-        if name in row.column_names:
-            return flat(row[name]).reshape(shape)
-        return sparse.csr_array(tuple(flat(row[f"{name}_{p}"]) for p in _SPARSE), shape=shape)
-
+def unpack(cls: type, table: pa.Table) -> list[Any]:
+    """Return an instance of `cls` for each row that `pack` wrote."""
     rows = (table.slice(i, 1) for i in range(len(table)))
-    return [kind(*(array(row, part.name) for part in fields(kind))) for row in rows]
+    return [cls(*(_read_array(row, name) for name in stored_names(cls).values())) for row in rows]
+
+
+def _read_array(row: pa.Table, name: str) -> Any:
+    shape = tuple(flat(row[f"{name}_shape"]))
+    if name in row.column_names:
+        return flat(row[name]).reshape(shape)
+    return sparse.csr_array(tuple(flat(row[f"{name}_{part}"]) for part in _CSR_DTYPES), shape=shape)

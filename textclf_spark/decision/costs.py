@@ -1,46 +1,47 @@
-"""What each mistake costs."""
+"""The cost matrix: what each misclassification and each rejection costs."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Annotated
 
 import numpy as np
 from scipy import sparse
 
 from textclf_spark.core.arrays import Floats, Ints
+from textclf_spark.core.stored import Stored
 
 NONE = -1
-"""In place of a predicted class: rejected, or a label missed. In place of a true one: no label."""
+"""As a predicted class: rejected, or a label missed. As a true class: no label."""
 
 
 @dataclass(frozen=True)
 class Costs:
-    """A mistake costs 1 unless `given` says otherwise, times the weight of the true class."""
+    """A mistake costs the true class's weight, times 1 or an override (true, predicted, cost)."""
 
-    weights: Sequence[float]
-    given: Sequence[tuple[int, int, float]] = ()
-    """(true, predicted, cost)"""
-    reject: float | None = None
-    """Without it, a rejection is a mistake like any other."""
+    weights: Annotated[Sequence[float], Stored("weights")]
+    given: Annotated[Sequence[tuple[int, int, float]], Stored("given")] = ()
+    reject: Annotated[float | None, Stored("reject")] = None  # None: as any mistake.
 
     @cached_property
-    def _extra(self) -> sparse.csr_array:
-        """(classes, classes): how far each cost is from the usual 0 or 1."""
-        extra = sparse.dok_array((len(self.weights), len(self.weights)))
+    def _adjustments(self) -> sparse.csr_array:
+        """Each cost (classes, classes) minus the default of 0 or 1."""
+        adjustments = sparse.dok_array((len(self.weights), len(self.weights)))
         for true, predicted, cost in self.given:
-            extra[true, predicted] = cost - (true != predicted)
-        return extra.tocsr()
+            adjustments[true, predicted] = cost - (true != predicted)
+        return adjustments.tocsr()
 
     def risks(self, p: Floats) -> Floats:
-        """(documents, classes): the expected cost of predicting each class."""
+        """Return the expected cost (documents, classes) of predicting each class."""
         weighted = p * np.array(self.weights)
-        result: Floats = weighted.sum(axis=1, keepdims=True) - weighted + weighted @ self._extra
-        return np.maximum(result, 0)
+        risk: Floats = weighted.sum(axis=1, keepdims=True) - weighted + weighted @ self._adjustments
+        return np.maximum(risk, 0)
 
     def of(self, true: Ints, predicted: Ints) -> Floats:
+        """Return the cost of each prediction."""
         cost: Floats = (true != predicted).astype(float)
-        for pair in self.given:
-            cost[(true == pair[0]) & (predicted == pair[1])] = pair[2]
+        for true_class, predicted_class, override in self.given:
+            cost[(true == true_class) & (predicted == predicted_class)] = override
         known = (true != NONE) & (true < len(self.weights))
         cost[known] *= np.array(self.weights)[true[known]]
         if self.reject is not None:

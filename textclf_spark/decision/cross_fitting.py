@@ -1,4 +1,4 @@
-"""Fit decision rules so that no document is judged by a rule that it helped to tune."""
+"""Cross-fit decision rules, so that no document is evaluated by a rule that it helped to tune."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -14,57 +14,55 @@ from textclf_spark.core.arrays import Hashes, flat
 from textclf_spark.decision.calibration import LEAST_DOCUMENTS
 from textclf_spark.decision.rule import DecisionPolicy, DecisionRule, Decisions
 
-PIECES = WHOLE = 5
-_SAMPLE_DOCUMENTS, _SAMPLE_SCORES = 50_000, 4_000_000
+PIECES = WHOLE = 5  # Splits are numbered from 0, so excluding number 5 leaves the full sample.
+_MAX_DOCUMENTS, _MAX_SCORES = 50_000, 4_000_000
 
 
-def sample_size(classes: int) -> int:
-    return max(2 * LEAST_DOCUMENTS, min(_SAMPLE_DOCUMENTS, _SAMPLE_SCORES // classes))
+def sample_size(scores_per_doc: int) -> int:
+    """Return how many documents to tune a rule on, within a fixed budget of scores."""
+    return max(2 * LEAST_DOCUMENTS, min(_MAX_DOCUMENTS, _MAX_SCORES // scores_per_doc))
 
 
 def sample_table(scored: Scores, truth: NDArray[Any], draw: Hashes, identity: Hashes) -> pa.Table:
-    """Out-of-fold scores, one row per document."""
-    parts = {"scores": scored.scores, "length": scored.length, "truth": truth}
+    """Return out-of-fold scores as one row per document, with the keys that order a sample."""
+    truth = np.column_stack([truth])  # A single label becomes one column.
+    arrays = {"scores": scored.scores, "length": scored.length, "truth": truth}
     lists = {
-        name: pa.FixedSizeListArray.from_arrays(part.ravel(), part[0].size)
-        for name, part in parts.items()
+        name: pa.FixedSizeListArray.from_arrays(array.ravel(), array[0].size)
+        for name, array in arrays.items()
     }
-    # Copies share a draw. These order them by what they hold, not by when they arrive.
+    # Duplicates share a random draw. These keys order them by content, not by arrival.
     score = np.nan_to_num(scored.scores, neginf=0).sum(axis=(1, 2))
-    label = truth @ np.arange(1, truth.shape[1] + 1) if truth.ndim == 2 else truth
+    label = truth @ np.arange(1, truth.shape[1] + 1)
     return pa.table({"draw": draw, "identity": identity, "score": score, "label": label, **lists})
 
 
 def bounded(size: int, sample: pa.Table) -> pa.Table:
-    """The sample's first rows, in an order that is random and yet the same however rows arrive."""
+    """Return the first `size` rows, in a random order that does not depend on the input's order."""
     order = [(name, "ascending") for name in ("draw", "identity", "score", "label")]
     return sample.take(pc.sort_indices(sample, order)[:size])
 
 
-def fit_without(policy: DecisionPolicy, sample: pa.Table, piece: int) -> DecisionRule:
-    """Tuned on the sample less one piece. WHOLE leaves none out."""
-    enough = len(sample) >= LEAST_DOCUMENTS
-    length = flat(sample["length"]).reshape(len(sample), -1)
+def fit_without(policy: DecisionPolicy, sample: pa.Table, split: int) -> DecisionRule:
+    """Fit a rule on all of the sample but one split. FULL_SAMPLE excludes nothing."""
+    length, truth = (flat(sample[name]).reshape(len(sample), -1) for name in ("length", "truth"))
     scores = flat(sample["scores"]).reshape(*length.shape, -1)
-    scored, truth = Scores(scores, length, np.zeros(len(sample), int)), flat(sample["truth"])
-    truth = truth.reshape(len(sample), -1) if policy.multilabel else truth
-    rows = np.flatnonzero(sample["identity"].to_numpy() % PIECES != piece)
-    return DecisionRule.fit(policy, scored.take(rows), truth[rows], enough)
+    rows = np.flatnonzero(sample["identity"].to_numpy() % PIECES != split)
+    scored = Scores(scores, length, np.zeros(len(sample), int)).take(rows)
+    return DecisionRule.fit(policy, scored, truth[rows], len(sample) >= LEAST_DOCUMENTS)
 
 
 @dataclass(frozen=True)
 class CrossFittedRules:
-    final: DecisionRule
-    """For new documents: tuned on the whole sample."""
-    without: Sequence[DecisionRule] = ()
-    """For training documents, cut into pieces by their identity: tuned without that piece."""
+    """A rule for new documents, and rules for the training documents, which are split by hash."""
+
+    final: DecisionRule  # Tuned on the full sample.
+    by_split: Sequence[DecisionRule] = ()  # Each tuned without the split that it decides.
 
     def decide_out_of_fold(self, scored: Scores, identity: Hashes) -> Decisions:
-        if not self.without:
+        if not self.by_split:
             return self.final.decide(scored)
-        rows = [np.flatnonzero(identity % PIECES == i) for i in range(PIECES)]
-        pieces = [
-            rule.decide(scored.take(own)) for rule, own in zip(self.without, rows, strict=True)
-        ]
-        back = np.argsort(np.concatenate(rows))
-        return Decisions(*(np.concatenate(part)[back] for part in zip(*pieces, strict=True)))
+        splits = [np.flatnonzero(identity % PIECES == i) for i in range(PIECES)]
+        parts = map(DecisionRule.decide, self.by_split, map(scored.take, splits))
+        order = np.argsort(np.concatenate(splits))
+        return Decisions(*(np.concatenate(field)[order] for field in zip(*parts, strict=True)))

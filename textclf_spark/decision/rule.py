@@ -1,40 +1,40 @@
-"""The decision rule: from any classifier's scores to probabilities and answers."""
+"""The decision rule, which turns any classifier's scores into probabilities and predictions."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, replace
-from typing import Any, NamedTuple
+from dataclasses import dataclass, replace
+from typing import Annotated, Any, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
 from textclf_spark.classifiers.scores import Scores
-from textclf_spark.core.arrays import Floats, Ints, first_best, log, log_odds, log_softmax
-from textclf_spark.decision import thresholds
+from textclf_spark.core.arrays import Bools, Floats, Ints, first_best, log, log_odds, log_softmax
+from textclf_spark.core.stored import Stored, from_stored, to_stored
 from textclf_spark.decision.calibration import LEAST_DOCUMENTS, Calibration
 from textclf_spark.decision.costs import NONE, Costs
+from textclf_spark.decision.thresholds import f_beta_thresholds, precision_threshold
 
 
 @dataclass(frozen=True)
 class DecisionPolicy:
-    """What the user asked for, with labels as positions."""
+    """The settings of [decision], with labels replaced by class indices."""
 
-    costs: Costs
-    multilabel: bool = False
-    calibrate: bool = True
-    prior_ratio: Sequence[float] = ()
-    """For each class, its prior in use over its share of the training documents."""
-    min_probability: float | None = None
-    target_precision: float | None = None
-    beta: float = 1.0
-    weighted: bool = False
-    """Class weights were asked for. Balanced ones can all be 1 by chance."""
+    costs: Annotated[Costs, Stored("costs")]
+    multilabel: Annotated[bool, Stored("multilabel")] = False
+    calibrate: Annotated[bool, Stored("calibrate")] = True
+    prior_ratio: Annotated[Sequence[float], Stored("prior_ratio")] = ()
+    """For each class, its prior in deployment divided by its share of the training documents."""
+    min_probability: Annotated[float | None, Stored("min_probability")] = None
+    target_precision: Annotated[float | None, Stored("target_precision")] = None
+    beta: Annotated[float, Stored("beta")] = 1.0
+    has_class_weights: Annotated[bool, Stored("weighted")] = False  # Balanced ones may all be 1.
 
     @property
     def weighs_costs(self) -> bool:
         costs = self.costs
-        return bool(costs.given) or costs.reject is not None or self.weighted
+        return bool(costs.given) or costs.reject is not None or self.has_class_weights
 
     @property
     def tunes_threshold(self) -> bool:
@@ -42,7 +42,7 @@ class DecisionPolicy:
 
     @property
     def reads_probabilities(self) -> bool:
-        """Whether it takes them at their word. A tuned threshold needs only their order."""
+        """Whether it uses the probabilities' values. A tuned threshold needs only their order."""
         return bool(self.prior_ratio) or self.min_probability is not None or self.weighs_costs
 
     @property
@@ -52,97 +52,119 @@ class DecisionPolicy:
 
 
 class Decisions(NamedTuple):
-    predicted: NDArray[Any]
-    """(documents,), NONE where rejected; if multi-label, marks (documents, classes)."""
-    argmax: NDArray[Any]
-    chosen: Ints
-    """The predicted class before any rejection; if multi-label, the most probable."""
-    log_p: Floats
-    """(documents, classes)"""
+    """What a `DecisionRule` returns for a batch of documents."""
+
+    predicted: NDArray[Any]  # (documents,), negative if rejected. Multi-label: an indicator matrix.
+    argmax: NDArray[Any]  # The same, from the raw scores alone.
+    chosen: Ints  # The predicted class before any rejection. Multi-label: the most probable.
+    log_p: Floats  # (documents, classes), calibrated and adjusted for priors.
     raw_log_p: Floats
 
 
 @dataclass(frozen=True)
 class DecisionRule:
-    policy: DecisionPolicy
-    calibration: Calibration | None = None
-    thresholds: Sequence[float] = ()
-    """Log-odds: the least that `target_precision` accepts; if multi-label, one per class."""
+    """A policy, with the calibration and the thresholds that were fitted for it."""
+
+    policy: Annotated[DecisionPolicy, Stored("policy")]
+    calibration: Annotated[Calibration | None, Stored("calibration")] = None
+    thresholds: Annotated[Sequence[float], Stored("thresholds")] = ()
+    """Log-odds: the minimum that meets `target_precision`, or if multi-label one per class."""
 
     @classmethod
     def fit(
-        cls, policy: DecisionPolicy, scored: Scores, truth: NDArray[Any], enough: bool
+        cls, policy: DecisionPolicy, scored: Scores, truth: NDArray[Any], enough_data: bool
     ) -> DecisionRule:
-        """From out-of-fold scores. `enough` says whether they suffice to calibrate."""
-        rule, (_, problems, answers) = cls(policy), scored.scores.shape
-        truth = truth[:, :problems] if policy.multilabel else truth
-        evidence = _has_evidence(policy, scored).ravel()
-        if policy.calibrate and enough and evidence.sum() >= LEAST_DOCUMENTS // 2:
-            answer = np.where(truth < answers, truth, NONE).ravel()
-            scores, length = scored.scores.reshape(-1, answers), scored.length.ravel()
-            rows = scores[evidence], length[evidence], answer[evidence]
-            # A map for each side mends more, but can move the argmax, so only a rule gets one.
-            yes_no = answers == 2 and not policy.is_argmax
-            rule = cls(policy, Calibration.fit(*rows, yes_no))
-        if policy.multilabel:
-            odds = log_odds(rule.decide(scored).log_p)
-            return replace(rule, thresholds=thresholds.by_class(odds, truth, policy.beta))
-        if policy.target_precision is not None:
-            decided = rule.decide(scored)
-            right, target = decided.chosen == truth, policy.target_precision
-            cut = thresholds.for_precision(_confidence(decided), right, target)
-            return replace(rule, thresholds=[cut])
-        return rule
+        """Fit on out-of-fold scores. Without `enough_data`, the rule is left uncalibrated."""
+        rule, (_, n_problems, n_answers) = cls(policy), scored.scores.shape
+        truth = np.column_stack([truth])[:, :n_problems]  # A single label becomes one column.
+        usable = rule._label_rule.has_evidence(scored)
+        if policy.calibrate and enough_data and usable.sum() >= LEAST_DOCUMENTS // 2:
+            answers = np.where(truth < n_answers, truth, NONE)[usable]
+            # A binary map corrects more but can move the argmax, which a plain policy must keep.
+            binary = n_answers == 2 and not policy.is_argmax
+            scores, length = scored.scores[usable], scored.length[usable]
+            rule = cls(policy, Calibration.fit(scores, length, answers, binary))
+        if not policy.tunes_threshold:
+            return rule
+        return replace(rule, thresholds=rule._label_rule.tune(policy, rule.decide(scored), truth))
 
     def decide(self, scored: Scores) -> Decisions:
-        policy, raw = self.policy, scored.log_posterior
-        log_p = raw
+        log_p = raw = scored.log_posterior
         if self.calibration:
-            evidence = _has_evidence(policy, scored)
-            log_p = raw.copy()
-            log_p[evidence] = self.calibration.apply(
-                scored.scores[evidence], scored.length[evidence]
-            )
-        if policy.multilabel:
-            log_p, argmax = log_p[:, :, 1], first_best(raw) == 1
-            marks = log_odds(log_p) >= self.thresholds if self.thresholds else argmax
-            return Decisions(marks, argmax, log_p.argmax(axis=1), log_p, raw[:, :, 1])
-        log_p, raw = log_p[:, 0], raw[:, 0]
+            usable, log_p = self._label_rule.has_evidence(scored), raw.copy()
+            log_p[usable] = self.calibration.apply(scored.scores[usable], scored.length[usable])
+        return self._label_rule.predict(self, log_p, raw)
+
+    @property
+    def _label_rule(self) -> _LabelRule:
+        return _MultiLabelRule() if self.policy.multilabel else _SingleLabelRule()
+
+    def to_json(self) -> dict[str, Any]:
+        return dict(to_stored(self))
+
+    @classmethod
+    def from_json(cls, saved: dict[str, Any]) -> DecisionRule:
+        costs = from_stored(Costs, saved["policy"]["costs"])
+        policy = from_stored(DecisionPolicy, saved["policy"], costs=costs)
+        calibration = saved["calibration"] and from_stored(Calibration, saved["calibration"])
+        return cls(policy, calibration, saved["thresholds"])
+
+
+class _LabelRule(Protocol):
+    """The steps that differ between single-label and multi-label classification."""
+
+    def has_evidence(self, scored: Scores) -> Bools:
+        """Return which (documents, problems) are to be calibrated."""
+
+    def tune(self, policy: DecisionPolicy, decided: Decisions, truth: Any) -> list[float]:
+        """Return thresholds, from decisions made without any and truth (documents, problems)."""
+
+    def predict(self, rule: DecisionRule, log_p: Floats, raw: Floats) -> Decisions:
+        """Decide from calibrated and raw log probabilities (documents, problems, answers)."""
+
+
+class _SingleLabelRule:
+    """Predict the class of highest probability or lowest expected cost, or reject the document."""
+
+    def has_evidence(self, scored: Scores) -> Bools:
+        return scored.length > 0  # A temperature would make a bare prior look like a sure answer.
+
+    def tune(self, policy: DecisionPolicy, decided: Decisions, truth: Any) -> list[float]:
+        assert policy.target_precision is not None
+        confidence = log_odds(decided.log_p[np.arange(len(truth)), decided.chosen])
+        correct = decided.chosen == truth[:, 0]
+        return [precision_threshold(confidence, correct, policy.target_precision)]
+
+    def predict(self, rule: DecisionRule, log_p: Floats, raw: Floats) -> Decisions:
+        policy, log_p, raw = rule.policy, log_p[:, 0], raw[:, 0]
         chosen = argmax = first_best(raw)
         if policy.prior_ratio:
             log_p = log_softmax(log_p + log(policy.prior_ratio))
         if not policy.is_argmax:
             chosen = first_best(log_p)
-        rejected = np.zeros(len(raw), bool)
+        rows, rejected = np.arange(len(raw)), np.zeros(len(raw), bool)
         if policy.weighs_costs:
             risks = policy.costs.risks(np.exp(log_p))
             chosen = first_best(-risks)
             if policy.costs.reject is not None:
                 rejected |= risks.min(axis=1) > policy.costs.reject
-        decided = Decisions(chosen, argmax, chosen, log_p, raw)
         if policy.min_probability is not None:
-            rejected |= np.exp(log_p[np.arange(len(raw)), chosen]) < policy.min_probability
-        if self.thresholds:
-            rejected |= _confidence(decided) < self.thresholds[0]
-        return decided._replace(predicted=np.where(rejected, NONE, chosen))
-
-    def to_json(self) -> dict[str, Any]:
-        return asdict(self)
-
-    @classmethod
-    def from_json(cls, saved: dict[str, Any]) -> DecisionRule:
-        policy = DecisionPolicy(**saved["policy"] | {"costs": Costs(**saved["policy"]["costs"])})
-        calibration = saved["calibration"] and Calibration(**saved["calibration"])
-        return cls(policy, calibration, saved["thresholds"])
+            rejected |= np.exp(log_p[rows, chosen]) < policy.min_probability
+        if rule.thresholds:
+            rejected |= log_odds(log_p[rows, chosen]) < rule.thresholds[0]
+        return Decisions(np.where(rejected, NONE, chosen), argmax, chosen, log_p, raw)
 
 
-def _has_evidence(policy: DecisionPolicy, scored: Scores) -> NDArray[np.bool_]:
-    """(documents, problems). A temperature would make a bare prior look like a sure answer.
+class _MultiLabelRule:
+    """Predict every label whose log-odds reach that label's threshold."""
 
-    To a yes/no model, though, the lack of all its terms is evidence.
-    """
-    return (scored.length > 0) | policy.multilabel
+    def has_evidence(self, scored: Scores) -> Bools:
+        return np.ones(scored.length.shape, bool)  # Having none of a label's terms is evidence.
 
+    def tune(self, policy: DecisionPolicy, decided: Decisions, truth: Any) -> list[float]:
+        return f_beta_thresholds(log_odds(decided.log_p), truth, policy.beta)
 
-def _confidence(decided: Decisions) -> Floats:
-    return log_odds(decided.log_p[np.arange(len(decided.chosen)), decided.chosen])
+    def predict(self, rule: DecisionRule, log_p: Floats, raw: Floats) -> Decisions:
+        log_p, argmax = log_p[:, :, 1], first_best(raw) == 1
+        predicted = log_odds(log_p) >= rule.thresholds if rule.thresholds else argmax
+        return Decisions(predicted, argmax, log_p.argmax(axis=1), log_p, raw[:, :, 1])

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Annotated
 
 import numpy as np
 import pyarrow as pa
@@ -15,6 +16,7 @@ from textclf_spark.classifiers.training import Scorer
 from textclf_spark.core import packing
 from textclf_spark.core.arrays import Floats, Ints, with_values
 from textclf_spark.core.buffers import sizes_of
+from textclf_spark.core.stored import Stored
 from textclf_spark.counting.counts import ClassCounts
 from textclf_spark.model.grid import Candidate
 
@@ -70,8 +72,8 @@ class CountClassifier:
 class FoldConstants:
     """What counts alone say of a fold, before a learner sees its matrix."""
 
-    idf: Floats
-    settled: Floats
+    idf: Annotated[Floats, Stored("idf")]
+    settled: Annotated[Floats, Stored("settled")]
     """(classes,): the score of a class that no document has, or that all have; else NaN."""
 
     @property
