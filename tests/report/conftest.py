@@ -53,16 +53,16 @@ class Marked:
 
     labels, terms, sentence = LABELS, TERMS, SENTENCE
 
-    def __init__(self, place):
-        draw, rows = random.Random(0), []
+    def __init__(self, folder):
+        rng, rows = random.Random(0), []
         for i in range(360):
-            own = i % 3
-            words = [f"w{draw.randrange(60)}" for _ in range(8)]
-            words += [TERMS[own]] * (i % 10 != 0) + [f"own{own}{draw.randrange(3)}"]
-            rows.append((" ".join(words), LABELS[own]))
+            label = i % 3
+            words = [f"w{rng.randrange(60)}" for _ in range(8)]
+            words += [TERMS[label]] * (i % 10 != 0) + [f"own{label}{rng.randrange(3)}"]
+            rows.append((" ".join(words), LABELS[label]))
         rows += [(f"{SENTENCE} {TERMS[0]} own00 own01", LABELS[1])] * 2
         self.text, self.label = map(list, zip(*rows, strict=True))
-        self.corpus, self.folder = place / "corpus.parquet", place / "out"
+        self.corpus, self.folder = folder / "corpus.parquet", folder / "out"
         pq.write_table(pa.table({"text": self.text, "label": self.label}), self.corpus)
         self.config = {
             "features": {"tokenizer": "whitespace", "max_n": 1},

@@ -45,13 +45,13 @@ def visit(browser):
     assert requests == opened
 
 
-def found(tab):
+def listed_terms(tab):
     return tab.locator("#top-terms td:first-child bdi").all_text_contents()
 
 
 def test_the_search_narrows_the_top_terms(marked, visit):
     tab = visit(marked.folder)
-    every = found(tab)
+    every = listed_terms(tab)
     for query, expected in [
         ("OWN1", ["own10", "own11", "own12"]),
         ("差", [marked.terms[2]]),
@@ -60,7 +60,7 @@ def test_the_search_narrows_the_top_terms(marked, visit):
         ("", every),
     ]:
         tab.get_by_role("searchbox").fill(query)
-        assert sorted(found(tab)) == sorted(expected)
+        assert sorted(listed_terms(tab)) == sorted(expected)
     tab.get_by_role("searchbox").fill("酒店")
     assert tab.locator("#top-terms h4 bdi").all_text_contents() == ["酒店"]
 
@@ -71,7 +71,7 @@ def test_markup_is_shown_and_never_run(marked, visit):
     assert set(tab.locator("#precision-recall .legendtext").all_text_contents()) == set(
         marked.labels
     )
-    assert set(marked.terms) <= set(found(tab))
+    assert set(marked.terms) <= set(listed_terms(tab))
     assert marked.sentence in tab.locator("#suspects").inner_text()
     tips = []
     for bar in tab.locator("#classes .point").all():
@@ -105,7 +105,7 @@ def test_chinese_is_found_as_it_is_typed(corpora, standin, out, visit):
     textclf_spark.audit(corpora / "zh_hotel.parquet", folder)
     tab = visit(folder)
     tab.get_by_role("searchbox").fill("不错")
-    assert found(tab) == ["不 错"]
+    assert listed_terms(tab) == ["不 错"]
 
 
 def test_77_classes_are_all_named_in_the_matrix(corpora, standin, out, visit):
@@ -113,10 +113,10 @@ def test_77_classes_are_all_named_in_the_matrix(corpora, standin, out, visit):
     textclf_spark.run(corpora / "banking77.parquet", folder, config)
     tab = visit(folder)
     for side in "xy":
-        places = tab.locator(f"#confusion .{side}tick text").evaluate_all(
+        positions = tab.locator(f"#confusion .{side}tick text").evaluate_all(
             f"ticks => ticks.map(tick => tick.getBoundingClientRect().{side})"
         )
-        assert len(places) == 77
-        assert min(b - a for a, b in pairwise(places)) >= 10
+        assert len(positions) == 77
+        assert min(b - a for a, b in pairwise(positions)) >= 10
     tab.get_by_role("button", name="Show all 77 classes").click()
     assert tab.locator("#top-terms table").count() == 77

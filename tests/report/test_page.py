@@ -9,6 +9,7 @@ import pytest
 
 import textclf_spark
 from textclf_spark.commands.report import report
+from textclf_spark.commands.result import Result
 from textclf_spark.storage.location import Location
 
 QUICK = {"model": {"kind": "multinomial", "alpha": 1}, "select": {"k": "all"}}
@@ -56,13 +57,13 @@ def test_the_term_charts_hold_the_counts_of_the_corpus(marked, page):
     having = Counter((word, label) for words, label in docs for word in set(words))
     df = Counter(word for words, _ in docs for word in set(words))
     assert len(charts["top-terms"]["classes"]) == len(charts["rates"]["classes"]) == 3
-    for own in charts["top-terms"]["classes"]:
-        for term, inside, outside, *_ in own["terms"]:
-            assert (inside, inside + outside) == (having[term, own["label"]], df[term])
-    for own in charts["rates"]["classes"]:
-        for index, inside in zip(own["terms"], own["inside"], strict=True):
+    for entry in charts["top-terms"]["classes"]:
+        for term, inside, outside, *_ in entry["terms"]:
+            assert (inside, inside + outside) == (having[term, entry["label"]], df[term])
+    for entry in charts["rates"]["classes"]:
+        for index, inside in zip(entry["terms"], entry["inside"], strict=True):
             term, total = charts["rates"]["terms"][index]
-            assert (inside, total) == (having[term, own["label"]], df[term])
+            assert (inside, total) == (having[term, entry["label"]], df[term])
     tf = sorted(Counter(word for words, _ in docs for word in words).values(), reverse=True)
     zipf = charts["zipf"]["series"][0]
     assert zipf["y"] == [tf[int(rank) - 1] for rank in zipf["x"]]
@@ -75,7 +76,7 @@ def test_each_selector_has_a_line_over_k(marked, page):
         params = json.loads(row["params"])
         means[params["method"], params["k"]] = row["mean"]
     assert chart["x"]["ticks"] == ["5", "all"]
-    assert {own["name"]: own["y"] for own in chart["series"]} == {
+    assert {entry["name"]: entry["y"] for entry in chart["series"]} == {
         method: pytest.approx([means[method, 5], means[method, "all"]], rel=1e-4)
         for method in ("chi2", "df")
     }
@@ -92,7 +93,9 @@ def test_markup_in_a_corpus_stays_text(marked, page):
 
 def test_the_page_refers_to_no_other_file(marked, page):
     links = [
-        own[key] for _, own in page(marked.folder).tags for key in own.keys() & {"src", "href"}
+        entry[key]
+        for _, entry in page(marked.folder).tags
+        for key in entry.keys() & {"src", "href"}
     ]
     assert links
     assert all(link.startswith(("#", "data:")) for link in links)
@@ -241,3 +244,47 @@ def test_the_page_is_bounded_whatever_the_tables(letter, marked, copy, page):
     assert matrix["labels"][-1] == "(another class)"
     totals = {sum(a[i : i + 50]) for i in range(0, size, 50)}
     assert {sum(row) for row in matrix["counts"]} <= totals
+
+
+@pytest.mark.parametrize(
+    ("engine", "version", "phrase"),
+    [
+        ("local", None, "on the local engine"),
+        ("spark", "4.0.0", "on Spark"),
+        (None, "3.5.0", "on Spark"),
+    ],
+)
+def test_the_summary_and_the_page_name_the_engine(engine, version, phrase, copy, page):
+    path = copy / "manifest.json"
+    manifest = json.loads(path.read_bytes()) | {"engine": engine, "input": "corpus"}
+    manifest["versions"]["spark"] = version
+    if engine is None:  # As the first release wrote it.
+        del manifest["engine"]
+    path.write_text(json.dumps(manifest))
+    report(copy)
+    assert str(Result(copy)).splitlines()[0].endswith(f" s {phrase}")
+    text = page(copy).text
+    assert (f"engine {engine}" in text) == (engine is not None)
+    if version:
+        assert f" spark {version}" in text
+    else:
+        assert "spark" not in text.lower().replace("textclf_spark", "")
+
+
+def test_the_summary_imports_neither_plotly_nor_jinja2(marked):
+    script = (
+        "import sys; from textclf_spark.commands.result import Result; str(Result(sys.argv[1])); "
+        "assert not {'plotly', 'jinja2'} & sys.modules.keys()"
+    )
+    subprocess.run([sys.executable, "-c", script, marked.folder], check=True)
+
+
+def test_the_summary_and_the_page_both_advise_on_the_edge_of_the_grid(marked, copy, page):
+    candidates = marked.result.table("candidates").to_pydict()
+    candidates["params"] = [json.dumps({"kind": "svm", "c": c}) for c in (10, 1, 0.1, 0.01)]
+    candidates["mean"] = [0.9, 0.8, 0.7, 0.6]
+    replace(copy, "candidates", candidates)
+    report(copy)
+    advice = "largest c tried (10). A larger one may do better: add values to model.c."
+    assert advice in str(Result(copy))
+    assert advice in page(copy).text

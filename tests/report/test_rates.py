@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.stats import chi2_contingency, norm
 
-from textclf_spark.report.cards.term_rates import isoclines
+from textclf_spark.report.cards.corpus import isoclines
 from textclf_spark.selection.term_scores import SCORES
 
 

@@ -12,7 +12,7 @@ ROWS = st.lists(st.tuples(st.text("abé", max_size=2), st.integers(0, 4)), max_s
 
 
 @given(st.lists(ROWS, max_size=4), st.integers(1, 6))
-def test_reading_in_parts_gives_the_answers_of_the_whole(tmp_path_factory, parts, most):
+def test_reading_in_parts_gives_the_answers_of_the_whole(tmp_path_factory, parts, limit):
     folder = tmp_path_factory.mktemp("table")
     (folder / "_SUCCESS").touch()
     for i, part in enumerate(parts):
@@ -20,16 +20,16 @@ def test_reading_in_parts_gives_the_answers_of_the_whole(tmp_path_factory, parts
         pq.write_table(table, folder / f"part-{i}.parquet")
     scan, rows = Scan(Location.of(folder)), [row for part in parts for row in part]
     assert scan.size() == len(rows)
-    assert [(row["term"], row["df"]) for row in scan.first(most, ["-df", "term"])] == sorted(
+    assert [(row["term"], row["df"]) for row in scan.top(limit, ["-df", "term"])] == sorted(
         rows, key=lambda row: (-row[1], row[0])
-    )[:most]
+    )[:limit]
     assert (
-        scan.where(df=[1, 2, 3]).grouped(["term"], most, df="sum")
+        scan.where(df=[1, 2, 3]).grouped(["term"], limit, df="sum")
         == [
-            {"term": term, "df": sum(own), "rows": len(own)}
+            {"term": term, "df": sum(dfs), "rows": len(dfs)}
             for term in sorted({term for term, _ in rows})
-            if (own := [df for other, df in rows if other == term and 1 <= df <= 3])
-        ][:most]
+            if (dfs := [df for other, df in rows if other == term and 1 <= df <= 3])
+        ][:limit]
     )
 
 

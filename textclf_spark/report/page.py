@@ -1,4 +1,4 @@
-"""The HTML report, as a file of a run's folder."""
+"""Write the HTML report into a run's folder."""
 
 import logging
 from typing import Any
@@ -19,7 +19,7 @@ def write_page(folder: Location, manifest: dict[str, Any]) -> None:
 
 
 def write_report(folder: Location, manifest: dict[str, Any]) -> None:
-    """The same, at the end of a run: a failure becomes a warning, and the results are kept."""
+    """Write the page at the end of a run. A failure becomes a warning, so the results survive."""
     try:
         write_page(folder, manifest)
     except Exception as error:

@@ -2,51 +2,65 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from operator import itemgetter
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
+from textclf_spark.report.wording import MultiLabel, SingleLabel
 from textclf_spark.storage.location import Location
 
 Row = dict[str, Any]
-_BATCH = 2**17
+_BATCH_ROWS = 2**17
+
+
+def column(rows: list[Row], name: str) -> list[Any]:
+    return [row[name] for row in rows]
+
+
+def group_rows(rows: list[Row], *keys: str) -> dict[Any, list[Row]]:
+    """Group rows by the value of one column, or by a tuple of the values of several."""
+    groups = defaultdict(list)
+    for row in rows:
+        groups[itemgetter(*keys)(row)].append(row)
+    return groups
 
 
 @dataclass(frozen=True)
 class Scan:
-    """The rows of a table that meet some conditions. A table that is not there has none."""
+    """A lazy, filtered read of a Parquet table. A missing table has no rows."""
 
     folder: Location
     conditions: tuple[tuple[str, pc.Expression], ...] = ()
 
     def where(self, **wanted: Any) -> Scan:
-        """Rows where each named column equals this value or expression, or is in this list."""
-        more = [(name, _is(pc.field(name), value)) for name, value in wanted.items()]
-        return Scan(self.folder, (*self.conditions, *more))
+        """Keep the rows where each column equals this value or expression, or is in this list."""
+        added = [(name, _matches(pc.field(name), value)) for name, value in wanted.items()]
+        return Scan(self.folder, (*self.conditions, *added))
 
     def _files(self) -> Iterator[pq.ParquetFile]:
-        for name in self.folder.names():
-            if not name.startswith(("_", ".")):
-                system, path = (self.folder / name).resolve()
-                # Not a dataset scanner, whose read-ahead holds many row groups at once.
-                with system.open_input_file(path) as file:
-                    yield pq.ParquetFile(file, buffer_size=2**20, pre_buffer=False)
+        for location in self.folder.parquet_files():
+            filesystem, path = location.resolve()
+            # Not a dataset scanner, whose read-ahead holds many row groups at once.
+            with filesystem.open_input_file(path) as file:
+                yield pq.ParquetFile(file, buffer_size=2**20, pre_buffer=False)
 
     def size(self) -> int:
-        """The rows of the whole table."""
+        """Count the rows of the whole table, ignoring the conditions."""
         return sum(file.metadata.num_rows for file in self._files())
 
     def batches(self, *columns: str) -> Iterator[pa.Table]:
-        """None is empty. A column that the table lacks is left out."""
+        """Yield the rows in non-empty batches. A column that the table lacks is left out."""
         wanted = list(dict.fromkeys(columns))
-        read = list(dict.fromkeys([*wanted, *(name for name, _ in self.conditions)]))
+        needed = list(dict.fromkeys([*wanted, *(name for name, _ in self.conditions)]))
         for file in self._files():
-            for batch in file.iter_batches(_BATCH, columns=read):
+            for batch in file.iter_batches(_BATCH_ROWS, columns=needed):
                 table = pa.Table.from_batches([batch])
                 for _, condition in self.conditions:
                     table = table.filter(condition)
@@ -54,59 +68,61 @@ class Scan:
                     yield table.select([name for name in wanted if name in table.column_names])
 
     def rows(self, *columns: str) -> list[Row]:
-        """All of them: for rows that are known to be few."""
+        """Return every row. Use it only where the rows are known to be few."""
         return [row for table in self.batches(*columns) for row in table.to_pylist()]
 
-    def first(self, most: int, order: Sequence[str], *columns: str) -> list[Row]:
-        """`order` names columns to sort by, with a minus sign for descending."""
-        kept: list[pa.Table] = []
+    def top(self, limit: int, order: Sequence[str], *columns: str) -> list[Row]:
+        """Return the first rows by the columns in `order`, where a minus sign means descending."""
+        best: list[pa.Table] = []
         for table in self.batches(*(name.lstrip("-") for name in order), *columns):
-            kept = [_first(pa.concat_tables([*kept, table]), most, order)]
-        return kept[0].to_pylist() if kept else []
+            best = [_top(pa.concat_tables([*best, table]), limit, order)]
+        return best[0].to_pylist() if best else []
 
-    def grouped(self, order: Sequence[str], most: int | None = None, **how: str) -> list[Row]:
-        """The first groups, each with its `rows` and the "sum" or "min" of each named column."""
-        kept: list[pa.Table] = []
+    def grouped(self, order: Sequence[str], limit: int | None = None, **how: str) -> list[Row]:
+        """Group and sort by `order`. Count `rows`, and take each named column's "sum" or "min"."""
+        groups: list[pa.Table] = []
         keys = [name.lstrip("-") for name in order]
         for table in self.batches(*keys, *how):
-            table = _merged(table.append_column("rows", pa.repeat(1, len(table))), keys, how)
-            table = _merged(pa.concat_tables([*kept, table]), keys, how)
-            kept = [_first(table, most, order) if most else table]
-        return _first(kept[0], len(kept[0]), order).to_pylist() if kept else []
+            table = _aggregate(table.append_column("rows", pa.repeat(1, len(table))), keys, how)
+            table = _aggregate(pa.concat_tables([*groups, table]), keys, how)
+            groups = [_top(table, limit, order) if limit else table]
+        return _top(groups[0], len(groups[0]), order).to_pylist() if groups else []
 
 
-def _is(field: pc.Expression, value: object) -> pc.Expression:
+def _matches(field: pc.Expression, value: object) -> pc.Expression:
     if not isinstance(value, list):
         return field == value
     return field.isin(value) if value else pc.scalar(False)
 
 
-def _merged(table: pa.Table, keys: Sequence[str], how: Mapping[str, str]) -> pa.Table:
+def _aggregate(table: pa.Table, keys: Sequence[str], how: Mapping[str, str]) -> pa.Table:
     how = {**how, "rows": "sum"}
     groups = table.group_by(keys, use_threads=False).aggregate(list(how.items()))
     names = [*keys, *(f"{name}_{function}" for name, function in how.items())]
     return groups.select(names).rename_columns([*keys, *how])
 
 
-def _first(table: pa.Table, most: int, order: Sequence[str]) -> pa.Table:
+def _top(table: pa.Table, limit: int, order: Sequence[str]) -> pa.Table:
     keys = [(name.lstrip("-"), "descending" if name[0] == "-" else "ascending") for name in order]
-    if len(table) > most:
-        # Cut by the leading column first, ties kept: that leaves little to sort.
+    if len(table) > limit:
+        # Cut by the leading column first, keeping ties: that leaves little to sort.
         leading = table[keys[0][0]]
-        edge = leading.take(pc.select_k_unstable(table, most, keys[:1])).drop_null()
-        if len(edge) == most:
-            falling = keys[0][1] == "descending"
-            within, last = (pc.greater_equal, pc.min) if falling else (pc.less_equal, pc.max)
-            table = table.filter(within(leading, last(edge)))
-    return table.take(pc.sort_indices(table, keys)[:most])
+        best = leading.take(pc.select_k_unstable(table, limit, keys[:1])).drop_null()
+        if len(best) == limit:
+            descending = keys[0][1] == "descending"
+            within, cutoff = (pc.greater_equal, pc.min) if descending else (pc.less_equal, pc.max)
+            table = table.filter(within(leading, cutoff(best)))
+    return table.take(pc.sort_indices(table, keys)[:limit])
 
 
 @dataclass(frozen=True)
 class Run:
+    """A run's manifest and tables: `run["terms"]` scans a table, and `in` tests for one."""
+
     folder: Location
     manifest: Row
-    share: float = 1
-    """Of the usual number of terms to show. It is cut if the page comes out too large."""
+    term_share: float = 1
+    """The share of the usual number of terms to show. It is cut if the page is too large."""
 
     def __getitem__(self, table: str) -> Scan:
         return Scan(self.folder / table)
@@ -117,26 +133,30 @@ class Run:
     @cached_property
     def classes(self) -> dict[str, int]:
         """Training documents by label, largest class first. `limits.classes` bounds them."""
-        rows = self["classes"].rows("label", "documents")
-        rows.sort(key=lambda row: (-row["documents"], row["label"]))
+        rows = self["classes"].grouped(["-documents", "label"])
         return {row["label"]: row["documents"] for row in rows}
 
-    def largest(self, most: int) -> list[str]:
-        return sorted(list(self.classes)[:most])
+    def largest_classes(self, limit: int) -> list[str]:
+        return sorted(list(self.classes)[:limit])
 
-    def some_classes(self, shown: int, which: str = "largest") -> str:
-        """A note for a card that leaves classes out."""
+    def classes_note(self, shown: int, which: str = "largest") -> str:
+        """Return a card's note on the classes that it leaves out, if there are any."""
         total = len(self.classes)
         return f"Shown: the {shown:,} {which} of {total:,} classes." if shown < total else ""
 
     @property
-    def split(self) -> str:
-        """Where the winner is measured."""
-        return "test" if self.manifest.get("test_documents") else "cv"
+    def wording(self) -> type[SingleLabel]:
+        return MultiLabel if self.manifest.get("multilabel") else SingleLabel
 
     @property
-    def measured(self) -> str:
-        return "on the test split" if self.split == "test" else "on held-out folds"
+    def metric(self) -> str:
+        """The metric that picks the winner."""
+        return str(self.manifest["settings"]["evaluate"]["metric"])
+
+    @property
+    def split(self) -> str:
+        """The split on which the winner is measured."""
+        return "test" if self.manifest.get("test_documents") else "cv"
 
     def of_winner(self, table: str) -> Scan:
         return self[table].where(candidate=self.manifest["winner"], split=self.split)

@@ -1,36 +1,26 @@
-"""The short account of a run that ends a command. It is drawn from the tables alone."""
+"""The terminal summary that ends a command, from the run's tables and manifest alone."""
 
-import json
-from collections import defaultdict
 from collections.abc import Iterator
-from statistics import fmean
-from typing import Any
-
-import pyarrow.compute as pc
 
 from textclf_spark.core.arrays import Floats
 from textclf_spark.core.significance import LEVEL
 from textclf_spark.core.text import clipped, columns, counted, figure, printable
 from textclf_spark.evaluation.metrics import OVERALL
+from textclf_spark.report import figures
 from textclf_spark.report.findings import findings
+from textclf_spark.report.run import Row, Run, column, group_rows
 from textclf_spark.storage.location import Location
 
-Row = dict[str, Any]
-_CANDIDATES, _CLASSES, _TERMS = 5, 12, 8
+_MAX_CANDIDATES, _MAX_CLASSES, _MAX_TERMS = 5, 12, 8
 
 
 def summarise(folder: Location, manifest: Row) -> str:
-    outputs, parts = manifest["outputs"], [list(_opening(manifest))]
+    """Return the summary, with a paragraph for each output that the run has."""
+    run, outputs, parts = Run(folder, manifest), manifest["outputs"], [[_opening(manifest)]]
     if "candidates" in outputs:
-        winner = (folder / "metrics").read_table(
-            filters=pc.field("candidate") == manifest["winner"]
-        )
-        split = "test" if manifest["test_documents"] else "cv"
-        rows = winner.filter(pc.field("split") == split).to_pylist()
-        parts += [list(_candidates(folder, manifest)), list(_overall(rows, manifest))]
-        parts.append(list(_by_class(rows)))
+        parts += [list(_candidates(run)), _overall_scores(run), _class_scores(run)]
     if "top_terms" in outputs:
-        parts.append(list(_top_terms(folder)))
+        parts.append(_top_terms(run))
     parts.append(findings(folder, manifest))
     if "model" in outputs:
         parts.append([f"Model: {manifest['winner']}; {counted(manifest['model_terms'], 'term')}."])
@@ -39,126 +29,78 @@ def summarise(folder: Location, manifest: Row) -> str:
     return "\n\n".join("\n".join(part) for part in parts if part)
 
 
-def _opening(manifest: Row) -> Iterator[str]:
+def _opening(manifest: Row) -> str:
     facts = [counted(manifest["documents"], "document")]
     if manifest.get("test_documents"):
         facts[0] += f" ({manifest['test_documents']:,} for test)"
     if "classes" in manifest:
         facts.append(counted(manifest["classes"], "class"))
     facts += [f"{count:,} skipped ({reason})" for reason, count in manifest["skipped"].items()]
-    facts.append(f"{sum(manifest['seconds'].values()):.0f} s")
-    yield f"textclf {manifest['command']}: {', '.join(facts)}"
+    # A manifest with no engine is from a release that ran only on Spark.
+    engine = "the local engine" if manifest.get("engine") == "local" else "Spark"
+    facts.append(f"{sum(manifest['seconds'].values()):.0f} s on {engine}")
+    return f"textclf {manifest['command']}: {', '.join(facts)}"
 
 
-def short_names(params: list[Row]) -> list[str]:
-    """Each candidate's kind, and the settings in which others of its kind differ from it."""
-    values = defaultdict(set)
-    keys = {key for own in params for key in own}
-    for own in params:
-        for key in keys:
-            values[own["kind"], key].add(own.get(key))
-    return [
-        " ".join([kind, *(f"{k}={v}" for k, v in own.items() if len(values[kind, k]) > 1)])
-        for own in params
-        for kind in [own["kind"]]
-    ]
-
-
-def _candidates(folder: Location, manifest: Row) -> Iterator[str]:
-    rows = (folder / "candidates").read_table().sort_by("rank").to_pylist()
-    names = short_names([json.loads(row["params"]) for row in rows])
-    folds, metric = manifest["folds"], manifest["settings"]["evaluate"]["metric"]
-    yield f"Best of {counted(len(rows), 'candidate')}, by {metric} over " + counted(
-        folds["count"], f"{folds['scheme']} fold"
-    )
-    shown = [(r["rank"], r["mean"], r["std"], n) for r, n in zip(rows, names, strict=True)]
-    baseline = "", rows[0]["majority_baseline"], "", "(always the commonest class)"
-    yield from columns([("", "mean", "std", ""), *shown[:_CANDIDATES], baseline])
-    if len(rows) > 1:
-        p = {r["baseline"]: r["p_holm"] for r in (folder / "comparisons").read_table().to_pylist()}
-        yield ties({row["rank"]: p[row["candidate"]] for row in rows[1:]})
+def _candidates(run: Run) -> Iterator[str]:
+    candidates = figures.rank_candidates(run)
+    yield f"Best of {counted(len(candidates), 'candidate')}, {figures.ranking_criterion(run)}"
+    rows = [(c.rank, c.mean, c.std, c.short_name) for c in candidates[:_MAX_CANDIDATES]]
+    baseline = "", candidates[0].majority_baseline, "", "(always the commonest class)"
+    yield from columns([("", "mean", "std", ""), *rows, baseline])
+    if len(candidates) > 1:
+        yield _significance(figures.indistinct_ranks(candidates), len(candidates) - 1)
+        yield from figures.grid_edge_advice(run, candidates)
         yield "The winner's mean runs high, since it was picked for it: only a test split estimates"
         yield "performance" + (
-            "." if manifest["test_documents"] else " (input.split or evaluate.holdout)."
+            "." if run.split == "test" else " (input.split or evaluate.holdout)."
         )
 
 
-def ties(p_by_rank: dict[int, float | None]) -> str:
-    if None in p_by_rank.values():
+def _significance(ranks: list[int] | None, rivals: int) -> str:
+    if ranks is None:
         return "One fold cannot show whether any candidate differs from the winner."
-    tied = [str(rank) for rank, p in p_by_rank.items() if p is not None and p >= LEVEL]
-    if not tied:
+    if not ranks:
         return "The winner is significantly better than every other candidate."
-    if len(tied) == len(p_by_rank):
+    if len(ranks) == rivals:
         return "The other candidates cannot be told from the winner: the gaps may be chance."
-    ranks = ", ".join(tied[:20]) + (f" and {len(tied) - 20} more" if len(tied) > 20 else "")
-    noun = "candidate" if len(tied) == 1 else "candidates"
-    return f"The {noun} ranked {ranks} cannot be told from the winner; the rest are worse."
+    listed = ", ".join(map(str, ranks[:20]))
+    more = f" and {len(ranks) - 20} more" if len(ranks) > 20 else ""
+    noun = "candidate" if len(ranks) == 1 else "candidates"
+    return f"The {noun} ranked {listed}{more} cannot be told from the winner; the rest are worse."
 
 
-def headline_metrics(manifest: Row) -> list[str]:
-    settings, decision = manifest["settings"], manifest["settings"]["decision"]
-    names = [settings["evaluate"]["metric"], "accuracy", "macro_f1"]
-    names += ["micro_f1"] if manifest["multilabel"] else []
-    if any(
-        decision[name] is not None
-        for name in ("reject_cost", "min_probability", "target_precision")
-    ):
-        names += ["coverage", "micro_precision"]
-    if decision["costs"] or decision["class_weights"] != "equal" or decision["reject_cost"]:
-        names += ["expected_cost", "argmax_cost"]
-    names += ["calibration_error"] if manifest["calibrated"] else []
-    return list(dict.fromkeys(names))
+def _overall_scores(run: Run) -> list[str]:
+    tested = run.split == "test"
+    rows: list[list[object]] = [["", "value", "baseline", "95% interval" if tested else ""]]
+    for metric, score in figures.headline_scores(run).items():
+        interval = "" if score.low is None else f"{figure(score.low)} to {figure(score.high)}"
+        rows.append([metric, score.value, score.baseline, interval])
+    title = "The winner on the test split" if tested else "The winner, averaged over folds"
+    return [title, *columns(rows)]
 
 
-def _overall(rows: list[Row], manifest: Row) -> Iterator[str]:
-    tested = bool(manifest["test_documents"])
-    table: list[list[object]] = [["", "value", "baseline", "95% interval" if tested else ""]]
-    for name in headline_metrics(manifest):
-        own = [row for row in rows if row["metric"] == name]
-        low, high = own[0]["low"], own[0]["high"]
-        interval = "" if low is None else f"{figure(low)} to {figure(high)}"
-        table.append(
-            [
-                name,
-                *(fmean(row[k] for row in own) for k in ("value", "majority_baseline")),
-                interval,
-            ]
-        )
-    yield "The winner on the test split" if tested else "The winner, averaged over folds"
-    yield from columns(table)
+def _class_scores(run: Run) -> list[str]:
+    scores, metrics = figures.class_scores(run), figures.CLASS_METRICS
+    title, labels = "By class", sorted(scores)
+    if len(scores) > _MAX_CLASSES:
+        title = f"The {_MAX_CLASSES} weakest of {len(scores):,} classes"
+        labels = list(scores)[:_MAX_CLASSES]
+    rows = [(clipped(label, 40), *(scores[label][m].value for m in metrics)) for label in labels]
+    return [title, *columns([("", *metrics), *rows])]
 
 
-def _by_class(rows: list[Row]) -> Iterator[str]:
-    rates = "precision", "recall", "f1"
-    values: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
-    for row in rows:
-        if row["metric"] in rates:
-            values[row["label"]][row["metric"]].append(row["value"])
-    means = {label: [fmean(own[rate]) for rate in rates] for label, own in values.items()}
-    labels = sorted(means)
-    if len(labels) > _CLASSES:
-        yield f"The {_CLASSES} weakest of {len(labels):,} classes"
-        labels = sorted(labels, key=lambda label: means[label][-1])[:_CLASSES]
-    else:
-        yield "By class"
-    yield from columns([("", *rates), *((clipped(label, 40), *means[label]) for label in labels)])
-
-
-def _top_terms(folder: Location) -> Iterator[str]:
-    terms: dict[str, list[str]] = defaultdict(list)
-    for row in (folder / "top_terms").read_table(columns=["label", "term"]).to_pylist():
-        terms[row["label"]].append(row["term"])
-    classes = (folder / "classes").read_table().sort_by([("documents", "descending")])
-    labels = sorted(classes["label"].to_pylist()[:_CLASSES])
-    some = f", for the {_CLASSES} largest classes" if len(classes) > _CLASSES else ""
-    yield f"Top terms by chi2{some}"
-    yield from columns(
-        [(clipped(label, 30), clipped(", ".join(terms[label][:_TERMS]), 80)) for label in labels]
-    )
+def _top_terms(run: Run) -> list[str]:
+    by_label, rows = group_rows(run["top_terms"].rows("label", "term"), "label"), []
+    for label in run.largest_classes(_MAX_CLASSES):
+        terms = column(by_label.get(label, []), "term")[:_MAX_TERMS]
+        rows.append((clipped(label, 30), clipped(", ".join(terms), 80)))
+    scope = f", for the {_MAX_CLASSES} largest classes" if len(run.classes) > _MAX_CLASSES else ""
+    return [f"Top terms by chi2{scope}", *columns(rows)]
 
 
 def summarise_comparison(row: Row, means: Floats) -> str:
+    """Return the summary of `compare`, from its row of the `comparisons` table."""
     first_leads = (row["difference"] > 0) != OVERALL[row["metric"]].lower_wins
     lines = [
         f"Mean {row['metric']} over the shared folds",

@@ -1,104 +1,86 @@
 """Cards on the winner's curves."""
 
-from collections import defaultdict
-from collections.abc import Iterator
-
 import numpy as np
 
 from textclf_spark.core.text import counted
-from textclf_spark.report.cards.card import Card, axis, lines, name, series
-from textclf_spark.report.run import Row, Run
+from textclf_spark.report.cards.card import Card, axis, lines, series, shorten
+from textclf_spark.report.run import Row, Run, column, group_rows
 
-_CLASSES, _COLOURED, _FAINT_POINTS = 80, 6, 80
-
-
-def _column(rows: list[Row], key: str) -> list[float]:
-    return [row[key] for row in rows]
+_MAX_CLASSES, _MAX_COLOURED, _MAX_FAINT_POINTS = 80, 6, 80
+_THRESHOLD_TIP = "threshold {threshold:.4g}"
 
 
-def _threshold(row: Row) -> str:
-    return f"threshold {row['threshold']:.4g}"
+def precision_recall(run: Run) -> Card | None:
+    scan = run["curves"].where(split=run.split, label=run.largest_classes(_MAX_CLASSES))
+    by_label = group_rows(scan.rows("label", "threshold", "precision", "recall"), "label")
+    if not by_label:
+        return None
+    coloured, curves = len(by_label) <= _MAX_COLOURED, []
+    for label, rows in sorted(by_label.items()):
+        options: Row = {"style": "line" if coloured else "faint", "steps": True}
+        # Before the first true positive, precision says nothing.
+        rows = [row for row in rows if row["recall"] > 0]
+        rows = [rows[0] | {"recall": 0}, *rows]
+        if coloured:
+            options["tips"] = [_THRESHOLD_TIP.format(**row) for row in rows]
+        elif len(rows) > _MAX_FAINT_POINTS:
+            rows = [rows[i] for i in np.linspace(0, len(rows) - 1, _MAX_FAINT_POINTS).astype(int)]
+        recall, precision = column(rows, "recall"), column(rows, "precision")
+        curves.append(series(shorten(label), recall, precision, **options))
+    axes = axis("recall", "share", zero=True), axis("precision", "share", zero=True)
+    chart = lines(*axes, *curves, legend=coloured, kind="lines" if coloured else "picked")
+    caption = "One curve for each class, as its threshold falls. The top right is best."
+    note = run.classes_note(_MAX_CLASSES)
+    return Card("precision-recall", "Precision and recall", caption, chart, note=note, half=True)
 
 
-def precision_recall(run: Run) -> Iterator[Card]:
-    points = defaultdict(list)
-    curves = run["curves"].where(split=run.split, label=run.largest(_CLASSES))
-    for row in curves.rows("label", "threshold", "precision", "recall"):
-        points[row["label"]].append(row)
-    if not points:
-        return
-    few, each = len(points) <= _COLOURED, []
-    for label, own in sorted(points.items()):
-        more: Row = {"style": "line" if few else "faint", "steps": True}
-        # Before the first hit, precision says nothing.
-        own = [row for row in own if row["recall"] > 0]
-        own = [own[0] | {"recall": 0}, *own]
-        if few:
-            more["tips"] = list(map(_threshold, own))
-        elif len(own) > _FAINT_POINTS:
-            own = [own[i] for i in np.linspace(0, len(own) - 1, _FAINT_POINTS).astype(int)]
-        each.append(series(name(label), _column(own, "recall"), _column(own, "precision"), **more))
-    shares = axis("recall", "share", zero=True), axis("precision", "share", zero=True)
-    chart = lines(*shares, *each, legend=few) | ({} if few else {"kind": "picked"})
-    reading = "One curve for each class, as its threshold falls. The top right is best."
-    note = run.some_classes(_CLASSES)
-    yield Card("precision-recall", "Precision and recall", reading, chart, note=note, half=True)
-
-
-def reliability(run: Run) -> Iterator[Card]:
+def reliability(run: Run) -> Card | None:
     rows = run["reliability"].where(split=run.split).rows("probability", "accuracy", "documents")
     if not rows:
-        return
-    noun = "answer" if run.manifest["multilabel"] else "document"
-    tips = [counted(row["documents"], noun) for row in rows]
-    bins = _column(rows, "probability"), _column(rows, "accuracy")
+        return None
+    tips = [counted(row["documents"], run.wording.calibration_unit) for row in rows]
+    bins = column(rows, "probability"), column(rows, "accuracy")
     chart = lines(
         axis("probability claimed", "share", zero=True),
         axis("share that is right", "share", zero=True),
-        series("winner", *bins, style="points", tips=tips, weights=_column(rows, "documents")),
+        series("winner", *bins, style="points", tips=tips, weights=column(rows, "documents")),
         series("perfectly calibrated", [0, 1], [0, 1], style="guide"),
     )
-    reading = "Below the diagonal, the model is too sure. Big points hold more documents."
+    caption = "Below the diagonal, the model is too sure. Big points hold more documents."
     note = "" if run.manifest["calibrated"] else "Not calibrated: these are raw posteriors."
-    yield Card("reliability", "Reliability", reading, chart, note=note, half=True)
+    return Card("reliability", "Reliability", caption, chart, note=note, half=True)
 
 
-def coverage(run: Run) -> Iterator[Card]:
+def coverage(run: Run) -> Card | None:
     rows = run["coverage"].where(split=run.split).rows("threshold", "coverage", "precision")
     if not rows:
-        return
-    points = _column(rows, "coverage"), _column(rows, "precision")
+        return None
+    points = column(rows, "coverage"), column(rows, "precision")
     chart = lines(
         axis("documents answered, surest first", "share", zero=True),
         axis("answers that are right", "share"),
-        series("winner", *points, tips=list(map(_threshold, rows))),
+        series("winner", *points, tips=[_THRESHOLD_TIP.format(**row) for row in rows]),
     )
-    reading = "What is gained by leaving the least sure documents unanswered."
-    note = "To stop at a point of this curve, set decision.target_precision."
-    if run.manifest["multilabel"]:
-        note = "Of each document's most probable label."
-    yield Card("coverage", "Coverage", reading, chart, note=note, half=True)
+    caption = "What is gained by leaving the least sure documents unanswered."
+    return Card("coverage", "Coverage", caption, chart, note=run.wording.coverage_note, half=True)
 
 
-def learning(run: Run) -> Iterator[Card]:
+def learning(run: Run) -> Card | None:
     if "candidates" not in run:
-        return
-    reading = "If the curve still climbs at its right end, more labelled documents would help."
-    parts = defaultdict(list)
-    for row in run["learning_curve"].rows("training_folds", "documents", "value", "metric"):
-        parts[row["training_folds"]].append(row)
-    if not parts:
+        return None
+    caption = "If the curve still climbs at its right end, more labelled documents would help."
+    rows = run["learning_curve"].rows("training_folds", "documents", "value", "metric")
+    if not rows:
         note = "Not measured in this run. To draw it, set evaluate.learning_curve=true."
-        yield Card("learning", "Learning curve", reading, note=note, half=True)
-        return
-    steps = [parts[size] for size in sorted(parts)]
-    sizes = [round(np.mean(_column(step, "documents"))) for step in steps]
-    values = [_column(step, "value") for step in steps]
-    error = [round(float(np.std(own, ddof=1)), 5) if len(own) > 1 else None for own in values]
+        return Card("learning", "Learning curve", caption, note=note, half=True)
+    steps = [step for _, step in sorted(group_rows(rows, "training_folds").items())]
+    sizes = [round(np.mean(column(step, "documents"))) for step in steps]
+    values = [column(step, "value") for step in steps]
+    error = [round(float(np.std(v, ddof=1)), 5) if len(v) > 1 else None for v in values]
     chart = lines(
         axis("training documents", zero=True),
-        axis(steps[0][0]["metric"]),
+        axis(rows[0]["metric"]),
         series("winner", sizes, map(np.mean, values), style="points", error=error),
     )
     note = "The mean over folds, with one standard deviation."
-    yield Card("learning", "Learning curve", reading, chart, note=note, half=True)
+    return Card("learning", "Learning curve", caption, chart, note=note, half=True)

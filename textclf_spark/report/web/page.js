@@ -1,6 +1,6 @@
-// Unpack the plotting library, and draw each card's chart.
+// Unpack the plotting library, and draw each card's chart. Each of KINDS returns a function that redraws.
 
-const fixed = chart => (place, data) => () => chart(place, data);
+const fixed = chart => (container, data) => () => chart(container, data);
 const KINDS = {
   lines: fixed(lines), bars: fixed(bars), candidates: fixed(candidates), confusion: fixed(confusion),
   picked, terms, rates,
@@ -17,7 +17,7 @@ async function start() {
   const charts = Object.entries(JSON.parse(document.getElementById("charts").textContent));
   const draws = charts.map(([key, data]) => KINDS[data.kind](document.querySelector(`#${key} .chart`), data));
   await loadLibrary();
-  // Each by itself, so that one chart's failure leaves the others.
+  // Each chart draws in a separate promise, so that one failure does not stop the others.
   const drawAll = () => Promise.all(draws.map(async draw => draw()));
   let width = document.body.clientWidth, timer;
   addEventListener("resize", () => {

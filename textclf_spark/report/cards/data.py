@@ -1,0 +1,161 @@
+"""Cards on the data: its problems, a new batch's drift, and the predictions for new documents."""
+
+from collections import Counter
+
+import numpy as np
+import pyarrow.compute as pc
+
+from textclf_spark.core.text import counted
+from textclf_spark.report.cards.card import Card, Cell, bar, bars, chips, percent, prose, table
+from textclf_spark.report.run import Row, Run, column, group_rows
+
+_MAX_PROBLEMS, _MAX_GROUPS, _MAX_ROWS, _MAX_TERMS, _MAX_BARS, _BINS = 100, 5, 200, 20, 20, 10
+_DUPLICATE_TYPES = {
+    "conflicting": "conflicting labels",
+    "across_splits": "in train and test",
+    "exact": "exact copies",
+    "near": "near-duplicates",
+}
+_NONE = "None was found."
+
+
+def _rows_note(run: Run, table_name: str, listed: int, noun: str) -> str:
+    """Say how much of a table a card lists, or that the check ran and found nothing."""
+    if listed < (total := run[table_name].size()):
+        return f"Shown: {listed:,} of {counted(total, noun)}. The table {table_name} has them all."
+    return _NONE if table_name in run and not total else ""
+
+
+def leaks(run: Run) -> Card:
+    rows = [
+        {"Term": chips([row["term"]]), "Class": row["label"], "Documents": row["df"]}
+        | {"Reason": row["reason"], "Evidence": prose(row["detail"])}
+        for row in run["leaks"].top(_MAX_PROBLEMS, ["-df", "term", "reason"], "label", "detail")
+    ]
+    caption = (
+        "Top terms that may mark where a document came from, not what it is about. If so, list "
+        "them in features.drop and run again."
+    )
+    note = _rows_note(run, "leaks", len(rows), "row")
+    return Card("leaks", "Possible leaks", caption, table=table(rows), note=note)
+
+
+def duplicates(run: Run) -> Card | None:
+    if "duplicates" not in run:
+        return None
+    scan, rows, totals = run["duplicates"], [], []
+    sizes = {row["kind"]: row["rows"] for row in scan.grouped(["kind"])}
+    for kind, title in _DUPLICATE_TYPES.items():
+        if kind not in sizes:
+            continue
+        totals.append(f"{title} ({sizes[kind]:,})")
+        largest = scan.where(kind=kind).grouped(["-size", "group"], _MAX_GROUPS, id="min")
+        members = scan.where(kind=kind, group=column(largest, "group"))
+        labelled = [row for row in members.grouped(["group", "label"]) if row["label"] is not None]
+        labels = group_rows(labelled, "group")
+        examples = members.where(id=column(largest, "id")).grouped(["group", "id"], text="min")
+        texts = {(row["group"], row["id"]): row["text"] for row in examples}
+        rows += [
+            {"Kind": title, "Documents": row["size"]}
+            | {"Labels": chips(column(labels.get(row["group"], []), "label")[:4])}
+            | {"One id": row["id"], "Text": prose(texts.get((row["group"], row["id"])))}
+            for row in largest
+        ]
+    caption = (
+        "The largest groups of each kind. Copies on both sides of a split flatter the score, and "
+        "conflicting labels cap it."
+    )
+    note = f"Documents in all: {', '.join(totals)}." if totals else _NONE
+    return Card("duplicates", "Duplicates", caption, table=table(rows), note=note)
+
+
+def suspects(run: Run) -> Card:
+    columns = "label", "predicted", "probability", "text"
+    rows = [
+        {"Id": row["id"], "Labelled": row["label"], "Predicted": row["predicted"]}
+        | {"Probability": bar(row["probability"]), "Text": prose(row["text"])}
+        for row in run["suspects"].top(_MAX_PROBLEMS, ["rank", "id"], *columns)
+    ]
+    caption = (
+        "A model that never saw these documents gives them another label. Those whose own label "
+        "it finds least probable come first. Check them by hand."
+    )
+    note = _rows_note(run, "suspects", len(rows), "suspect")
+    return Card("suspects", "Suspect labels", caption, table=table(rows), note=note)
+
+
+def _shares(row: Row) -> Row:
+    shares = {"In the batch": row["share"], "Before": row["history_share"]}
+    return {k: None if v is None else Cell("number", [percent(v)]) for k, v in shares.items()}
+
+
+def drift_measures(run: Run) -> Card:
+    rows = [
+        {"Measure": row["measure"], "In the batch": row["batch"], "Before": row["history"]}
+        for row in run["drift"].rows("measure", "batch", "history")
+    ]
+    caption = "The batch beside earlier ones. A wide gap means that the data has changed."
+    return Card("drift", "Measures", caption, table=table(rows), half=True)
+
+
+def class_drift(run: Run) -> Card:
+    classes = run["drift_classes"].rows("label", "documents", "share", "history_share")
+    classes.sort(key=lambda row: -abs(row["share"] - (row["history_share"] or 0)))
+    rows = [
+        {"Class": r["label"], "Documents": r["documents"]} | _shares(r) for r in classes[:_MAX_ROWS]
+    ]
+    caption = "Each class's share of documents, the largest change first."
+    return Card("drift-classes", "Classes", caption, table=table(rows), half=True)
+
+
+def term_drift(run: Run) -> Card:
+    columns = "change", "share", "history_share"
+    rows = [
+        {"Term": chips([row["term"]]), "Change": row["change"]} | _shares(row)
+        for row in run["drift_terms"].top(_MAX_ROWS, ["-chi2", "term"], *columns)
+    ]
+    caption = "The terms whose share of documents moved most, by chi2."
+    return Card("drift-terms", "Terms that rose or fell", caption, table=table(rows), half=True)
+
+
+def vocabulary_drift(run: Run) -> Card:
+    changes, rows = run["drift_model"], []
+    for row in changes.grouped(["change"]):
+        terms = column(changes.where(change=row["change"]).top(_MAX_TERMS, ["term"]), "term")
+        rows.append({"Change": row["change"], "Terms": row["rows"], "Such as": chips(terms)})
+    caption = "Terms that entered or left the model with this batch."
+    return Card("drift-model", "The model's terms", caption, table=table(rows), half=True)
+
+
+def predicted_labels(run: Run) -> Card | None:
+    if "predictions" not in run or "candidates" in run:
+        return None
+    labels, unknown = Counter[str | None](), 0
+    for rows in run["predictions"].batches("predicted", "predicted_labels", "known_terms"):
+        has_lists = "predicted_labels" in rows.column_names
+        given = pc.list_flatten(rows["predicted_labels"]) if has_lists else rows["predicted"]
+        labels.update({r["values"]: r["counts"] for r in pc.value_counts(given).to_pylist()})
+        unknown += pc.sum(pc.equal(rows["known_terms"], 0)).as_py() or 0
+    shown = sorted(labels, key=lambda label: (-labels[label], label or ""))[:_MAX_BARS]
+    titles = ["(no answer)" if label is None else label for label in shown]
+    chart = bars("documents", titles, {"documents": [labels[label] for label in shown]})
+    caption = "Shares far from those in training suggest that the data has changed."
+    note = f"With no term that the model knows: {counted(unknown, 'document')}." if unknown else ""
+    if len(labels) > _MAX_BARS:
+        note += f" Shown: the {_MAX_BARS} commonest of {len(labels):,} answers."
+    return Card("predicted", "Predicted labels", caption, chart, note=note, half=True)
+
+
+def predicted_probabilities(run: Run) -> Card | None:
+    if "candidates" in run:
+        return None
+    counts = np.zeros(_BINS, int)
+    for rows in run["predictions"].batches("probability"):
+        counts += np.histogram(rows["probability"].drop_null().to_numpy(), _BINS, (0, 1))[0]
+    if not counts.any():
+        return None
+    bins = range(_BINS - 1, np.flatnonzero(counts)[0] - 1, -1)
+    titles = [f"{i / _BINS:.0%} to {(i + 1) / _BINS:.0%}" for i in bins]
+    chart = bars("documents", titles, {"documents": [int(counts[i]) for i in bins]})
+    caption = "Documents by the probability of their answer. Review the lowest first."
+    return Card("sureness", "How sure the model is", caption, chart, half=True)
