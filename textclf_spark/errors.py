@@ -1,4 +1,4 @@
-"""The one error that users are meant to see, and help with wording it."""
+"""The one error that users are meant to see, and helpers that word its messages."""
 
 import difflib
 import json
@@ -17,29 +17,28 @@ class InputError(ValueError):
 
 
 def raised_on_executor(error: BaseException) -> InputError | None:
-    """The InputError inside a Spark failure, which carries it only as a traceback's text."""
-    found = _TRACEBACK_LINE.search(str(error))
-    return InputError(found[1]) if found else None
+    """Return the InputError inside a Spark failure, which holds it only as a traceback's text."""
+    match = _TRACEBACK_LINE.search(str(error))
+    return InputError(match[1]) if match else None
 
 
-def refuse_newer(what: str, theirs: int, ours: int, kind: str = "format") -> None:
-    if theirs > ours:
+def refuse_newer(subject: str, version: int, max_version: int, name: str = "format") -> None:
+    """Raise an InputError if a later release wrote `subject`, such as "The model in out/"."""
+    if version > max_version:
         raise InputError(
-            f"{what} has {kind} version {theirs}, and this release reads up to {ours}. "
+            f"{subject} has {name} version {version}, and this release reads up to {max_version}. "
             "Upgrade textclf-spark."
         )
 
 
 def listed(values: Iterable[object], most: int = 30) -> str:
-    """Users' names and values for a message: quoted, with control characters escaped."""
+    """Join users' values for a message: quoted, shortened, and with control characters escaped."""
     texts = [str(value) for value in values]
-    shown = ", ".join(
-        json.dumps(text if len(text) <= 60 else text[:57] + "...", ensure_ascii=False)
-        for text in texts[:most]
-    )
+    shortened = [text if len(text) <= 60 else text[:57] + "..." for text in texts[:most]]
+    shown = ", ".join(json.dumps(text, ensure_ascii=False) for text in shortened)
     return shown if len(texts) <= most else f"{shown} and {len(texts) - most:,} more"
 
 
 def nearest(name: str, valid: Iterable[str]) -> str:
-    """The valid name most like `name`."""
+    """Return the valid name that is most similar to `name`."""
     return max(valid, key=lambda other: difflib.SequenceMatcher(None, name.lower(), other).ratio())

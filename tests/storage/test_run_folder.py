@@ -6,7 +6,7 @@ from textclf_spark.storage.run_folder import RunFolder, manifest
 from textclf_spark.storage.store.change import changing
 
 
-def test_of_two_runs_in_one_folder_the_later_cannot_publish_a_part(tmp_path):
+def test_a_run_cannot_publish_after_another_deleted_its_work(tmp_path):
     folder = Location.of(tmp_path)
     first, second = (RunFolder(folder, False, [], None) for _ in range(2))
     (first.results / "metrics").make_folder()
@@ -17,13 +17,13 @@ def test_of_two_runs_in_one_folder_the_later_cannot_publish_a_part(tmp_path):
     assert manifest(folder)["outputs"] == ["metrics"]
 
 
-def test_a_store_that_came_to_nothing_leaves_other_peoples_files(tmp_path):
+def test_discarding_a_new_store_keeps_unrelated_files(tmp_path):
     with changing(Location.of(tmp_path / "store")) as change:
         change.scratch.make_folder()
         (tmp_path / "store" / "notes.txt").write_text("mine")
     assert [path.name for path in (tmp_path / "store").iterdir()] == ["notes.txt"]
 
 
-def test_a_place_holds_its_files_under_another_name_of_the_scheme():
+def test_a_location_contains_paths_under_an_alias_of_its_scheme():
     assert Location("s3", "bucket/in").holds(Location("s3a", "bucket/in/out"))
     assert not Location("s3", "bucket/in").holds(Location("gs", "bucket/in/out"))

@@ -1,4 +1,4 @@
-"""A place on any file system: named as Spark's users name it, and reached by pyarrow.fs."""
+"""Files and folders on any file system, named as in Spark and accessed through pyarrow.fs."""
 
 from __future__ import annotations
 
@@ -25,12 +25,12 @@ PRODUCT = "textclf-spark"
 # Hadoop also writes hdfs:///path as hdfs:/path.
 _URI = re.compile(r"([A-Za-z][A-Za-z0-9+.-]+):(?://|(?=/))(.*)", re.DOTALL)
 _ARROW_SCHEMES = {"s3a": "s3", "s3n": "s3"}
-_RENAMING = ("local", "hdfs")
+_SYSTEMS_WITH_RENAME = ("local", "hdfs")
 
 
 @cache
 def _connect(root: str) -> tuple[fs.FileSystem, str]:
-    """Once for each bucket or cluster: a new client looks up its region and credentials again."""
+    """Return a bucket's client and root path. Cached: a client looks up region and credentials."""
     if root == "hdfs:///":  # Hadoop's configured name node, which pyarrow cannot take from a URI
         return fs.HadoopFileSystem("default", 0), "/"
     system, path = fs.FileSystem.from_uri(root)
@@ -39,21 +39,21 @@ def _connect(root: str) -> tuple[fs.FileSystem, str]:
 
 @dataclass(frozen=True, order=True)
 class Location:
-    """An absolute place. `path` is literal: never percent-encoded, never a pattern."""
+    """An absolute path on some file system. `path` is literal: not percent-encoded, not a glob."""
 
     scheme: str
     path: str
 
     @classmethod
-    def of(cls, place: str | os.PathLike[str] | Location) -> Location:
-        """A path without a scheme is on this machine, whatever Spark's default file system is."""
-        if isinstance(place, Location):
-            return place
-        if not isinstance(place, str | os.PathLike):
+    def of(cls, path: PathLike | Location) -> Location:
+        """Parse a path or URI. With no scheme it is local, whatever Spark's default file system."""
+        if isinstance(path, Location):
+            return path
+        if not isinstance(path, str | os.PathLike):
             raise InputError(
-                f"Give a path, not a {type(place).__name__}. A result has its folder in `.path`."
+                f"Give a path, not a {type(path).__name__}. A result has its folder in `.path`."
             )
-        text = os.fspath(place)
+        text = os.fspath(path)
         if not text.strip():
             raise InputError("A path is empty. Name a file or a folder.")
         if text.startswith("file:"):
@@ -79,7 +79,7 @@ class Location:
         return f"{_ARROW_SCHEMES.get(self.scheme, self.scheme)}://{authority}/"
 
     def resolve(self) -> tuple[fs.FileSystem, str]:
-        """The pyarrow file system, and this place's path on it."""
+        """Return the pyarrow file system, and this location's path on it."""
         if self.scheme == "file":
             return fs.LocalFileSystem(), self.path
         try:
@@ -89,9 +89,9 @@ class Location:
         return system, f"{root.rstrip('/')}/{self.path.partition('/')[2]}".rstrip("/") or "/"
 
     def holds(self, other: Location) -> bool:
-        """Whether `other` is this place or lies under it."""
-        ours, theirs = (_ARROW_SCHEMES.get(own.scheme, own.scheme) for own in (self, other))
-        return ours == theirs and (other / "").path.startswith((self / "").path)
+        """Return whether `other` is this location or lies under it."""
+        schemes = {_ARROW_SCHEMES.get(scheme, scheme) for scheme in (self.scheme, other.scheme)}
+        return len(schemes) == 1 and (other / "").path.startswith((self / "").path)
 
     def info(self) -> fs.FileInfo:
         system, path = self.resolve()
@@ -104,10 +104,10 @@ class Location:
         return bool(self.info().type == fs.FileType.Directory)
 
     def names(self) -> list[str]:
-        """What this folder holds, sorted; nothing if it does not exist."""
+        """Return the sorted names of this folder's entries, or [] if it does not exist."""
         system, path = self.resolve()
-        found = system.get_file_info(fs.FileSelector(path, allow_not_found=True))
-        return sorted(entry.base_name for entry in found)
+        entries = system.get_file_info(fs.FileSelector(path, allow_not_found=True))
+        return sorted(entry.base_name for entry in entries)
 
     def parquet_files(self) -> list[Location]:
         names = (name for name in self.names() if not name.startswith((".", "_")))
@@ -125,9 +125,9 @@ class Location:
             system.delete_file(path)
 
     def move_to(self, target: Location) -> None:
-        """Rename, or on an object store copy. A copy leaves this place as it was."""
+        """Rename this file or folder. On an object store, copy it and leave the original."""
         system, path = self.resolve()
-        if system.type_name in _RENAMING:
+        if system.type_name in _SYSTEMS_WITH_RENAME:
             system.move(path, target.resolve()[1])
         elif self.is_folder():
             target.make_folder()
@@ -145,20 +145,21 @@ class Location:
         return json.loads(self.read_bytes())
 
     def write_bytes(self, content: bytes | pa.Buffer) -> None:
-        """Readers see the whole file or none of it, as an object store does by itself."""
+        """Write a file atomically: by renaming, or as an object store does by itself."""
         system, path = self.resolve()
-        # Two attempts at one Spark task may write the same file at once.
-        first = f"{path}.{uuid.uuid4().hex[:8]}.pending" if system.type_name in _RENAMING else path
-        with system.open_output_stream(first) as stream:
+        can_rename = system.type_name in _SYSTEMS_WITH_RENAME
+        # A random name, since two attempts at one Spark task may write the same file at once.
+        pending = f"{path}.{uuid.uuid4().hex[:8]}.pending"
+        with system.open_output_stream(pending if can_rename else path) as stream:
             stream.write(content)
-        if first != path:
-            system.move(first, path)
+        if can_rename:
+            system.move(pending, path)
 
     def write_json(self, value: object) -> None:
         self.write_bytes(json.dumps(value, indent=2, ensure_ascii=False, allow_nan=False).encode())
 
     def read_table(self, **options: Any) -> pa.Table:
-        """A Parquet file, or a folder of them."""
+        """Read a Parquet file, or a folder of them."""
         system, path = self.resolve()
         return pq.read_table(path, filesystem=system, partitioning=None, **options)
 

@@ -1,8 +1,8 @@
-"""A run's folder. New results replace old ones only once they are whole.
+"""A run's output folder, in which new results replace old ones only once they are complete.
 
-A run works in a hidden folder of its own. To publish, it writes a journal that names that folder,
-and then moves its results into place, the manifest last. From the journal on, readers and the
-next run can finish what a killed run began.
+A run works in a hidden subfolder. To publish, it writes a journal that names that subfolder, and
+then moves its results up, the manifest last. If it is killed meanwhile, the journal tells readers
+where the results are, and lets the next run finish the move.
 """
 
 import uuid
@@ -14,58 +14,62 @@ from textclf_spark.storage.location import MANIFEST, PRODUCT, Location
 from textclf_spark.storage.store import log
 
 FORMAT_VERSION = 1
-_OURS = "_textclf-"
-_JOURNAL = f"{_OURS}journal.json"
-_BEGUN = "begun"
+_WORK_PREFIX = "_textclf-"
+_JOURNAL = f"{_WORK_PREFIX}journal.json"
+_STARTED_MARKER = "begun"
 
 
 def manifest(folder: Location) -> dict[str, Any] | None:
-    """The manifest of the finished run in `folder`, if it holds one."""
+    """Return the manifest of the finished run in `folder`, or None if it holds no such run."""
     if not folder.is_folder() or not (folder / MANIFEST).exists():
         return None
     try:
-        found = (folder / MANIFEST).read_json()
+        saved = (folder / MANIFEST).read_json()
     except (OSError, ValueError):
         return None
-    if not (isinstance(found, dict) and found.get("product") == PRODUCT):
+    if not (isinstance(saved, dict) and saved.get("product") == PRODUCT):
         return None
-    refuse_newer(f"The run in {folder}", found.get("format_version", 0), FORMAT_VERSION)
-    return found
+    refuse_newer(f"The run in {folder}", saved.get("format_version", 0), FORMAT_VERSION)
+    return saved
 
 
 def serving(folder: Location) -> Location:
-    """Of a store, its current version's folder. Any other folder stands for itself."""
-    return folder / log.required(folder).state.serving.folder if log.is_store(folder) else folder
+    """Return the current version's folder if `folder` is a store, and otherwise `folder`."""
+    if not log.is_store(folder):
+        return folder
+    return folder / log.required(folder).state.serving.folder
 
 
-def _journal(folder: Location) -> dict[str, Any] | None:
+def _read_journal(folder: Location) -> dict[str, Any] | None:
     if not (folder / _JOURNAL).exists():
         return None
-    found: dict[str, Any] = (folder / _JOURNAL).read_json()
-    refuse_newer(f"The run in {folder}", found["format_version"], FORMAT_VERSION)
-    return found
+    journal: dict[str, Any] = (folder / _JOURNAL).read_json()
+    refuse_newer(f"The run in {folder}", journal["format_version"], FORMAT_VERSION)
+    return journal
 
 
 def current(folder: Location, name: str) -> Location:
-    """Where one of the newest results is, also if the run was killed while publishing."""
-    if (journal := _journal(folder)) and (waiting := folder / str(journal["from"]) / name).exists():
-        return waiting
+    """Return where the newest output `name` is, even if its run was killed while publishing."""
+    journal = _read_journal(folder)
+    if journal and (staged := folder / str(journal["from"]) / name).exists():
+        return staged
     return serving(folder) / name
 
 
 class RunFolder:
+    """The output folder of a run in progress, which writes to `scratch` and `results`."""
+
     def __init__(
         self, folder: Location, overwrite: bool, inputs: Iterable[Location], model: Location | None
     ) -> None:
-        """Refuses a folder that the run would harm."""
+        """Prepare `folder`. Refuse it if the run would overwrite inputs, a model or other files."""
         self.folder = folder
-        self._work = folder / f"{_OURS}{uuid.uuid4().hex[:12]}"
+        self._work = folder / f"{_WORK_PREFIX}{uuid.uuid4().hex[:12]}"
         self.scratch, self.results = self._work / "scratch", self._work / "results"
-        for place in inputs:
-            if folder.holds(place) or place.holds(folder):
-                raise InputError(
-                    f"The output folder {folder} overlaps {place}. Choose another --out."
-                )
+        for path in inputs:
+            if folder.holds(path) or path.holds(folder):
+                cause = f"The output folder {folder} overlaps {path}."
+                raise InputError(f"{cause} Choose another --out.")
         if model and folder.holds(model):
             raise InputError(f"Writing to {folder} would replace the model. Choose another --out.")
         if folder.exists() and not folder.is_folder():
@@ -73,11 +77,11 @@ class RunFolder:
         self._existed = folder.exists()
         if log.is_store(folder) or (manifest(folder) and (folder / log.STATE).exists()):
             raise InputError(f"{folder} belongs to a store. Choose another --out.")
-        # A run that was killed while replacing a finished one has taken its manifest away.
-        if (manifest(folder) or (_journal(folder) or {}).get("old")) and not overwrite:
+        # A run that was killed while replacing a finished one has already deleted its manifest.
+        if (manifest(folder) or (_read_journal(folder) or {}).get("old")) and not overwrite:
             raise InputError(f"{folder} holds a finished run. Pass --overwrite to replace it.")
         _finish_publishing(folder)
-        others = [name for name in folder.names() if not name.startswith((_OURS, "."))]
+        others = [name for name in folder.names() if not name.startswith((_WORK_PREFIX, "."))]
         if others and not manifest(folder):
             raise InputError(
                 f"{folder} holds other files ({listed(others, 3)}), which are never removed. "
@@ -85,30 +89,29 @@ class RunFolder:
             )
         try:
             self.results.make_folder()
-            (self._work / _BEGUN).make_folder()
+            (self._work / _STARTED_MARKER).make_folder()
         except OSError as error:
             raise InputError(f"Cannot write to {folder}: {error}") from error
 
     def publish(self, description: dict[str, Any]) -> None:
-        # Another run has cleared this one's files away, and only the later ones are here.
-        if not (self._work / _BEGUN).exists():
+        """Replace the folder's outputs with `results`, and write `description` as the manifest."""
+        # If another run has deleted this one's work folder, only the files written since remain.
+        if not (self._work / _STARTED_MARKER).exists():
             raise InputError(f"Another run wrote to {self.folder} meanwhile. Choose another --out.")
         new, old = self.results.names(), (manifest(self.folder) or {}).get("outputs", [])
         if clashes := sorted((set(new) - set(old)) & set(self.folder.names())):
-            raise InputError(
-                f"{self.folder} holds {listed(clashes)}, which no run wrote. Move that."
-            )
+            names = listed(clashes)
+            raise InputError(f"{self.folder} holds {names}, which no run wrote. Move that.")
         (self.results / MANIFEST).write_json({"product": PRODUCT, **description, "outputs": new})
         journal = {"from": f"{self._work.name}/results", "new": new, "old": old}
         (self.folder / _JOURNAL).write_json({"format_version": FORMAT_VERSION, **journal})
         _finish_publishing(self.folder)
-        # This also clears what killed runs left.
-        for name in self.folder.names():
-            if name.startswith(_OURS):
+        for name in self.folder.names():  # Also deletes the work folders of killed runs.
+            if name.startswith(_WORK_PREFIX):
                 (self.folder / name).delete()
 
     def discard(self) -> None:
-        """Leave the folder as it was found."""
+        """Delete this run's work, unless a journal shows that publishing has begun."""
         if not (self.folder / _JOURNAL).exists():
             self._work.delete()
             if not self._existed and not self.folder.names():
@@ -116,17 +119,17 @@ class RunFolder:
 
 
 def _finish_publishing(folder: Location) -> None:
-    """Safe to repeat from any point."""
-    if not (journal := _journal(folder)):
+    """Move the outputs that the journal names into `folder`. Safe to repeat from any point."""
+    if not (journal := _read_journal(folder)):
         return
-    waiting = folder / journal["from"]
-    if (waiting / MANIFEST).exists():
+    staged = folder / journal["from"]
+    if (staged / MANIFEST).exists():
         (folder / MANIFEST).delete()
         # Only names that the folder lists, so an edited manifest cannot point outside it.
         for name in set(folder.names()) & (set(journal["old"]) - set(journal["new"])):
             (folder / name).delete()
         for name in [*journal["new"], MANIFEST]:
-            if (waiting / name).exists():
+            if (staged / name).exists():
                 (folder / name).delete()
-                (waiting / name).move_to(folder / name)
+                (staged / name).move_to(folder / name)
     (folder / _JOURNAL).delete()

@@ -1,4 +1,4 @@
-"""One run's change to a store. It writes only to new folders, whose names end in its own id."""
+"""One run's transaction on a store. It writes only to new folders, whose names end in its id."""
 
 import re
 import uuid
@@ -13,41 +13,42 @@ from textclf_spark.storage.location import PRODUCT, Location
 from textclf_spark.storage.store import log
 from textclf_spark.storage.store.state import Data, Event, State
 
-_AREAS = ("rows", "counts", "versions", "rejected", "changes", "scratch")
-_OURS = re.compile(r"[\w-]+-[0-9a-f]{12}")
+_AREAS = ("rows", "counts", "versions", "rejected", "changes", "scratch")  # top-level folders
+_CHANGE_FOLDER = re.compile(r"[\w-]+-[0-9a-f]{12}")
 
 
 class Change:
+    """A change in progress. `base` is the state that it began from, or None in a new store."""
+
     def __init__(self, store: Location) -> None:
         self.store, self.id = store, uuid.uuid4().hex[:12]
-        self._existed = store.exists()
-        self._base = _checked_head(store)
-        self._scratch = self.folder("scratch", "run")
-        self.scratch = store / self._scratch
-        self._undecided: str | None = None
-
-    @property
-    def base(self) -> State | None:
-        return self._base.state if self._base else None
+        self._store_existed = store.exists()
+        self._base_head = _check_and_read_head(store)
+        self.base = self._base_head.state if self._base_head else None
+        self.scratch = store / self.folder("scratch", "run")
+        self._commit_folder: str | None = None  # set while a commit may have succeeded
 
     def required_base(self) -> State:
-        return (self._base or log.required(self.store)).state
+        return self.base or log.required(self.store).state
 
     def folder(self, area: str, label: str) -> str:
+        """Return the name, relative to the store, of a folder that belongs to this change."""
         readable = re.sub(r"[^A-Za-z0-9]+", "-", label).strip("-")[:40] or "batch"
         return f"{area}/{readable}-{self.id}"
 
     def written(self, folder: str) -> Data:
+        """Return the state's record of a table that this change has written to `folder`."""
         return Data(folder, len((self.store / folder).parquet_files()))
 
-    def files(self, data: Data) -> list[Location]:
-        found = (self.store / data.folder).parquet_files()
-        if len(found) != data.files:
+    def files(self, table: Data) -> list[Location]:
+        """Return a stored table's files, after checking that none is missing."""
+        files = (self.store / table.folder).parquet_files()
+        if len(files) != table.files:
             raise InputError(
-                f"The store {self.store} is damaged: {data.folder} has {len(found)} Parquet "
-                f"file(s), not {data.files}. Restore it, or forget that batch."
+                f"The store {self.store} is damaged: {table.folder} has {len(files)} Parquet "
+                f"file(s), not {table.files}. Restore it, or forget that batch."
             )
-        return found
+        return files
 
     def event(
         self, command: str, batch: str | None, verdict: str, reasons: Sequence[str], version: int
@@ -58,56 +59,55 @@ class Change:
     def commit(
         self, state: State, event: Event, folder: str, manifest: dict[str, Any] | None = None
     ) -> State:
-        """Write `folder`'s manifest, and then delete whatever `state` has no use for."""
+        """Commit `state` plus `event` in `folder`, then delete what it no longer refers to."""
         state = replace(state, events=[*state.events, event])
-        outputs = (self.store / folder).names()
+        if manifest:
+            manifest = {"product": PRODUCT, **manifest, "outputs": (self.store / folder).names()}
+        else:  # With no `product`, the folder does not open as a run.
+            manifest = {"command": event.command}
         self.scratch.delete()
-        # Listed first: whoever is writing to these began too early to commit after this run.
-        folders, claims = set(self._folders()), log.claims(self.store)
-        self._undecided = folder
-        # A change that made no model is no run, and must not open as one.
-        run = manifest and {"product": PRODUCT, **manifest, "outputs": outputs}
-        manifest = run or {"command": event.command}
-        if not log.commit(self.store, self._base, folder, state, manifest):
-            self._undecided = None
+        # List before committing: a run that is writing to these began too early to commit later.
+        folders, claims = set(self._list_folders()), log.list_claims(self.store)
+        self._commit_folder = folder
+        if not log.commit(self.store, self._base_head, folder, state, manifest):
+            self._commit_folder = None
             raise log.Overtaken(self.store)
-        kept = state.folders() | {folder}
-        for unused in sorted(folders - kept):
-            self._sweep(unused)
-        for claim in claims:
-            if log.folder_of(claim) not in kept and not self._is_base(log.folder_of(claim)):
-                with suppress(FileNotFoundError):
-                    (self.store / log.LOG / claim).delete()
+        self._delete_unused(folders, claims, in_use=state.referenced_folders() | {folder})
         return state
 
-    def _is_base(self, folder: str) -> bool:
-        return self._base is not None and folder == log.folder_of(self._base.claim)
-
-    def _sweep(self, folder: str) -> None:
-        if self.base and folder in self.base.folders():
-            (self.store / folder).delete()
-        elif not self._is_base(folder):  # A reader may be about to open the base's state.
-            with suppress(OSError):  # Its run may still be writing there.
+    def _delete_unused(self, folders: set[str], claims: list[str], in_use: set[str]) -> None:
+        """Delete the folders and claims that the new state does not need."""
+        base_folder = log.folder_of(self._base_head.claim) if self._base_head else None
+        used_before = self.base.referenced_folders() if self.base else set()
+        for folder in sorted(folders - in_use):
+            if folder in used_before:
                 (self.store / folder).delete()
+            elif folder != base_folder:  # A reader may be about to open the base's state.
+                with suppress(OSError):  # Another run may still be writing there.
+                    (self.store / folder).delete()
+        for claim in claims:
+            if log.folder_of(claim) not in in_use and log.folder_of(claim) != base_folder:
+                with suppress(FileNotFoundError):
+                    (self.store / log.LOG / claim).delete()
 
-    def _folders(self) -> Iterator[str]:
+    def _list_folders(self) -> Iterator[str]:
         for area in _AREAS:
             names = (self.store / area).names()
-            yield from (f"{area}/{name}" for name in names if _OURS.fullmatch(name))
+            yield from (f"{area}/{name}" for name in names if _CHANGE_FOLDER.fullmatch(name))
 
-    def overtaken(self) -> bool:
-        newest = log.head(self.store)
-        ours = newest and any(event.id == self.id for event in newest.state.events)
-        return newest != self._base and not ours
+    def has_conflict(self) -> bool:
+        """Return whether another run has committed in place of this one."""
+        head = log.read_head(self.store)
+        is_committed = head and any(event.id == self.id for event in head.state.events)
+        return head != self._base_head and not is_committed
 
-    def tidy(self) -> None:
-        """Unless this change may stand, leave the store as it was found."""
-        if self._undecided and log.is_committed(self.store, self._undecided):
+    def discard_if_uncommitted(self) -> None:
+        if self._commit_folder and log.is_committed(self.store, self._commit_folder):
             return
-        for folder in self._folders():
+        for folder in self._list_folders():
             if folder.endswith(self.id):
                 (self.store / folder).delete()
-        if not self._existed and not any((self.store / area).names() for area in _AREAS):
+        if not self._store_existed and not any((self.store / area).names() for area in _AREAS):
             for name in (*_AREAS, log.LOG, log.MARKER):
                 (self.store / name).delete()
             if not self.store.names():
@@ -116,36 +116,32 @@ class Change:
 
 @contextmanager
 def changing(store: Location) -> Iterator[Change]:
+    """Begin a change. Unless the block commits it, the store is left as it was."""
     change = Change(store)
     try:
         yield change
     except Exception as error:
-        # The run that came first has deleted this one's files, which can fail it in any way.
-        if change.overtaken():
+        # A run that committed first has deleted this one's files, which can cause any error.
+        if change.has_conflict():
             raise log.Overtaken(store) from error
         raise
     finally:
-        with suppress(OSError):  # The next change sweeps up what is left.
-            change.tidy()
+        with suppress(OSError):  # The next change deletes what is left.
+            change.discard_if_uncommitted()
 
 
-def _checked_head(store: Location) -> log.Head | None:
+def _check_and_read_head(store: Location) -> log.Head | None:
+    """Return the store's head, or None if a new store can safely start in this folder."""
     if store.exists() and not store.is_folder():
         raise InputError(f"{store} is a file. --store names a folder.")
-    had_version = any(
-        log.is_committed(store, f"versions/{name}") for name in (store / "versions").names()
-    )
-    if found := log.head(store):
-        return found
-    if had_version:
-        # Starting afresh would sweep away every batch.
+    versions = (store / "versions").names()
+    has_version = any(log.is_committed(store, f"versions/{name}") for name in versions)
+    if head := log.read_head(store):
+        return head
+    if has_version:  # Starting a new store here would delete every batch.
         raise InputError(f"The store {store} is damaged: it lacks {log.MARKER} or {log.LOG}/.")
-    others = [
-        name
-        for name in store.names()
-        if name not in (*_AREAS, log.LOG) and not name.startswith((".", log.MARKER))
-    ]
-    if others:
+    visible = [name for name in store.names() if not name.startswith((".", log.MARKER))]
+    if others := [name for name in visible if name not in (*_AREAS, log.LOG)]:
         raise InputError(
             f"{store} is not a store, and holds other files ({listed(others, 3)}). "
             "Choose a new or empty folder for --store."

@@ -1,4 +1,4 @@
-"""The state that each kind of change leads to."""
+"""Pure functions that return a store's state after each type of change."""
 
 from dataclasses import replace
 
@@ -7,7 +7,7 @@ from textclf_spark.storage.store.state import State, StoredBatch, Version
 
 
 def window(state: State, accepted: list[str], size: int) -> list[str]:
-    """The last `size` batches, or with 0 all, among those that have not been pruned."""
+    """Return the last `size` accepted batches that have not been pruned. Size 0 means all."""
     return [name for name in accepted if state.batches[name].rows][-size:]
 
 
@@ -16,11 +16,13 @@ def with_batch(state: State, name: str, batch: StoredBatch) -> State:
 
 
 def promoted(state: State, version: Version) -> State:
+    """Add a new version and make it current."""
     versions = [*state.versions, version]
     return replace(state, current=version.number, versions_made=version.number, versions=versions)
 
 
 def rolled_back(state: State, to: int | None) -> State:
+    """Make version `to` current, or with None the version that the current one replaced."""
     number = state.serving.parent if to is None else to
     if number is None:
         raise InputError(f"Version {state.current} is the first, so there is none to go back to.")
@@ -33,34 +35,32 @@ def rolled_back(state: State, to: int | None) -> State:
 
 
 def without_batch(state: State, name: str) -> State:
-    def purged(version: Version) -> Version:
+    """Remove a batch, and record it as forgotten in every version that was trained on it."""
+    versions = []
+    for version in state.versions:
+        accepted = [other for other in version.accepted if other != name]
+        window = [other for other in version.batches if other != name]
         forgotten = version.forgotten + ([name] if name in version.batches else [])
-        accepted, batches = (
-            [other for other in names if other != name]
-            for names in (version.accepted, version.batches)
-        )
-        return replace(version, accepted=accepted, batches=batches, forgotten=forgotten)
-
+        versions.append(replace(version, accepted=accepted, batches=window, forgotten=forgotten))
     batches = {other: batch for other, batch in state.batches.items() if other != name}
-    return replace(state, batches=batches, versions=[purged(v) for v in state.versions])
+    return replace(state, batches=batches, versions=versions)
 
 
 def pruned(state: State, keep: int) -> State:
-    """With the current version and the newest others, `keep` in all, and the batches they need.
+    """Keep the current version and the newest others, `keep` in all, and the batches they need.
 
-    A batch that came after the oldest of them stays, used or not. A pruned one keeps its name and
-    digest, so that giving it again still changes nothing.
+    A batch that came after the oldest of them stays, used or not. A pruned batch keeps its name
+    and digest, so that adding it again still changes nothing.
     """
     if keep < 1:
         raise InputError(f"--keep is {keep}, but the current version always stays. Give 1 or more.")
-    usable = [version for version in reversed(state.versions) if not version.forgotten]
-    usable.sort(key=lambda version: version.number != state.current)
-    versions = sorted(usable[:keep], key=lambda version: version.number)
-    made = next(i for i, event in enumerate(state.events) if event.version == versions[0].number)
-    needed = {event.batch for event in state.events[made:]}
+    usable = [version for version in state.versions if not version.forgotten]
+    usable.sort(key=lambda version: (version.number == state.current, version.number))
+    versions = sorted(usable[-keep:], key=lambda version: version.number)
+    oldest_event = [event.version for event in state.events].index(versions[0].number)
+    needed = {event.batch for event in state.events[oldest_event:]}
     needed |= {name for version in versions for name in version.batches}
-    batches = {
-        name: batch if name in needed else replace(batch, rows=None, counts=None, rejection=None)
-        for name, batch in state.batches.items()
-    }
+    batches = dict(state.batches)
+    for name in batches.keys() - needed:
+        batches[name] = replace(batches[name], rows=None, counts=None, rejection=None)
     return replace(state, versions=versions, batches=batches)

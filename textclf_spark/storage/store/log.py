@@ -1,14 +1,12 @@
-"""Which change to a store is the newest, and how one of several at once comes to stand.
+"""A store's commit log: it names the newest change, and picks one winner among concurrent runs.
 
-This takes only what every object store gives: a file appears whole, and a listing shows it. There
-is no lock for a killed run to leave behind.
+It needs only what every object store offers: a file appears atomically, and a listing shows it.
+There is no lock for a killed run to leave behind. Each change has a folder, and commits so:
 
-Each change has a folder. To commit, a run makes a claim, which is an empty file in log/ that names
-its folder and is numbered above all others. If the newest change is still the one that the run
-began from, it then writes its folder's manifest. The newest change is that of the highest claim
-with a manifest. Of two runs that both get this far, the lower sees the higher's claim, and waits
-to learn whether it was overruled. Last, a run marks its claim, so that a manifest which is lost
-later is not taken for one that a killed run never wrote.
+1. Write a claim: an empty file in log/ that names the folder and is numbered above all others.
+2. If the head (the highest claim whose folder has a manifest) has not moved, write the manifest.
+3. Mark the claim, so that a manifest lost later is not taken for one that was never written.
+4. Wait for higher claims: if two runs both pass step 2, the higher one wins.
 """
 
 import re
@@ -21,35 +19,36 @@ from textclf_spark.storage.location import MANIFEST, PRODUCT, Location
 from textclf_spark.storage.store.state import FORMAT_VERSION, State
 
 MARKER, LOG, STATE = "store.json", "log", "state.json"
-_CLAIM = re.compile(r"(\d{10})\.(\w+)\.([\w-]+)")
-_PATIENCE_SECONDS = 30
+_CLAIM = re.compile(r"(\d{10})\.(\w+)\.([\w-]+)")  # number.area.folder
+_TIMEOUT_SECONDS = 30
 
 
 class Overtaken(InputError):
     """Another run changed the store first."""
 
     def __init__(self, store: Location) -> None:
-        super().__init__(
-            f"Another run changed the store {store} first, so this one changed nothing. "
-            "Run it again."
-        )
+        cause = f"Another run changed the store {store} first, so this one changed nothing."
+        super().__init__(f"{cause} Run it again.")
 
 
 class Head(NamedTuple):
+    """The newest committed change: its claim's file name, and the state that it wrote."""
+
     claim: str
     state: State
 
 
-def is_store(place: Location) -> bool:
-    return (place / MARKER).exists()
+def is_store(folder: Location) -> bool:
+    return (folder / MARKER).exists()
 
 
 def folder_of(claim: str) -> str:
+    """Return the folder that a claim names: 0000000007.versions.x gives versions/x."""
     return "/".join(claim.split(".")[1:])
 
 
-def claims(store: Location) -> list[str]:
-    """Lowest first."""
+def list_claims(store: Location) -> list[str]:
+    """Return the claims' file names, lowest number first."""
     return [name for name in (store / LOG).names() if _CLAIM.fullmatch(name)]
 
 
@@ -57,23 +56,24 @@ def is_committed(store: Location, folder: str) -> bool:
     return (store / folder / MANIFEST).exists()
 
 
-def head(store: Location) -> Head | None:
+def read_head(store: Location) -> Head | None:
+    """Return the newest committed change, or None if there is none."""
     if not is_store(store):
         return None
     try:
-        _check_format(store, (store / MARKER).read_json())
-        for claim in reversed(claims(store)):
-            # In this order, since the manifest is written before the claim is marked.
-            stood = (store / LOG / claim).info().size
-            if is_committed(store, folder_of(claim)):
-                saved = (store / folder_of(claim) / STATE).read_json()
-                _check_format(store, saved)
+        marker = (store / MARKER).read_json()
+        refuse_newer(f"The store {store}", marker["format_version"], FORMAT_VERSION)
+        for claim in reversed(list_claims(store)):
+            folder = folder_of(claim)
+            # Look at the mark before the manifest, since they are written in the opposite order.
+            is_marked = (store / LOG / claim).info().size
+            if is_committed(store, folder):
+                saved = (store / folder / STATE).read_json()
+                refuse_newer(f"The store {store}", saved["format_version"], FORMAT_VERSION)
                 return Head(claim, State.from_json(saved))
-            if stood:
-                raise InputError(
-                    f"The store {store} is damaged: it lacks {folder_of(claim)}/{MANIFEST}. "
-                    "Restore that folder."
-                )
+            if is_marked:
+                cause = f"The store {store} is damaged: it lacks {folder}/{MANIFEST}."
+                raise InputError(f"{cause} Restore that folder.")
     except InputError:
         raise
     except (FileNotFoundError, ValueError, KeyError, TypeError) as error:
@@ -82,44 +82,40 @@ def head(store: Location) -> Head | None:
 
 
 def required(store: Location) -> Head:
-    if found := head(store):
-        return found
+    if head := read_head(store):
+        return head
     raise InputError(f"There is no store with a model at {store}. `textclf retrain` makes one.")
-
-
-def _check_format(store: Location, saved: dict[str, Any]) -> None:
-    refuse_newer(f"The store {store}", saved["format_version"], FORMAT_VERSION)
 
 
 def commit(
     store: Location, base: Head | None, folder: str, state: State, manifest: dict[str, Any]
 ) -> bool:
-    """Make `state` the successor of `base`, unless another run has made one."""
+    """Commit `state` as the successor of `base`. Return False if another run did so first."""
     if not is_store(store):
         (store / MARKER).write_json({"product": PRODUCT, "format_version": FORMAT_VERSION})
     (store / folder).make_folder()
     (store / folder / STATE).write_json(state.to_json())
     (store / LOG).make_folder()
-    number = 1 + max((int(claim[:10]) for claim in claims(store)), default=0)
-    mine = f"{number:010}.{folder.replace('/', '.')}"
-    (store / LOG / mine).write_bytes(b"")
+    number = 1 + max((int(claim[:10]) for claim in list_claims(store)), default=0)
+    claim = f"{number:010}.{folder.replace('/', '.')}"
+    (store / LOG / claim).write_bytes(b"")
     try:
-        if head(store) != base:
+        if read_head(store) != base:
             return False
         (store / folder / MANIFEST).write_json(manifest)
     finally:
         if not is_committed(store, folder):
-            (store / LOG / mine).delete()
-    with suppress(OSError):  # The change stands without it.
-        (store / LOG / mine).write_bytes(b"committed")
-    _await_higher_claims(store, mine)
+            (store / LOG / claim).delete()
+    with suppress(OSError):  # The change is committed even without the mark.
+        (store / LOG / claim).write_bytes(b"committed")
+    _await_higher_claims(store, claim)
     return state.events[-1] in required(store).state.events
 
 
-def _await_higher_claims(store: Location, mine: str) -> None:
-    """Each is withdrawn or committed within a moment, unless its run was killed in that moment."""
-    deadline = time.monotonic() + _PATIENCE_SECONDS
-    while any(c > mine and not is_committed(store, folder_of(c)) for c in claims(store)):
+def _await_higher_claims(store: Location, claim: str) -> None:
+    """Wait until each is withdrawn or committed. That takes a moment, unless its run was killed."""
+    deadline = time.monotonic() + _TIMEOUT_SECONDS
+    while any(c > claim and not is_committed(store, folder_of(c)) for c in list_claims(store)):
         if time.monotonic() > deadline:
             raise InputError(
                 f"Another run stalled while committing to {store}, and may yet overrule this one. "

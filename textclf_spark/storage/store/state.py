@@ -1,10 +1,11 @@
-"""What a store holds, as the value that each change writes to state.json."""
+"""What a store holds, as each change writes it to state.json. Folders are relative to the store."""
 
 from __future__ import annotations
 
-from dataclasses import asdict, dataclass, field
-from typing import Any
+from dataclasses import dataclass, field
+from typing import Annotated, Any
 
+from textclf_spark.core.stored import Stored, from_stored, stored_names, to_stored
 from textclf_spark.errors import InputError, listed
 
 FORMAT_VERSION = 1
@@ -12,70 +13,67 @@ FORMAT_VERSION = 1
 
 @dataclass(frozen=True)
 class Data:
-    """A folder of Parquet files. Like every folder here, it is relative to the store."""
+    """A folder of Parquet files. Their count makes a lost file an error, not a smaller batch."""
 
-    folder: str
-    files: int
-    """So that a file which goes missing is an error, and not a smaller batch."""
+    folder: Annotated[str, Stored("folder")]
+    files: Annotated[int, Stored("files")]
 
 
 @dataclass(frozen=True)
 class StoredBatch:
-    digest: str
-    documents: int
-    training_documents: int
-    classes: dict[str, int]
-    """Training documents by label."""
-    rows: Data | None
-    """None once pruned."""
-    counts: Data | None = None
-    analyser: str = ""
-    """A digest of what made the counts."""
-    rejection: str | None = None
-    """The folder with the report on why it was rejected."""
+    """A batch of documents that the store was given, whether accepted or rejected."""
+
+    digest: Annotated[str, Stored("digest")]
+    documents: Annotated[int, Stored("documents")]
+    training_documents: Annotated[int, Stored("training_documents")]
+    classes: Annotated[dict[str, int], Stored("classes")]  # training documents by label
+    rows: Annotated[Data | None, Stored("rows")]  # None once pruned
+    counts: Annotated[Data | None, Stored("counts")] = None
+    analyser: Annotated[str, Stored("analyser")] = ""  # identifies what made the counts
+    rejection: Annotated[str | None, Stored("rejection")] = None  # the report's folder
 
 
 @dataclass(frozen=True)
 class Version:
-    number: int
-    folder: str
-    parent: int | None
-    accepted: list[str]
-    """The batches accepted so far, oldest first."""
-    batches: list[str]
-    """Those that it learned from."""
-    params: dict[str, Any]
-    settings: dict[str, Any]
-    errors: dict[str, list[int]]
-    """By label: held-out answers that were wrong, and all that were given."""
-    low_margin: float | None
-    """The margin that one in twenty held-out documents fell below."""
-    forgotten: list[str] = field(default_factory=list)
-    """Batches that it learned from, and that the store has forgotten since."""
+    """One model in the store, with the batches and settings that it was trained on."""
+
+    number: Annotated[int, Stored("number")]
+    folder: Annotated[str, Stored("folder")]
+    parent: Annotated[int | None, Stored("parent")]  # the version that it replaced
+    accepted: Annotated[list[str], Stored("accepted")]  # all accepted batches, oldest first
+    batches: Annotated[list[str], Stored("batches")]  # the batches that it was trained on
+    params: Annotated[dict[str, Any], Stored("params")]
+    settings: Annotated[dict[str, Any], Stored("settings")]
+    errors: Annotated[dict[str, list[int]], Stored("errors")]  # held-out [wrong, all] by label
+    low_margin: Annotated[float | None, Stored("low_margin")]  # 5th percentile of held-out margins
+    forgotten: Annotated[list[str], Stored("forgotten")] = field(default_factory=list)
+    """The batches that it was trained on and that the store has deleted since."""
 
 
 @dataclass(frozen=True)
 class Event:
-    id: str
-    time: str
-    command: str
-    batch: str | None
-    verdict: str
-    reasons: list[str]
-    version: int
-    """The current one afterwards."""
+    """One committed change in the store's history."""
+
+    id: Annotated[str, Stored("id")]
+    time: Annotated[str, Stored("time")]
+    command: Annotated[str, Stored("command")]
+    batch: Annotated[str | None, Stored("batch")]
+    verdict: Annotated[str, Stored("verdict")]
+    reasons: Annotated[list[str], Stored("reasons")]
+    version: Annotated[int, Stored("version")]  # the current version afterwards
 
 
 @dataclass(frozen=True)
 class State:
-    columns: dict[str, str]
-    """Those of the stored rows, and what the first batch called them."""
-    multilabel: bool
-    current: int = 0
-    versions_made: int = 0
-    batches: dict[str, StoredBatch] = field(default_factory=dict)
-    versions: list[Version] = field(default_factory=list)
-    events: list[Event] = field(default_factory=list)
+    """A store's batches, model versions and history after one change."""
+
+    columns: Annotated[dict[str, str], Stored("columns")]  # stored name: name in the first batch
+    multilabel: Annotated[bool, Stored("multilabel")]
+    current: Annotated[int, Stored("current")] = 0  # a version's number, or 0 before the first
+    versions_made: Annotated[int, Stored("versions_made")] = 0
+    batches: Annotated[dict[str, StoredBatch], Stored("batches")] = field(default_factory=dict)
+    versions: Annotated[list[Version], Stored("versions")] = field(default_factory=list)
+    events: Annotated[list[Event], Stored("events")] = field(default_factory=list)
 
     @property
     def serving(self) -> Version:
@@ -85,47 +83,45 @@ class State:
         for version in self.versions:
             if version.number == number:
                 return version
-        kept = ", ".join(str(version.number) for version in self.versions[-30:])
-        raise InputError(f"The store has no version {number}. It has {kept}.")
+        available = ", ".join(str(version.number) for version in self.versions[-30:])
+        raise InputError(f"The store has no version {number}. It has {available}.")
 
     def batch(self, name: str) -> StoredBatch:
         if name not in self.batches:
-            raise InputError(
-                f"The store has no batch {listed([name])}. It has {listed(reversed(self.batches))}."
-            )
+            available = listed(reversed(self.batches))
+            raise InputError(f"The store has no batch {listed([name])}. It has {available}.")
         return self.batches[name]
 
     def last_event(self, batch: str) -> Event | None:
         return next((event for event in reversed(self.events) if event.batch == batch), None)
 
     def standing(self, name: str) -> str:
-        """Of a batch, towards the current version."""
+        """Return whether the current version was trained on a batch, or else why not."""
         if name in self.serving.accepted:
             return "in the model" if name in self.serving.batches else "outside the window"
         event = self.last_event(name)
         return "rejected" if event and event.verdict == "rejected" else "rolled back"
 
-    def folders(self) -> set[str]:
-        """All that it refers to."""
+    def referenced_folders(self) -> set[str]:
         batches = self.batches.values()
-        data = {part.folder for b in batches for part in (b.rows, b.counts) if part}
+        tables = {table.folder for b in batches for table in (b.rows, b.counts) if table}
         reports = {batch.rejection for batch in batches if batch.rejection}
-        return data | reports | {version.folder for version in self.versions}
+        return tables | reports | {version.folder for version in self.versions}
 
     def to_json(self) -> dict[str, Any]:
-        return {"format_version": FORMAT_VERSION, **asdict(self)}
+        return {"format_version": FORMAT_VERSION, **to_stored(self)}
 
     @classmethod
     def from_json(cls, saved: dict[str, Any]) -> State:
-        batches = {
-            name: StoredBatch(
-                **batch | {k: batch[k] and Data(**batch[k]) for k in ("rows", "counts")}
-            )
-            for name, batch in saved["batches"].items()
-        }
-        return cls(
-            **{name: saved[name] for name in ("columns", "multilabel", "current", "versions_made")},
-            batches=batches,
-            versions=[Version(**version) for version in saved["versions"]],
-            events=[Event(**event) for event in saved["events"]],
-        )
+        def read_batch(batch: dict[str, Any]) -> StoredBatch:
+            tables = {
+                key: from_stored(Data, batch[key]) for key in ("rows", "counts") if batch[key]
+            }
+            return from_stored(StoredBatch, batch | tables)
+
+        # Every key is required: a default in place of a lost one would hide the damage.
+        values = {key: saved[key] for key in stored_names(State).values()}
+        values["batches"] = {name: read_batch(batch) for name, batch in saved["batches"].items()}
+        values["versions"] = [from_stored(Version, version) for version in saved["versions"]]
+        values["events"] = [from_stored(Event, event) for event in saved["events"]]
+        return from_stored(cls, values)
