@@ -1,4 +1,4 @@
-"""Write docs/settings.md from the settings' own defaults and docstrings."""
+"""Write docs/settings.md from the defaults and docstrings of the settings."""
 
 import itertools
 import json
@@ -19,7 +19,7 @@ OPENING = """\
 
 Give settings in a TOML file such as [`conf/default.toml`](../conf/default.toml), with `--set`, or
 both: `--set` wins. [In Python](python.md#settings) they can also be a dict. An unknown name or a
-bad value is refused before Spark starts.
+bad value is refused before any work starts.
 
 ```sh
 textclf run reviews.csv --out out/reviews --config conf/default.toml \\
@@ -28,7 +28,7 @@ textclf run reviews.csv --out out/reviews --config conf/default.toml \\
 
 `--set` reads a value as the setting's type, so `input.label=2024` names a column. Quote a list for
 the shell. Reach into a table with more dots: `decision.costs.ham.spam=10`. An empty value, as
-in `input.group=`, takes back a setting that is unset by default.
+in `input.group=`, clears a setting that is unset by default.
 
 ## The grid
 
@@ -36,7 +36,7 @@ A setting marked as an axis takes one value or a list. Each combination of value
 and [evaluation](evaluation.md) picks the winner. A classifier ignores the axes that it does not
 have, and candidates that are then equal merge. The defaults span 16 candidates.
 """
-SEE = {
+SEE_ALSO = {
     "input": "[input](input.md) and [splits](evaluation.md#splits)",
     "features": "[tokens](tokens.md) and [features](features.md)",
     "select": "[selection](audit.md#selection)",
@@ -51,31 +51,34 @@ CHOICES = {"select.method": [*METHODS, STRENGTH, *WRAPPERS], "model.kind": KINDS
 
 
 def is_axis(name: str, field: FieldInfo) -> bool:
-    """`input.text` has an axis's type, a list that is never empty, but is one value."""
+    """Return whether a setting is a grid axis. `input.text` has an axis's type, but is not one."""
     never_empty = any(getattr(rule, "min_length", 0) for rule in field.metadata)
     return never_empty and not name.startswith("input.")
 
 
-def default(field: FieldInfo) -> str:
+def format_default(field: FieldInfo) -> str:
     value = field.get_default(call_default_factory=True)
     if isinstance(value, tuple) and len(value) == 1:
         (value,) = value
     return "unset" if value is None else f"`{json.dumps(value)}`"
 
 
-def row(name: str, field: FieldInfo) -> str:
-    meaning = field.description
+def table_row(name: str, field: FieldInfo) -> str:
+    description = field.description
     if name in CHOICES:
-        meaning += " One of " + ", ".join(f"`{choice}`" for choice in CHOICES[name]) + "."
-    return f"| `{name}` | {default(field)} | {'yes' if is_axis(name, field) else ''} | {meaning} |"
+        description += " One of " + ", ".join(f"`{choice}`" for choice in CHOICES[name]) + "."
+    axis = "yes" if is_axis(name, field) else ""
+    return f"| `{name}` | {format_default(field)} | {axis} | {description} |"
 
 
 def page() -> str:
     lines = [OPENING]
-    for section, own in itertools.groupby(fields().items(), lambda item: item[0].split(".")[0]):
-        lines += [f"## `[{section}]`", "", f"See {SEE[section]}.", ""]
+    for section, settings in itertools.groupby(
+        fields().items(), lambda item: item[0].split(".")[0]
+    ):
+        lines += [f"## `[{section}]`", "", f"See {SEE_ALSO[section]}.", ""]
         lines += ["| Setting | Default | Axis | Meaning |", "|---|---|---|---|"]
-        lines += [*itertools.starmap(row, own), ""]
+        lines += [*itertools.starmap(table_row, settings), ""]
     return "\n".join(lines)
 
 

@@ -14,7 +14,7 @@ def test_a_value_is_read_as_its_settings_type():
     assert load(None, ["decision.costs.ham.spam=10"]).decision.costs == {"ham": {"spam": 10}}
 
 
-def test_assignments_go_over_a_file_as_windows_saves_it(tmp_path):
+def test_assignments_override_a_file_with_a_bom_and_crlf(tmp_path):
     path = tmp_path / "a.toml"
     path.write_bytes(b"\xef\xbb\xbf[evaluate]\r\nfolds = 3\r\nseed = 4\r\n")
     config = load(path, ["evaluate.seed=5"])
@@ -22,7 +22,7 @@ def test_assignments_go_over_a_file_as_windows_saves_it(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("assignment", "said"),
+    ("assignment", "message"),
     [
         ("model.alhpa=1", "no setting model.alhpa. Did you mean model.alpha"),
         ("model.min_df=1", "Did you mean features.min_df"),
@@ -40,8 +40,8 @@ def test_assignments_go_over_a_file_as_windows_saves_it(tmp_path):
         ("folds", "section.key=VALUE"),
     ],
 )
-def test_a_mistake_names_the_setting(assignment, said):
-    with pytest.raises(InputError, match=said):
+def test_a_mistake_names_the_setting(assignment, message):
+    with pytest.raises(InputError, match=message):
         load(None, [assignment])
 
 
@@ -81,7 +81,7 @@ def test_quotes_of_either_kind_keep_a_comma_in_its_value():
     assert load(None, ["features.drop=['a,']"]).features.drop == ("a,",)
 
 
-def test_the_empty_text_takes_an_optional_setting_back():
+def test_an_empty_string_clears_an_optional_setting():
     file = {"decision": {"target_precision": 0.9}, "input": {"group": "author"}}
     config = load(file, ["decision.target_precision=", "input.group=", "features.time="])
     assert (config.decision.target_precision, config.input.group) == (None, None)

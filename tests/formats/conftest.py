@@ -7,7 +7,7 @@ from textclf_spark.formats.tasks import plan_tasks, read_task
 
 @pytest.fixture(scope="session")
 def tables():
-    """The clean tables of a source, read as the executors would, but with no Spark."""
+    """The clean tables of a source, read as tasks would read them, but with no engine."""
 
     def tables(source, *, labelled=True, document_mb=16, **settings):
         limits = Limits(document_mb=document_mb)

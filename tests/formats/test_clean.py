@@ -86,9 +86,9 @@ def test_splits_take_their_usual_spellings(read, columns):
     assert read(path, "split", split="s") == ["train", *["validation"] * 3, "test"]
 
 
-@pytest.mark.parametrize(("value", "said"), [("holdout", '"holdout"'), (None, "no value")])
-def test_any_other_split_is_refused(read, columns, value, said):
-    with pytest.raises(InputError, match=f"record 2, has {said} for input.split"):
+@pytest.mark.parametrize(("value", "message"), [("holdout", '"holdout"'), (None, "no value")])
+def test_any_other_split_is_refused(read, columns, value, message):
+    with pytest.raises(InputError, match=f"record 2, has {message} for input.split"):
         read(columns(s=["train", value]), split="s")
 
 

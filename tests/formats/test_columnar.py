@@ -23,10 +23,10 @@ def store(tmp_path):
     return store
 
 
-@pytest.mark.parametrize("kind", WRITERS)
-def test_each_file_is_matched_by_its_own_names(read, store, tmp_path, kind):
-    store(f"a.{kind}", **{"review.text": ["good"], "other": [[1]], "label": [1]})
-    store(f"b.{kind}", **{"LABEL": ["0"], "Review.Text ": ["dull"]})
+@pytest.mark.parametrize("extension", WRITERS)
+def test_each_file_is_matched_by_its_own_names(read, store, tmp_path, extension):
+    store(f"a.{extension}", **{"review.text": ["good"], "other": [[1]], "label": [1]})
+    store(f"b.{extension}", **{"LABEL": ["0"], "Review.Text ": ["dull"]})
     assert read(tmp_path, text="review.text") == [("1", "good"), ("0", "dull")]
 
 
@@ -92,7 +92,7 @@ def test_a_nested_text_column_is_refused(read, store):
         read(store(text=[["a"]], label=["a"]))
 
 
-def test_a_large_file_is_shared_by_row_groups_and_rows_keep_their_numbers(read, tmp_path):
+def test_a_large_file_is_split_by_row_groups_and_rows_keep_their_numbers(read, tmp_path):
     texts = [random.Random(row).randbytes(5000).hex() for row in range(1000)]
     table = pa.table({"text": texts, "label": ["a"] * 1000, "set": ["train"] * 999 + ["?"]})
     path = tmp_path / "a.parquet"

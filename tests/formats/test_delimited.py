@@ -73,7 +73,7 @@ def test_without_a_header_columns_are_numbered(read, write, content):
     assert read(write("a.csv", content), header=False, label=1, text=2) == CLEAN
 
 
-def test_an_unclear_separator_is_asked_for(read, write):
+def test_an_ambiguous_separator_is_refused(read, write):
     path = write("a.csv", "pos;good, fun\nneg;dull, long\n")
     with pytest.raises(InputError, match=r"Set input\.separator"):
         read(path, header=False, label=1, text=2)
@@ -125,7 +125,7 @@ def test_a_malformed_record_stops_the_run_or_is_counted(read, write, line, cause
         "label,text,\npos,good,note\nneg,dull,\nneg,bad,note\n",  # too often for a spill
     ],
 )
-def test_a_spill_that_cannot_be_mended_is_refused(read, write, content):
+def test_a_spill_that_cannot_be_rejoined_is_refused(read, write, content):
     with pytest.raises(InputError, match="line 2, spills into a column with no name"):
         read(write("a.csv", content))
 
@@ -136,7 +136,7 @@ def test_quotes_are_text_in_a_tsv_that_misuses_one_however_late(read, write):
     assert (len(texts), texts[0], texts[-1]) == (502, '"quoted"', '"Hi" he said')
 
 
-def test_a_tsv_that_reads_both_ways_is_asked_about(read, write):
+def test_a_tsv_with_ambiguous_quoting_is_refused(read, write):
     path = write("a.tsv", 'label\ttext\na\t"one\nb\ttwo"\n')
     with pytest.raises(InputError, match=r"line 2, opens a quote.*input\.quotes"):
         read(path)

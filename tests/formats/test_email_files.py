@@ -102,7 +102,7 @@ def test_a_maildir_is_one_class(read, write, tmp_path):
     assert read(tmp_path, format="email") == [("ham", "seen"), ("ham", "ham"), ("spam", "spam")]
 
 
-def test_fields_serve_any_role_and_other_headers_only_if_asked(read, corpus):
+def test_fields_serve_any_role_and_other_headers_only_if_configured(read, corpus):
     source = corpus(raw=[message().as_bytes(), None], label=["a", "b"])
     roles = {"email": "raw", "time": "date", "group": "sender_domain", "keep": "Sender"}
     assert read(source, "skip time group keep_0 text_2", **roles) == [

@@ -24,11 +24,11 @@ def test_skipped_rows_are_counted_by_reason(source, write, out):
     result = textclf_spark.run([source, more], out(), {"input": {"on_error": "skip"}})
     assert result.manifest["documents"] == 20
     assert result.manifest["skipped"] == {"no_label": 2, "no_text": 1, "malformed": 1}
-    for said in ("2 skipped (no_label)", "1 skipped (no_text)", "1 skipped (malformed)"):
-        assert said in " ".join(str(result).split())
+    for message in ("2 skipped (no_label)", "1 skipped (no_text)", "1 skipped (malformed)"):
+        assert message in " ".join(str(result).split())
 
 
-def test_predict_gives_one_row_for_each_row_with_the_kept_columns(model, corpus, out):
+def test_predict_gives_one_row_for_each_row_with_the_passthrough_columns(model, corpus, out):
     texts, scores = ["good", None, "", "good", "dull"], [1.5, None, 3.0, 4.0, 5.0]
     source = corpus(text=texts, stars=scores, label=[None] * 5)
     result = textclf_spark.predict(source, model, out(), {"input": {"keep": ["stars", "text"]}})
@@ -72,8 +72,8 @@ def test_each_limit_is_refused_by_name_and_can_be_raised(
     source, out, limit, too_low, enough, config
 ):
     with pytest.raises(InputError, match=rf"limits\.{limit}"):
-        textclf_spark.evaluate(source, place := out(), config | {"limits": {limit: too_low}})
-    result = textclf_spark.evaluate(source, place, config | {"limits": {limit: enough}})
+        textclf_spark.evaluate(source, folder := out(), config | {"limits": {limit: too_low}})
+    result = textclf_spark.evaluate(source, folder, config | {"limits": {limit: enough}})
     assert result.manifest["documents"] == 20
 
 
@@ -95,10 +95,10 @@ def test_a_model_of_several_columns_takes_records(standin, corpus, out):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("name", "least"), [("zh_hotel", 0.86), ("udhr_langid", 0.98)])
-def test_default_settings_are_accurate_in_other_scripts(standin, corpora, out, name, least):
+@pytest.mark.parametrize(("name", "min_accuracy"), [("zh_hotel", 0.86), ("udhr_langid", 0.98)])
+def test_default_settings_are_accurate_in_other_scripts(standin, corpora, out, name, min_accuracy):
     rows = textclf_spark.evaluate(corpora / f"{name}.parquet", out()).pandas("predictions")
-    assert (rows["predicted"] == rows["label"]).mean() >= least
+    assert (rows["predicted"] == rows["label"]).mean() >= min_accuracy
 
 
 def test_an_audit_of_empty_texts_says_that_it_found_nothing(standin, corpus, out):

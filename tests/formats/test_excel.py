@@ -42,7 +42,7 @@ def test_the_sheet_with_the_columns_is_read_with_typed_cells(read, workbook):
     ]
 
 
-def test_two_sheets_of_data_need_choosing(read, workbook):
+def test_two_sheets_of_data_need_input_sheet(read, workbook):
     path = workbook(a=[["label", "text"], ["x", "one"]], b=[["label", "text"], ["y", "two"]])
     with pytest.raises(InputError, match=r'sheets "a", "b". Set input\.sheet'):
         read(path)

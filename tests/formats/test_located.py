@@ -40,7 +40,7 @@ def test_folders_patterns_and_lists_give_each_file_once(read, folder, names, tex
     assert read([folder / name for name in names], "text_0") == list(texts)
 
 
-def test_the_places_are_what_was_named_or_matched(folder):
+def test_the_locations_are_what_was_named_or_matched(folder):
     places = find([folder / "deep", f"{folder}/a.*"]).places
     assert places == (Location.of(folder / "deep"), Location.of(folder / "a.csv"))
 
@@ -50,7 +50,7 @@ def test_a_link_has_the_format_of_its_own_name(read, write, tmp_path):
     assert read(tmp_path / "a.csv") == [("x", "a")]
 
 
-def test_a_link_to_nothing_is_not_passed_over(folder):
+def test_a_broken_link_is_refused(folder):
     (folder / "gone.csv").symlink_to(folder / "nowhere")
     with pytest.raises(InputError, match=r"gone\.csv"):
         find(folder)
@@ -58,7 +58,7 @@ def test_a_link_to_nothing_is_not_passed_over(folder):
 
 def test_mistakes_are_refused_before_anything_is_read(folder, write, tmp_path):
     (tmp_path / "bare").mkdir()
-    for source, settings, said in [
+    for source, settings, message in [
         (folder / "b.csv", {}, "b.csv does not exist"),
         (folder / "*.orc", {}, "matches nothing"),
         (tmp_path / "bare", {}, "input is empty"),
@@ -70,11 +70,11 @@ def test_mistakes_are_refused_before_anything_is_read(folder, write, tmp_path):
         (write("old.xls", b"\xd0\xcf"), {}, "Save it as .xlsx"),
         ([folder, write("x.dat", "?")], {}, "x.dat does not tell its format"),
     ]:
-        with pytest.raises(InputError, match=said):
+        with pytest.raises(InputError, match=message):
             find(source, **settings)
 
 
-def test_a_table_is_only_named():
+def test_locating_a_table_does_not_open_it():
     assert find("table:db.t").table == find("db.t", format="table").table == "db.t"
 
 

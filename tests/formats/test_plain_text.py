@@ -55,7 +55,7 @@ def test_a_file_per_class_is_labelled_by_its_name(read, write, names, labels):
     assert read(paths, format="lines") == [(first, "a\x85b"), (first, "c"), (second, "d")]
 
 
-def test_a_txt_file_could_be_anything_so_its_format_is_asked_for(read, write):
+def test_a_txt_file_could_be_anything_so_it_needs_an_explicit_format(read, write):
     with pytest.raises(InputError, match=r"pos.txt does not tell its format. Set input\.format"):
         read(write("pos.txt", "good\n"))
 

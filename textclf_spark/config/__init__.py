@@ -1,4 +1,4 @@
-"""Settings. Every mistake in them is found here, before Spark starts."""
+"""Load and validate the settings, so that a mistake is refused before any work starts."""
 
 from textclf_spark.config.loading import ConfigLike, load
 from textclf_spark.config.settings import Config

@@ -1,4 +1,4 @@
-"""What every section of the settings shares."""
+"""The base class, field types and validators that the sections of the settings share."""
 
 import os
 import sys
@@ -31,6 +31,8 @@ T = TypeVar("T")
 
 
 class Section(BaseModel):
+    """An immutable table of settings, which refuses unknown names."""
+
     model_config = ConfigDict(
         frozen=True,
         extra="forbid",
@@ -38,29 +40,28 @@ class Section(BaseModel):
         coerce_numbers_to_str=True,
         use_attribute_docstrings=True,
     )
-    _empty_is_a_value: ClassVar[tuple[str, ...]] = ()
+    _keeps_empty_string: ClassVar[tuple[str, ...]] = ()
 
     @field_validator("*", mode="before")
     @classmethod
-    def _unset(cls, value: Any, info: ValidationInfo) -> Any:
-        """TOML has no null, so the empty text takes back a setting that is optional."""
+    def _empty_to_none(cls, value: Any, info: ValidationInfo) -> Any:
+        """Treat "" as unset for an optional setting, since TOML has no null."""
         name = str(info.field_name)
-        optional = cls.model_fields[name].default is None and name not in cls._empty_is_a_value
+        optional = cls.model_fields[name].default is None and name not in cls._keeps_empty_string
         return None if optional and isinstance(value, str) and not value else value
 
 
 def _as_list(value: Any) -> Any:
-    """In Python, an axis is as often a range or a NumPy array, and a file a Path."""
-    several = isinstance(value, list | tuple | range) or getattr(value, "ndim", 0) == 1
-    values = value if several else [value]
-    return [os.fspath(own) if isinstance(own, os.PathLike) else own for own in values]
+    """Convert one value, a sequence or a NumPy array to a list, and paths to strings."""
+    is_sequence = isinstance(value, list | tuple | range) or getattr(value, "ndim", 0) == 1
+    values = value if is_sequence else [value]
+    return [os.fspath(item) if isinstance(item, os.PathLike) else item for item in values]
 
 
-# One value or a list of them.
-Several = Annotated[tuple[T, ...], BeforeValidator(_as_list)]
-# The same, but never empty. In the grid's sections, a list is an axis.
+OneOrMany = Annotated[tuple[T, ...], BeforeValidator(_as_list)]
+# Like OneOrMany, but never empty. In [features], [select] and [model] it is an axis of the grid.
 Axis = Annotated[tuple[T, ...], BeforeValidator(_as_list), Field(min_length=1)]
-Share = Annotated[float, Field(gt=0, lt=1)]
+Fraction = Annotated[float, Field(gt=0, lt=1)]
 
 
 def one_of(registry: Collection[str]) -> AfterValidator:
@@ -78,7 +79,7 @@ def one_of(registry: Collection[str]) -> AfterValidator:
 
 
 def either(expected: str) -> WrapValidator:
-    """One message for a setting of several types, in place of one for each type."""
+    """Give a union type one error message, in place of one for each of its members."""
 
     def check(value: Any, validate: ValidatorFunctionWrapHandler) -> Any:
         try:
@@ -89,11 +90,11 @@ def either(expected: str) -> WrapValidator:
     return WrapValidator(check)
 
 
-def read_toml(place: Location) -> dict[str, Any]:
+def read_toml(location: Location) -> dict[str, Any]:
     try:
-        return parse_toml(place.read_bytes().decode("utf-8-sig"))
+        return parse_toml(location.read_bytes().decode("utf-8-sig"))
     except OSError as error:
-        raise InputError(f"Cannot read {place}: {error}") from error
+        raise InputError(f"Cannot read {location}: {error}") from error
     except ValueError as error:
         hint = ". Put text with a backslash in 'single quotes'." if "'\\'" in str(error) else ""
-        raise InputError(f"{place} is not valid TOML in UTF-8: {error}{hint}") from error
+        raise InputError(f"{location} is not valid TOML in UTF-8: {error}{hint}") from error

@@ -1,4 +1,4 @@
-"""Settings from a TOML file or a dict, with `--set` on top."""
+"""Load settings from a TOML file or a dict, and apply `--set` assignments on top."""
 
 import os
 import re
@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any, get_origin
 
 from textclf_spark.config.base import parse_toml, read_toml
-from textclf_spark.config.settings import Config, fields, unknown
+from textclf_spark.config.settings import Config, describe_unknown, fields
 from textclf_spark.errors import InputError, listed
 from textclf_spark.storage.location import Location
 
@@ -14,27 +14,28 @@ ConfigLike = Config | Mapping[str, Any] | str | os.PathLike[str] | None
 
 
 def load(config: ConfigLike, assignments: Iterable[str] = ()) -> Config:
+    """Validate `config` with the `section.key=VALUE` assignments. A Config is returned as is."""
     if isinstance(config, Config):
         return config
-    sections = (
-        read_toml(Location.of(config)) if isinstance(config, str | os.PathLike) else config or {}
-    )
+    if isinstance(config, str | os.PathLike):
+        config = read_toml(Location.of(config))
+    sections = config or {}
     if not isinstance(sections, Mapping):
         raise InputError(f"config is a TOML file, a dict or a Config, not {listed([config])}.")
     for assignment in assignments:
-        sections = _assigned(sections, *_parse(assignment))
+        sections = _set_nested(sections, *_parse_assignment(assignment))
     return Config(**{str(name): section for name, section in sections.items()})
 
 
-def _parse(assignment: str) -> tuple[list[str], Any]:
-    """Values stay text, for validation to read as the setting's type: `2024` can name a column."""
+def _parse_assignment(assignment: str) -> tuple[list[str], Any]:
+    """Return the key's path and the value. It stays text, since `2024` can name a column."""
     key, equals, text = assignment.partition("=")
     if not equals or not key.strip():
         raise InputError(f"--set takes section.key=VALUE, not {listed([assignment])}.")
-    path = _split(key, ".")
+    path = _split_outside_quotes(key, ".")
     name = ".".join(path[:2])
     if name not in fields():
-        raise InputError(unknown(name))
+        raise InputError(describe_unknown(name))
     # A separator can be a space or a tab.
     text = text.strip() or text
     if text.startswith("{") and "dict" in str(fields()[name].annotation):
@@ -43,22 +44,22 @@ def _parse(assignment: str) -> tuple[list[str], Any]:
         except ValueError as error:
             raise InputError(f"{name} = {text} is not a valid TOML table: {error}") from error
     if get_origin(fields()[name].annotation) is tuple and text[:1] + text[-1:] == "[]":
-        return path, _split(text[1:-1], ",")
-    return path, _unquoted(text)
+        return path, _split_outside_quotes(text[1:-1], ",")
+    return path, _unquote(text)
 
 
-def _split(text: str, separator: str) -> list[str]:
+def _split_outside_quotes(text: str, separator: str) -> list[str]:
     part = rf"""\s*(?:"[^"]*"|'[^']*')\s*(?=[{separator}]|$)|[^{separator}]+"""
     parts = re.findall(part, " ".join(text.splitlines()))
-    return [_unquoted(part.strip()) for part in parts if part.strip()]
+    return [_unquote(part.strip()) for part in parts if part.strip()]
 
 
-def _unquoted(text: str) -> str:
+def _unquote(text: str) -> str:
     return text[1:-1] if len(text) > 1 and text[0] == text[-1] and text[0] in "'\"" else text
 
 
-def _assigned(table: object, path: list[str], value: Any) -> Any:
+def _set_nested(table: object, path: list[str], value: Any) -> Any:
     if not path:
         return value
     table = table if isinstance(table, Mapping) else {}
-    return {**table, path[0]: _assigned(table.get(path[0]), path[1:], value)}
+    return {**table, path[0]: _set_nested(table.get(path[0]), path[1:], value)}

@@ -1,4 +1,4 @@
-"""The [decision] section, once the classes are known."""
+"""Turn the [decision] section into a decision policy, once the classes are known."""
 
 from collections.abc import Mapping
 
@@ -15,45 +15,46 @@ from textclf_spark.errors import InputError, listed
 
 
 def policy(config: Config, plan: FoldPlan) -> DecisionPolicy:
+    """Resolve the labels in [decision] to class indices, refusing any that training lacks."""
     decision, multilabel = config.decision, plan.layout.multilabel
-    asked = [name for name, value in decision if value != getattr(Decision(), name)]
-    if multilabel and (unfit := [name for name in asked if name != "calibrate"]):
+    changed = [name for name, value in decision if value != getattr(Decision(), name)]
+    if multilabel and (invalid := [name for name in changed if name != "calibrate"]):
         raise InputError(
-            f"decision.{unfit[0]} needs one label per document. In a multi-label task each class "
-            "has a threshold of its own: steer those with evaluate.beta."
+            f"decision.{invalid[0]} needs one label per document. In a multi-label task each class "
+            "has a separate threshold: tune those with evaluate.beta."
         )
-    shares = plan.layout.class_sizes(plan.final.train) / plan.size
+    class_shares = plan.layout.class_sizes(plan.final.train) / plan.size
 
-    def position(setting: str, label: str) -> int:
-        if (clean := tidy(label) or "") not in plan.classes:
+    def class_index(setting: str, label: str) -> int:
+        if (tidied := tidy(label) or "") not in plan.classes:
             raise InputError(
                 f"decision.{setting} names {listed([label])}, which no training document has. "
                 f"The classes are {listed(plan.classes)}."
             )
-        return plan.classes.index(clean)
+        return plan.classes.index(tidied)
 
-    def by_class(setting: str, given: object, others: float) -> Floats:
-        values = np.full(len(shares), others)
-        for label, value in given.items() if isinstance(given, Mapping) else ():
-            values[position(setting, label)] = value
+    def per_class(setting: str, by_label: object, default: float) -> Floats:
+        values = np.full(len(class_shares), default)
+        for label, value in by_label.items() if isinstance(by_label, Mapping) else ():
+            values[class_index(setting, label)] = value
         return values
 
-    weights = by_class("class_weights", decision.class_weights, 1.0)
+    weights = per_class("class_weights", decision.class_weights, 1.0)
     if decision.class_weights == "balanced":
-        weights = 1 / (len(shares) * shares)
-    priors = by_class("priors", decision.priors, 0.0 if isinstance(decision.priors, dict) else 1.0)
-    if lacking := [label for label, prior in zip(plan.classes, priors, strict=True) if not prior]:
-        raise InputError(f"decision.priors needs every class. It lacks {listed(lacking)}.")
-    given = [
-        (position("costs", true), position("costs", predicted), cost)
+        weights = 1 / (len(class_shares) * class_shares)
+    priors = per_class("priors", decision.priors, 0.0 if isinstance(decision.priors, dict) else 1.0)
+    if missing := [label for label, prior in zip(plan.classes, priors, strict=True) if not prior]:
+        raise InputError(f"decision.priors needs every class. It lacks {listed(missing)}.")
+    costs = [
+        (class_index("costs", true), class_index("costs", predicted), cost)
         for true, row in decision.costs.items()
         for predicted, cost in row.items()
     ]
     return DecisionPolicy(
-        Costs(weights.tolist(), given, decision.reject_cost),
+        Costs(weights.tolist(), costs, decision.reject_cost),
         multilabel,
         decision.calibrate,
-        () if decision.priors == "learned" else (priors / priors.sum() / shares).tolist(),
+        () if decision.priors == "learned" else (priors / priors.sum() / class_shares).tolist(),
         decision.min_probability,
         decision.target_precision,
         config.evaluate.beta,

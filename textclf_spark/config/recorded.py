@@ -1,58 +1,60 @@
-"""Settings as a store records them, and the candidate that it keeps."""
+"""Record settings in a store, merge them with new ones, and narrow them to one candidate."""
 
 from collections.abc import Mapping
 from typing import Any
 
 from textclf_spark.config.settings import Config, grid
 
-# The kind comes first, since it decides which other axes have a say.
-_GRID = ("model", "features", "select")
+# [model] comes first, since model.kind decides which other axes apply.
+_GRID_SECTIONS = ("model", "features", "select")
 
 
 def record(config: Config) -> dict[str, Any]:
-    """Only what the user set: some defaults depend on whether a setting was given."""
+    """Return only what the user set, since some defaults depend on what was set."""
     return config.model_dump(mode="json", exclude_unset=True)
 
 
-def overlaid(recorded: Mapping[str, Any], given: Mapping[str, Any]) -> Config:
-    changed = {name: _on_top(recorded.get(name), own) for name, own in given.items() if own}
-    return Config(**{**recorded, **changed})
+def overlaid(recorded: Mapping[str, Any], overrides: Mapping[str, Any]) -> Config:
+    """Return the recorded settings with `overrides` merged in."""
+    merged = {name: _merge(recorded.get(name), new) for name, new in overrides.items() if new}
+    return Config(**{**recorded, **merged})
 
 
-def _on_top(old: Any, new: Any) -> Any:
-    """Tables merge, as they do under `--set`. An empty one clears what was there."""
+def _merge(old: Any, new: Any) -> Any:
+    """Merge tables recursively, as `--set` does. An empty table or a plain value replaces."""
     if not (isinstance(old, Mapping) and isinstance(new, Mapping) and new):
         return new
-    return {**old, **{key: _on_top(old.get(key), value) for key, value in new.items()}}
+    return {**old, **{key: _merge(old.get(key), value) for key, value in new.items()}}
 
 
 def pinned(config: Config, params: Mapping[str, Any]) -> Config:
-    """With each axis narrowed to a candidate's value, where the axis still offers that."""
+    """Narrow each axis to its value in a candidate's `params`, if the axis still has that value."""
     axes = {axis for candidate in grid(config) for axis in candidate.params}
-    for section in _GRID:
+    for section in _GRID_SECTIONS:
         for axis, values in getattr(config, section):
             if axis in axes and len(values) > 1:
-                options = [_with(config, section, axis, value) for value in values]
-                whole = [c for c in options if params in (point.params for point in grid(c))]
-                config = next(iter(whole or [c for c in options if _has(c, axis, params)]), config)
+                narrowed = [_with_axis_value(config, section, axis, value) for value in values]
+                exact = [c for c in narrowed if params in (point.params for point in grid(c))]
+                matching = exact or [c for c in narrowed if _agrees_on_axis(c, axis, params)]
+                config = matching[0] if matching else config
     return config
 
 
-def _with(config: Config, section: str, axis: str, value: object) -> Config:
+def _with_axis_value(config: Config, section: str, axis: str, value: object) -> Config:
     narrowed = getattr(config, section).model_copy(update={axis: (value,)})
     return config.model_copy(update={section: narrowed})
 
 
-def _has(config: Config, axis: str, params: Mapping[str, Any]) -> bool:
-    """Params leave out an axis that is at its default, or that has no say."""
+def _agrees_on_axis(config: Config, axis: str, params: Mapping[str, Any]) -> bool:
+    """Compare one axis with `params`, which omits an axis that is unused or at its default."""
     return all(candidate.params.get(axis) == params.get(axis) for candidate in grid(config))
 
 
 def differences(old: Config, new: Config) -> list[str]:
-    """The settings that shape a model and are not the same in both."""
+    """Return the names of the settings that affect the model and differ between the two."""
     names = [
         f"{section}.{name}"
-        for section in (*_GRID, "decision")
+        for section in (*_GRID_SECTIONS, "decision")
         for name, value in getattr(new, section)
         if value != getattr(getattr(old, section), name)
     ]

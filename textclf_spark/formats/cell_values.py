@@ -1,10 +1,13 @@
-"""Single values: labels, splits and times, as users write them."""
+"""Parse and check single cell values: split names, times and labels."""
 
+import re
 from collections.abc import Collection
 
 from textclf_spark.core.values import Moment, canonical, moment, tidy
 from textclf_spark.errors import InputError, listed
+from textclf_spark.formats.options import Options
 
+_LOOKS_LIKE_A_LIST = re.compile(r"[,;|]|^\s*\[")
 SPLITS = {
     **dict.fromkeys(["train", "training"], "train"),
     **dict.fromkeys(["validation", "validate", "valid", "val", "dev", "development"], "validation"),
@@ -12,7 +15,8 @@ SPLITS = {
 }
 
 
-def split(text: str) -> str | None:
+def parse_split(text: str) -> str | None:
+    """Return "train", "validation" or "test" for any usual spelling, or None for a blank."""
     if (name := tidy(text)) is None:
         return None
     if name.lower() not in SPLITS:
@@ -20,10 +24,10 @@ def split(text: str) -> str | None:
     return SPLITS[name.lower()]
 
 
-def seconds(text: str) -> float | None:
-    """Seconds since 1970, in UTC unless the text gives an offset. A number stays as it is."""
-    found = moment(text)
-    return found.when.timestamp() if isinstance(found, Moment) else found
+def parse_time(text: str) -> float | None:
+    """Return seconds since 1970, in UTC unless the text has an offset. Numbers are unchanged."""
+    parsed = moment(text)
+    return parsed.when.timestamp() if isinstance(parsed, Moment) else parsed
 
 
 def check_labels(labels: Collection[str]) -> None:
@@ -37,3 +41,20 @@ def check_labels(labels: Collection[str]) -> None:
                 "spacing, a full stop or a decimal zero. Spell each class in one way, or set "
                 "input.exact_labels = true if they are different classes."
             )
+
+
+def as_label_list(label: str, where: object, options: Options) -> list[str] | None:
+    """Wrap one label in a list. A blank is None (missing), since [] would mean "no class"."""
+    if _LOOKS_LIKE_A_LIST.search(label) and not options.exact_labels:
+        raise InputError(
+            f"{where} has {listed([label])}, which could be one label or several. Give several as "
+            "a list, in JSON or Parquet. If it is one, set input.exact_labels = true."
+        )
+    return [label] if label.strip() else None
+
+
+def unexpected_list_error(where: str) -> InputError:
+    return InputError(
+        f"{where} has a list of labels, where the input's first records have one label each. "
+        "Set input.multilabel = true."
+    )

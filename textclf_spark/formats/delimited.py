@@ -1,4 +1,4 @@
-"""CSV and TSV, by Python's strict reader: Spark's and Arrow's merge broken rows silently."""
+"""Read CSV and TSV with Python's strict reader: Spark's and Arrow's silently merge broken rows."""
 
 import csv
 import re
@@ -9,14 +9,13 @@ from itertools import chain, islice
 
 from textclf_spark.errors import InputError, listed
 from textclf_spark.formats import header_rows
-from textclf_spark.formats.files import File
+from textclf_spark.formats.files import File, iter_lines
 from textclf_spark.formats.options import Options
 from textclf_spark.formats.records import Record
-from textclf_spark.formats.streams import lines
 
 _SEPARATORS = ",\t;|"
 _HEAD_LINES = 200
-_SEP_LINE = re.compile(r'"?sep=(.)"?[,;\t ]*[\r\n]*', re.IGNORECASE)
+_EXCEL_SEP_LINE = re.compile(r'"?sep=(.)"?[,;\t ]*[\r\n]*', re.IGNORECASE)
 _QUOTED = re.compile(r'"[^"]*(?:""[^"]*)*"')
 
 
@@ -36,44 +35,43 @@ class _Dialect:
         )
 
     def sample(self, head: list[str]) -> list[list[str]]:
-        """The first rows, read leniently: faults are reported when the file is read in earnest."""
+        """Parse the first non-blank rows leniently. The full read reports any errors."""
         rows = self.reader((line.replace("\0", "") for line in head), strict=False)
+        non_blank = (row for row in rows if not header_rows.is_blank(row))
         try:
-            return list(
-                islice(
-                    (row for row in rows if not header_rows.is_blank(row)), header_rows.HEAD_ROWS
-                )
-            )
+            return list(islice(non_blank, header_rows.HEADER_SEARCH_ROWS))
         except csv.Error:
             return []
 
 
 def read_delimited(file: File, options: Options) -> Iterator[Record]:
-    # The limit is the whole process's, so it is only ever raised.
-    csv.field_size_limit(max(csv.field_size_limit(), min(options.document_bytes, 2**31 - 1)))
-    source = lines(file, options)
+    """Yield a file's records, after detecting its separator, quoting and padding."""
+    # The limit is global to the process, so never lower it.
+    csv.field_size_limit(max(csv.field_size_limit(), min(options.max_document_bytes, 2**31 - 1)))
+    source = iter_lines(file, options)
     head = list(islice(source, _HEAD_LINES))
     separator = options.separator
-    if head and (declared := _SEP_LINE.fullmatch(head[0])):
+    if head and (declared := _EXCEL_SEP_LINE.fullmatch(head[0])):
         separator, head[0] = separator or declared[1], "\n"
-    separator = separator or _separator(head, file, options)
+    separator = separator or _detect_separator(head, file, options)
     quotes = options.quotes
     if quotes is None:
         quotes = separator != "\t" or _tsv_has_quoting(file, options)
     dialect = _Dialect(separator, quotes, _is_padded(head, separator, file, options))
-    rows = _rows(chain(head, source), dialect, file)
-    yield from header_rows.records(rows, file, options, separator)
+    rows = _parse_rows(chain(head, source), dialect, file)
+    yield from header_rows.to_records(rows, file, options, separator)
 
 
-def _separator(head: list[str], file: File, options: Options) -> str:
-    """The one under which a header names the columns, or else rows are of one width."""
-    usual = "\t" if file.format == "tsv" else ","
+def _detect_separator(head: list[str], file: File, options: Options) -> str:
+    """Return the separator that reveals the header, or else gives most rows the same width."""
+    default = "\t" if file.format == "tsv" else ","
     scores = {}
-    for separator in dict.fromkeys(usual + _SEPARATORS):
-        rows = _Dialect(separator, separator != "\t" or options.header, True).sample(head)
+    for separator in dict.fromkeys(default + _SEPARATORS):
+        rows = _Dialect(separator, separator != "\t" or options.header, padded=True).sample(head)
         widths = [len(row) for row in rows] or [0]
-        if options.header and (top := header_rows.find_header(rows, file, options)) is not None:
-            scores[separator] = (1, widths[top])
+        header = header_rows.find_header(rows, file, options) if options.header else None
+        if header is not None:
+            scores[separator] = (1, widths[header])
         else:
             width = max(widths, key=widths.count)
             scores[separator] = (0, widths.count(width) if width > 1 else 0)
@@ -86,64 +84,61 @@ def _separator(head: list[str], file: File, options: Options) -> str:
 
 
 def _is_padded(head: list[str], separator: str, file: File, options: Options) -> bool:
-    """Only if the header, or every first row, says so: otherwise a leading space is text."""
+    """Return whether a space follows every separator in the header (if none, the first rows)."""
     if options.header:
-        dialect = _Dialect(separator, padded=True)
-        top = (
-            line
-            for line in head
-            if header_rows.find_header(dialect.sample([line]), file, options) == 0
-        )
-        head = list(islice(top, 1))
-    bare = _QUOTED.sub("x", "".join(head))
-    text = "".join(line.rstrip(separator + " ") for line in re.split("[\r\n]", bare))
+        parse = _Dialect(separator, padded=True).sample
+        headers = (row for row in head if header_rows.find_header(parse([row]), file, options) == 0)
+        head = list(islice(headers, 1))
+    unquoted = _QUOTED.sub("x", "".join(head))
+    text = "".join(line.rstrip(separator + " ") for line in re.split("[\r\n]", unquoted))
     return separator != " " and 0 < text.count(separator) == text.count(separator + " ")
 
 
 def _tsv_has_quoting(file: File, options: Options) -> bool:
-    """Half of all TSV files quote as CSV does, and in the rest a quote is only a character.
+    """Return whether a TSV file quotes its fields as CSV does. About half of them do.
 
-    It is a character if some field misuses it, and yet every line is a whole row. That takes a
-    pass of its own, because the first such field can be anywhere.
+    Quotes are ordinary text if some field misuses one, and yet every line is a whole row. Finding
+    out takes an extra pass, because the first such field can be anywhere.
     """
 
     def source() -> Iterator[str]:
-        return islice(lines(file, options), _HEAD_LINES if options.peeking else None)
+        return islice(iter_lines(file, options), _HEAD_LINES if options.peeking else None)
 
-    width, misused = 0, False
+    n_tabs, misused = 0, False
     for line in source():
         # Titles above the first row have no tab.
-        if not line.isspace() and (width := width or line.count("\t")) != line.count("\t"):
+        if not line.isspace() and (n_tabs := n_tabs or line.count("\t")) != line.count("\t"):
             return True
         if not misused and '"' in line:
             fields = (field.strip(" ") for field in line.rstrip("\r\n").split("\t"))
             misused = any('"' in field and not _QUOTED.fullmatch(field) for field in fields)
     if not misused:
         return True
-    spanning = None
+    position = None
     try:
         for number, row in enumerate(_Dialect("\t").reader(source()), 1):
-            if len(row) not in (1, width + 1) and not header_rows.is_blank(row):
+            if len(row) not in (1, n_tabs + 1) and not header_rows.is_blank(row):
                 return False
-            if spanning is None and any("\n" in cell or "\r" in cell for cell in row):
-                spanning = f"line {number}"
+            if position is None and any("\n" in cell or "\r" in cell for cell in row):
+                position = f"line {number}"
     except csv.Error:
         return False
-    if spanning is None or options.peeking:
+    if position is None or options.peeking:
         return False
     raise InputError(
-        f"{file}, {spanning}, opens a quote that closes on a later line, yet each line is a whole "
+        f"{file}, {position}, opens a quote that closes on a later line, yet each line is a whole "
         "row. Set input.quotes = true if that is one text, or false if quotes are ordinary text."
     )
 
 
-def _rows(source: Iterator[str], dialect: _Dialect, file: File) -> Iterator[header_rows.Row]:
-    taken: list[str] = []
-    again: deque[str] = deque()
+def _parse_rows(source: Iterator[str], dialect: _Dialect, file: File) -> Iterator[header_rows.Row]:
+    """Yield each row with its line number. After a quoting error, resume at the next record."""
+    row_lines: list[str] = []
+    to_reread: deque[str] = deque()
 
     def feed() -> Iterator[str]:
-        while line := again.popleft() if again else next(source, ""):
-            taken.append(line)
+        while line := to_reread.popleft() if to_reread else next(source, ""):
+            row_lines.append(line)
             yield line
 
     number = 1
@@ -151,40 +146,40 @@ def _rows(source: Iterator[str], dialect: _Dialect, file: File) -> Iterator[head
         try:
             for cells in dialect.reader(feed()):
                 yield f"line {number}", cells
-                number += len(taken)
-                taken.clear()
+                number += len(row_lines)
+                row_lines.clear()
             return
         except csv.Error as error:
             if "field limit" in str(error):
                 raise InputError(
                     f"{file}, line {number}, has a field over limits.document_mb, or a quote that "
-                    "never closes. Mend the quote, or raise that limit."
+                    "never closes. Fix the quote, or raise that limit."
                 ) from error
-            yield f"line {number}", _problem(error)
-            # An open quote has swallowed the lines after it, which are records of their own.
-            again.extendleft(reversed(taken[1:]))
-            again.extend(islice(source, max(_HEAD_LINES - len(again), 0)))
-            own = _lines_until_closed(again, dialect) if taken[0].count('"') % 2 else 0
-            for _ in range(own):
-                again.popleft()
-            number += 1 + own
-            taken.clear()
+            yield f"line {number}", _describe_error(error)
+            # An open quote has swallowed the lines after it, which may be valid records.
+            to_reread.extendleft(reversed(row_lines[1:]))
+            to_reread.extend(islice(source, max(_HEAD_LINES - len(to_reread), 0)))
+            n_broken = _lines_until_closed(to_reread, dialect) if row_lines[0].count('"') % 2 else 0
+            for _ in range(n_broken):
+                to_reread.popleft()
+            number += 1 + n_broken
+            row_lines.clear()
 
 
 def _lines_until_closed(following: Iterable[str], dialect: _Dialect) -> int:
-    """How many lines a broken record still takes: 0 if another quoted field opens first."""
+    """Count the remaining lines of a broken record: 0 if another quoted field opens first."""
     separator = re.escape(dialect.separator)
     start, end = f"(?:^|{separator}{' ?' * dialect.padded})", rf"{separator}|\s*$"
-    edge = re.compile(f'(?P<closes>"(?={end}))|{start}"(?!{end})')
+    field_edge = re.compile(f'(?P<closes>"(?={end}))|{start}"(?!{end})')
     for count, line in enumerate(islice(following, _HEAD_LINES), 1):
-        if (found := edge.search(line)) and not found["closes"]:
+        if (match := field_edge.search(line)) and not match["closes"]:
             return 0
         if line.count('"') % 2:
-            return count if found else 0
+            return count if match else 0
     return 0
 
 
-def _problem(error: csv.Error) -> str:
+def _describe_error(error: csv.Error) -> str:
     if "NUL" in str(error):
         return "holds a zero byte, which Python 3.10 cannot read as CSV"
     return (

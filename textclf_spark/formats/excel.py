@@ -1,4 +1,4 @@
-"""Excel workbooks, through the optional openpyxl."""
+"""Read Excel workbooks, through the optional openpyxl."""
 
 import warnings
 from collections.abc import Iterator
@@ -9,10 +9,9 @@ from xml.etree.ElementTree import ParseError
 from textclf_spark.core.values import written
 from textclf_spark.errors import InputError, listed
 from textclf_spark.formats import header_rows
-from textclf_spark.formats.files import File
+from textclf_spark.formats.files import File, open_bytes
 from textclf_spark.formats.options import Options
 from textclf_spark.formats.records import Record
-from textclf_spark.formats.streams import open_bytes
 
 
 def read_excel(file: File, options: Options) -> Iterator[Record]:
@@ -20,7 +19,7 @@ def read_excel(file: File, options: Options) -> Iterator[Record]:
         from openpyxl import load_workbook
     except ImportError as error:
         raise InputError(
-            f"Reading {file} needs openpyxl, on the driver and the executors. "
+            f"Reading {file} needs openpyxl, on every machine that reads it. "
             'Run: pip install "textclf-spark[excel]"'
         ) from error
     if not file.size:
@@ -30,13 +29,14 @@ def read_excel(file: File, options: Options) -> Iterator[Record]:
             with warnings.catch_warnings():
                 warnings.simplefilter("ignore")  # about styles, which do not concern us
                 book = load_workbook(stream, read_only=True, data_only=True)
-            yield from header_rows.records(_rows(_sheet(book, file, options)), file, options, ",")
+            rows = _read_rows(_choose_sheet(book, file, options))
+            yield from header_rows.to_records(rows, file, options, ",")
         except (KeyError, ParseError) as error:
-            raise InputError(f"{file} is not a whole .xlsx workbook: {error}") from error
+            raise InputError(f"{file} is not a complete .xlsx workbook: {error}") from error
 
 
-def _sheet(book: Any, file: File, options: Options) -> Any:
-    """The sheet that was asked for, or else the only one that has the columns."""
+def _choose_sheet(book: Any, file: File, options: Options) -> Any:
+    """Return the sheet that input.sheet names, or else the only one that has the columns."""
     sheets = {sheet.title: sheet for sheet in book.worksheets}
     if options.sheet is not None:
         if options.sheet not in sheets:
@@ -45,24 +45,23 @@ def _sheet(book: Any, file: File, options: Options) -> Any:
                 f"Its sheets are: {listed(sheets)}."
             )
         return sheets[options.sheet]
-    heads = {name: _head(sheet) for name, sheet in sheets.items()}
-    used = [name for name, head in heads.items() if head]
-    fitting = [
+    heads = {
+        name: [cells for _, cells in islice(_read_rows(sheet), header_rows.HEADER_SEARCH_ROWS)]
+        for name, sheet in sheets.items()
+    }
+    non_empty = [name for name, head in heads.items() if head]
+    matching = [
         name
-        for name in used
+        for name in non_empty
         if not options.header or header_rows.find_header(heads[name], file, options) is not None
     ]
-    if len(fitting) > 1:
-        raise InputError(f"{file} has data on the sheets {listed(fitting)}. Set input.sheet.")
-    return sheets[(fitting or used or list(sheets))[0]]
+    if len(matching) > 1:
+        raise InputError(f"{file} has data on the sheets {listed(matching)}. Set input.sheet.")
+    return sheets[(matching or non_empty or list(sheets))[0]]
 
 
-def _head(sheet: Any) -> list[list[str]]:
-    rows = (cells for _, cells in _rows(sheet) if not header_rows.is_blank(cells))
-    return list(islice(rows, header_rows.HEAD_ROWS))
-
-
-def _rows(sheet: Any) -> Iterator[tuple[str, list[str]]]:
+def _read_rows(sheet: Any) -> Iterator[tuple[str, list[str]]]:
+    """Yield the position and the cells, as text, of each row that is not blank."""
     # Some writers record the wrong size, and openpyxl would stop there.
     sheet.reset_dimensions()
     width = 0

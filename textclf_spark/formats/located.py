@@ -1,4 +1,4 @@
-"""Find the input, and refuse what can be seen to be wrong before Spark starts."""
+"""Find the input, and refuse any mistake that can be seen before any work starts."""
 
 from __future__ import annotations
 
@@ -14,10 +14,10 @@ import pyarrow as pa
 from textclf_spark.errors import InputError, listed
 from textclf_spark.formats.clean import is_list
 from textclf_spark.formats.files import File, list_files
-from textclf_spark.formats.json_files import KEY_RECORDS
+from textclf_spark.formats.json_files import KEY_SAMPLE_SIZE
 from textclf_spark.formats.options import Options
 from textclf_spark.formats.records import BATCH_BYTES
-from textclf_spark.formats.registry import FORMATS, ColumnFormat, with_formats
+from textclf_spark.formats.registry import FORMATS, ColumnFormat, assign_formats
 from textclf_spark.storage.location import Location
 
 if TYPE_CHECKING:
@@ -28,13 +28,13 @@ _PEEKED_FILES = 8
 
 @dataclass(frozen=True)
 class InputSource:
-    """Files, a catalog table or a DataFrame: exactly one of the three."""
+    """The input of a job: exactly one of files, a catalog table and a DataFrame."""
 
     description: str
     options: Options
     places: tuple[Location, ...] = ()
     files: tuple[File, ...] = ()
-    kept: tuple[pa.DataType, ...] = ()  # the types that the files give input.keep
+    kept: tuple[pa.DataType, ...] = ()  # the input.keep columns' types, if the input is files
     table: str | None = None
     frame: Any = None
 
@@ -42,47 +42,51 @@ class InputSource:
 def locate(
     source: object, settings: Input, limits: Limits, *, labelled: bool, others: Sequence[str] = ()
 ) -> InputSource:
-    """`source` is a path, a pattern, a list of those, "table:NAME" or a Spark DataFrame."""
-    options = Options.of(settings, limits, labelled=labelled, others=others)
+    """Resolve a path, a pattern, a list of those, "table:NAME" or a Spark DataFrame.
+
+    `labelled` is False for prediction. `others` names further columns that the model reads.
+    """
+    options = Options.from_settings(settings, limits, labelled=labelled, others=others)
     if hasattr(type(source), "mapInArrow"):
         return InputSource("DataFrame", options, frame=source)
-    paths = _paths(source)
+    paths = _as_paths(source)
     if settings.format == "table" or any(path.startswith("table:") for path in paths):
         name = paths[0].removeprefix("table:").strip()
         if len(paths) > 1 or not name:
             raise InputError(f"Name one table, as table:NAME, and nothing else: {listed(paths)}.")
         return InputSource(f"table:{name}", options, table=name)
-    places, files = _listed(paths, settings.format, options)
+    locations, files = _list_with_formats(paths, settings.format, options)
     step = math.ceil(len(files) / _PEEKED_FILES)
-    peeks = [types for file in files[::step] if (types := _peek(file, options))]
-    if any(is_list(types["label"]) for types in peeks if "label" in types):
+    peeked = [types for file in files[::step] if (types := _peek_types(file, options))]
+    if any(is_list(types["label"]) for types in peeked if "label" in types):
         options = replace(options, multilabel=True)
-    kinds = [
-        {types[column.role] for types in peeks if not column.message} - {pa.null()}
+    types_seen = [
+        {types[column.role] for types in peeked if not column.message} - {pa.null()}
         for column in options.named("keep")
     ]
     return InputSource(
         description=", ".join(str(Location.of(path)) for path in paths),
         options=options,
-        places=tuple(places),
+        places=tuple(locations),
         files=tuple(files),
-        kept=tuple(kind.pop() if len(kind) == 1 else pa.string() for kind in kinds),
+        kept=tuple(types.pop() if len(types) == 1 else pa.string() for types in types_seen),
     )
 
 
-def _listed(
-    paths: list[str], given: str | None, options: Options
+def _list_with_formats(
+    paths: list[str], format_name: str | None, options: Options
 ) -> tuple[list[Location], list[File]]:
-    """Which folders are hidden depends on the format, which may depend on the files."""
-    for mail in (True, False) if options.email and given in (None, "email") else (False,):
-        places, found = list_files(paths, mail=mail)
-        files = with_formats(found, given, options)
+    """List the files and their formats. Hidden Maildir folders count only in e-mail input."""
+    may_be_email = options.email and format_name in (None, "email")
+    for mail in (True, False) if may_be_email else (False,):
+        locations, files = list_files(paths, mail=mail)
+        files = assign_formats(files, format_name, options)
         if all(file.format == "email" for file in files):
             break
-    return places, files
+    return locations, files
 
 
-def _paths(source: object) -> list[str]:
+def _as_paths(source: object) -> list[str]:
     items: list[Any] = list(source) if isinstance(source, list | tuple) else [source]
     if not items:
         raise InputError("The list of inputs is empty.")
@@ -95,17 +99,17 @@ def _paths(source: object) -> list[str]:
     return [os.fspath(item) for item in items]
 
 
-def _peek(file: File, options: Options) -> dict[str, pa.DataType]:
-    """The type of each column, from the file's start or footer. Nothing if it has no records."""
-    entry = FORMATS[file.format]
-    if isinstance(entry, ColumnFormat):
-        (raw,) = entry.read(file, replace(options, peeking=True))
+def _peek_types(file: File, options: Options) -> dict[str, pa.DataType]:
+    """Return each role's type, from the file's first records or footer. Empty if it has none."""
+    file_format = FORMATS[file.format]
+    if isinstance(file_format, ColumnFormat):
+        (raw,) = file_format.read(file, replace(options, peeking=True))
         return {role: array.type for role, array in raw.columns.items()}
     if file.size > BATCH_BYTES // 8:
-        # A glance can misjudge a large file's quoting, so its records are the executors' to fault.
+        # A peek can misjudge a large file's quoting, so leave malformed records to the tasks.
         options = replace(options, peeking=True, skip_malformed=True)
     types, size = {}, 0
-    for record in islice(entry.read(file, options), KEY_RECORDS + 1):
+    for record in islice(file_format.read(file, options), KEY_SAMPLE_SIZE + 1):
         for role, value in zip(options.roles, record.values or (), strict=False):
             if isinstance(value, list) or role not in types:
                 types[role] = pa.list_(pa.string()) if isinstance(value, list) else pa.string()

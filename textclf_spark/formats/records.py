@@ -1,22 +1,24 @@
-"""What parsers hand over: records one at a time, or columns a batch at a time."""
+"""What parsers produce: single records, or raw batches of columns."""
 
-import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import pyarrow as pa
 
-from textclf_spark.errors import InputError, listed
+from textclf_spark.errors import InputError
+from textclf_spark.formats.cell_values import as_label_list, unexpected_list_error
 from textclf_spark.formats.files import File
 from textclf_spark.formats.options import Options
 
 BATCH_BYTES = 8_000_000
 BATCH_ROWS = 30_000
-_SEVERAL = re.compile(r"[,;|]|^\s*\[")
+RowSelector = Callable[[Sequence[Any]], list[Any]]
 
 
 class Record(NamedTuple):
+    """One parsed row. `str(record)` locates it for an error message."""
+
     file: File
     position: str  # "line 7"; empty if the file is one record
     values: Sequence[Any] | None  # for each of Options.columns, text or None; None if malformed
@@ -26,97 +28,79 @@ class Record(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Raw:
-    """A batch that is not yet cleaned."""
+class RawBatch:
+    """A batch of rows as they were read, before cleaning."""
 
     columns: dict[str, pa.Array]  # by role, of any type; `id` may be absent
-    where: Callable[[int], str]  # names a row in a message
+    where: Callable[[int], str]  # locates a row, by its index, for an error message
     malformed: pa.Array | None = None
 
 
-def malformed(file: File, position: str, problem: str, options: Options) -> Record:
+def malformed_record(file: File, position: str, problem: str, options: Options) -> Record:
+    """Return a placeholder for a malformed record, or raise unless input.on_error is "skip"."""
     record = Record(file, position, None)
     if not options.skip_malformed:
         raise InputError(
-            f'{record} {problem}. Mend it, or set input.on_error = "skip" to skip and count '
+            f'{record} {problem}. Fix it, or set input.on_error = "skip" to skip and count '
             "such records."
         )
     return record
 
 
-def with_constants(names: Sequence[str], file: File) -> list[str]:
-    """The file's own columns, then those that only its path supplies."""
-    return [*names, *(name for name, _ in file.constants if name not in names)]
+def with_path_columns(names: Sequence[str], file: File) -> list[str]:
+    """Return the file's column names, followed by those that only its path supplies."""
+    return [*names, *(name for name, _ in file.path_columns if name not in names)]
 
 
-def picker(
-    names: Sequence[str], file: File, options: Options
-) -> Callable[[Sequence[Any]], list[Any]]:
-    """A function from a row with these `names` to a Record's values."""
-    tail = [value for name, value in file.constants if name not in names] + [None]
-    positions = [
-        -1 if at is None else at for at in options.positions(with_constants(names, file), file)
-    ]
+def row_selector(names: Sequence[str], file: File, options: Options) -> RowSelector:
+    """Return a function that turns a row with these column `names` into a Record's values."""
+    # The final None, at index -1, stands for every column that is absent.
+    extra_cells = [value for name, value in file.path_columns if name not in names] + [None]
+    positions = options.positions(with_path_columns(names, file), file)
+    indices = [-1 if position is None else position for position in positions]
 
-    def pick(row: Sequence[Any]) -> list[Any]:
-        cells = [*row, *tail]
-        return [cells[at] for at in positions]
+    def select(row: Sequence[Any]) -> list[Any]:
+        cells = [*row, *extra_cells]
+        return [cells[index] for index in indices]
 
-    return pick
+    return select
 
 
-def gather(records: Iterable[Record], options: Options) -> Iterator[Raw]:
-    """Batches run across files, since Arrow's cost per batch would dwarf a small file's."""
-    held: list[Record] = []
+def batch_records(records: Iterable[Record], options: Options) -> Iterator[RawBatch]:
+    """Group records into batches. These span files, since Arrow's cost per batch is high."""
+    pending: list[Record] = []
     size = 0
     for record in records:
-        held.append(record)
+        pending.append(record)
         size += sum(map(len, filter(None, record.values or ())))
-        if size >= BATCH_BYTES or len(held) >= BATCH_ROWS:
-            yield _raw(held, options)
-            held, size = [], 0
-    if held:
-        yield _raw(held, options)
+        if size >= BATCH_BYTES or len(pending) >= BATCH_ROWS:
+            yield _to_raw_batch(pending, options)
+            pending, size = [], 0
+    if pending:
+        yield _to_raw_batch(pending, options)
 
 
-def _raw(records: list[Record], options: Options) -> Raw:
-    nothing = [None] * len(options.columns)
-    cells = zip(*(record.values or nothing for record in records), strict=True)
+def _to_raw_batch(records: list[Record], options: Options) -> RawBatch:
+    nulls = [None] * len(options.columns)
+    cells = zip(*(record.values or nulls for record in records), strict=True)
     columns = {
-        column.role: _labels(values, records, options)
+        column.role: _label_array(values, records, options)
         if column.role == "label" and not column.message
-        else pa.array(values, None if column.stored == options.email else "string")
+        else pa.array(values, None if column.source_name == options.email else "string")
         for column, values in zip(options.columns, cells, strict=True)
     }
-    broken = pa.array([record.values is None for record in records])
-    return Raw(columns, lambda row: str(records[row]), broken)
+    is_malformed = pa.array([record.values is None for record in records])
+    return RawBatch(columns, lambda row: str(records[row]), is_malformed)
 
 
-def _labels(values: Sequence[Any], records: list[Record], options: Options) -> pa.Array:
+def _label_array(values: Sequence[Any], records: list[Record], options: Options) -> pa.Array:
     if options.multilabel:
         lists = [
-            as_list(value, record, options) if isinstance(value, str) else value
+            as_label_list(value, record, options) if isinstance(value, str) else value
             for record, value in zip(records, values, strict=True)
         ]
         return pa.array(lists, pa.list_(pa.string()))
     for record, value in zip(records, values, strict=True):
         if isinstance(value, list):
-            raise unexpected_list(str(record))
+            raise unexpected_list_error(str(record))
     return pa.array(values, pa.string())
-
-
-def as_list(label: str, where: object, options: Options) -> list[str] | None:
-    """A blank cell is a missing label, whereas an empty list is a document with no class."""
-    if _SEVERAL.search(label) and not options.exact_labels:
-        raise InputError(
-            f"{where} has {listed([label])}, which could be one label or several. Give several as "
-            "a list, in JSON or Parquet. If it is one, set input.exact_labels = true."
-        )
-    return [label] if label.strip() else None
-
-
-def unexpected_list(where: str) -> InputError:
-    return InputError(
-        f"{where} has a list of labels, where the input's first records have one label each. "
-        "Set input.multilabel = true."
-    )

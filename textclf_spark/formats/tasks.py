@@ -1,4 +1,4 @@
-"""Share the files among tasks, and what one task does to read its share."""
+"""Divide the input files among tasks, and read one task's files or DataFrame batches."""
 
 import math
 from collections.abc import Iterable, Iterator
@@ -10,24 +10,24 @@ from textclf_spark.errors import InputError, listed
 from textclf_spark.formats.clean import as_strings, clean_tables
 from textclf_spark.formats.files import File
 from textclf_spark.formats.options import Options
-from textclf_spark.formats.records import BATCH_BYTES, Raw
+from textclf_spark.formats.records import BATCH_BYTES, RawBatch
 from textclf_spark.formats.registry import FORMATS, ColumnFormat, read_files
 
-_TASK_BYTES = (8_000_000, 128_000_000)  # least and most
+_MIN_TASK_BYTES, _MAX_TASK_BYTES = 8_000_000, 128_000_000
 _OPENING_BYTES = 10_000  # opening a file takes as long as reading this much
 
 
 def plan_tasks(files: Iterable[File]) -> list[list[File]]:
-    """Deal the files, in order, to tasks of about equal size. Large columnar files are shared."""
+    """Assign the files, in order, to tasks of about equal size. Split large columnar files."""
     files = list(files)
     total = sum(file.size + _OPENING_BYTES for file in files)
-    target = min(max(total / 256, _TASK_BYTES[0]), _TASK_BYTES[1])
+    target = min(max(total / 256, _MIN_TASK_BYTES), _MAX_TASK_BYTES)
     tasks: list[list[File]] = [[]]
     load = 0.0
     for file in files:
-        splits = isinstance(FORMATS[file.format], ColumnFormat)
-        # A power of two, since cores mostly come so.
-        parts = 2 ** math.ceil(math.log2(max(file.size / target, 1))) if splits else 1
+        splittable = isinstance(FORMATS[file.format], ColumnFormat)
+        # A power of two, as the number of cores usually is.
+        parts = 2 ** math.ceil(math.log2(max(file.size / target, 1))) if splittable else 1
         cost = file.size * (3 if file.compression else 1) / parts + _OPENING_BYTES
         for part in range(parts):
             if tasks[-1] and load + cost > target:
@@ -52,24 +52,25 @@ def read_planned(
 def read_batches(
     name: str, options: Options, batches: Iterable[pa.RecordBatch]
 ) -> Iterator[pa.Table]:
-    """The clean tables of a DataFrame's batches, whose columns are named by role."""
-    return clean_tables((_raw(batch, name) for batch in _merged(batches)), options)
+    """Yield clean tables from a DataFrame's batches, whose columns are named by role."""
+    merged = _merge_small_batches(batches)
+    return clean_tables((_to_raw_batch(batch, name) for batch in merged), options)
 
 
-def _merged(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-    """Cleaning costs as much for a few rows as for hundreds."""
-    held: list[pa.RecordBatch] = []
+def _merge_small_batches(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+    """Concatenate small batches, since cleaning a few rows costs as much as hundreds."""
+    pending: list[pa.RecordBatch] = []
     size = 0
     for batch in filter(len, batches):
-        held.append(batch)
+        pending.append(batch)
         if (size := size + batch.nbytes) >= BATCH_BYTES // 8:
-            yield from pa.Table.from_batches(held).combine_chunks().to_batches()
-            held, size = [], 0
-    if held:
-        yield from pa.Table.from_batches(held).combine_chunks().to_batches()
+            yield from pa.Table.from_batches(pending).combine_chunks().to_batches()
+            pending, size = [], 0
+    if pending:
+        yield from pa.Table.from_batches(pending).combine_chunks().to_batches()
 
 
-def _raw(batch: pa.RecordBatch, name: str) -> Raw:
+def _to_raw_batch(batch: pa.RecordBatch, name: str) -> RawBatch:
     columns = dict(zip(batch.schema.names, batch.columns, strict=True))
 
     def where(row: int) -> str:
@@ -78,34 +79,32 @@ def _raw(batch: pa.RecordBatch, name: str) -> Raw:
             return f"{name}, in one row,"
         return f"{name}, in the row with id {listed([columns['id'][row]])},"
 
-    return Raw(columns, where)
+    return RawBatch(columns, where)
 
 
 def read_task(
-    files: Iterable[File], options: Options, kept: Iterable[pa.DataType]
+    files: Iterable[File], options: Options, passthrough_types: Iterable[pa.DataType]
 ) -> Iterator[pa.Table]:
-    """The clean tables of these files, with the input.keep columns of the types in `kept`."""
-    types = list(kept)
-    return clean_tables(
-        (_typed(raw, options, types) for raw in read_files(files, options)), options
-    )
+    """Yield clean tables from the files, with the input.keep columns cast to the given types."""
+    types, batches = list(passthrough_types), read_files(files, options)
+    return clean_tables((_cast_passthrough(raw, options, types) for raw in batches), options)
 
 
-def _typed(raw: Raw, options: Options, kept: list[pa.DataType]) -> Raw:
+def _cast_passthrough(raw: RawBatch, options: Options, types: list[pa.DataType]) -> RawBatch:
     columns = dict(raw.columns)
-    for column, kind in zip(options.named("keep"), kept, strict=True):
+    for column, dtype in zip(options.named("keep"), types, strict=True):
         if column.message:
             continue
         array = columns[column.role]
         try:
-            if kind == pa.string():
+            if dtype == pa.string():
                 columns[column.role] = as_strings(array, column, raw.where, options)
             else:
                 # Spark has no nanoseconds, so those alone may be dropped.
-                columns[column.role] = array.cast(kind, safe=not pa.types.is_timestamp(kind))
+                columns[column.role] = array.cast(dtype, safe=not pa.types.is_timestamp(dtype))
         except pa.ArrowException as error:
             raise InputError(
                 f"{raw.where(0)} has {array.type} in the column {listed([column.name])} "
-                f"(input.keep), which cannot be written as {kind}: {error}"
+                f"(input.keep), which cannot be written as {dtype}: {error}"
             ) from error
     return replace(raw, columns=columns)

@@ -31,7 +31,7 @@ PACKERS = {
 
 
 @pytest.mark.parametrize("ending", PACKERS)
-def test_compressed_files_are_read_and_cut_ones_refused(read, write, ending):
+def test_compressed_files_are_read_and_truncated_ones_refused(read, write, ending):
     packed = PACKERS[ending](CSV.encode())
     assert read(write(f"a.csv.{ending}", packed)) == [("pos", "café")]
     with pytest.raises(InputError, match=f"Cannot read .*b.csv.{ending}"):

@@ -1,4 +1,4 @@
-"""Input with two readings, of which the likelier would be wrong without a word."""
+"""Ambiguous input, where a silent guess could be wrong."""
 
 import pytest
 
@@ -50,17 +50,17 @@ def test_a_class_called_license_is_not_dropped(read, write, tmp_path):
     assert read(files, "label", format="lines") == ["billing", "license"]
 
 
-@pytest.mark.parametrize("given", [{"format": "email"}, {"email": "text"}])
-def test_a_maildirs_own_folders_are_not_hidden(read, write, tmp_path, given):
+@pytest.mark.parametrize("settings", [{"format": "email"}, {"email": "text"}])
+def test_maildir_folders_are_not_hidden(read, write, tmp_path, settings):
     for folder in (".Junk", ".Work"):
         write(f"mail/{folder}/cur/1", "Subject: hello\n\nbody\n")
         write(f"mail/{folder}/dovecot.index", "not mail")
-    assert read(tmp_path / "mail", "label", **given) == [".Junk", ".Work"]
+    assert read(tmp_path / "mail", "label", **settings) == [".Junk", ".Work"]
 
 
 @pytest.mark.parametrize("hidden", [".trash", "_temporary"])
-@pytest.mark.parametrize("given", [{}, {"email": "text"}])
-def test_a_folder_called_new_uncovers_no_litter(read, write, tmp_path, hidden, given):
+@pytest.mark.parametrize("settings", [{}, {"email": "text"}])
+def test_a_folder_called_new_does_not_expose_hidden_files(read, write, tmp_path, hidden, settings):
     write("data/new/a.csv", "text,label\nkept,x\n")
     write(f"data/{hidden}/new/a.csv", "text,label\nthrown away,y\n")
-    assert read(tmp_path / "data", "label", **given) == ["x"]
+    assert read(tmp_path / "data", "label", **settings) == ["x"]
