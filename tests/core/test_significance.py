@@ -17,8 +17,8 @@ def test_paired_t_matches_the_lecture():
 
 
 def test_nadeau_bengio_widens_the_error():
-    found = significance.paired_t(DIFFERENCES, overlap=1 / 4)
-    assert found == pytest.approx((-0.495377, 0.646313), abs=1e-6)
+    actual = significance.paired_t(DIFFERENCES, overlap=1 / 4)
+    assert actual == pytest.approx((-0.495377, 0.646313), abs=1e-6)
 
 
 def test_equal_candidates_do_not_differ():
@@ -43,6 +43,6 @@ def test_proportions_match_scipy(share):
 
 def test_the_jackknife_of_a_mean_is_students_interval():
     values = np.random.default_rng(0).normal(size=20)
-    without_each = (values.sum() - values) / 19
+    leave_one_out = (values.sum() - values) / 19
     expected = stats.ttest_1samp(values, 0).confidence_interval()
-    assert significance.jackknife(values.mean(), without_each) == pytest.approx(tuple(expected))
+    assert significance.jackknife(values.mean(), leave_one_out) == pytest.approx(tuple(expected))

@@ -9,12 +9,12 @@ from textclf_spark.features.analyser import Analyser
 
 @pytest.fixture(scope="session")
 def terms():
-    """Each document's terms and counts, by an analyser that has been saved and loaded."""
+    """A function that counts each document's terms, with an analyser saved and loaded again."""
 
     def terms(*columns, input=None, **features):
-        made = settings.analyser(Config(input=input or {}, features=features))
-        analyser = Analyser.from_json(json.loads(json.dumps(made.to_json())))
-        assert analyser == made
+        original = settings.analyser(Config(input=input or {}, features=features))
+        analyser = Analyser.from_json(json.loads(json.dumps(original.to_json())))
+        assert analyser == original
         names, counts = analyser.analyse([pa.array(column, pa.string()) for column in columns])
         names = names.to_pylist()
         assert len(set(names)) == len(names)

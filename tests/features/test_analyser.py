@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tests.features.plain_rule import ngrams
+from tests.features.reference_tokenizers import ngrams
 from textclf_spark.errors import InputError
 from textclf_spark.features import analyser as analyser_module
 from textclf_spark.features.analyser import Analyser, batches, ngram_length
@@ -20,7 +20,7 @@ AWKWARD = (
 texts = st.none() | st.text(AWKWARD, max_size=30) | st.text("ab ", max_size=30)
 
 
-def analysed(analyser, columns):
+def term_counts(analyser, columns):
     """Each document's term counts, once the matrix is seen to be well formed."""
     terms, counts = analyser.analyse(columns)
     terms.validate(full=True)
@@ -38,7 +38,7 @@ def analysed(analyser, columns):
     return documents
 
 
-def plainly(analyser, rows):
+def reference_counts(analyser, rows):
     settings = (analyser.tokenizer, analyser.min_n, analyser.max_n)
     return [Counter(term for text in row for term in ngrams(text, *settings)) for row in rows]
 
@@ -46,55 +46,57 @@ def plainly(analyser, rows):
 @pytest.mark.parametrize("tokenizer", TOKENIZERS)
 @pytest.mark.parametrize("width", [1, 3])
 @given(data=st.data(), sizes=st.tuples(st.integers(1, 3), st.integers(1, 8)).map(sorted))
-def test_counts_equal_the_plain_rule(tokenizer, width, data, sizes):
+def test_counts_equal_the_reference(tokenizer, width, data, sizes):
     rows = data.draw(st.lists(st.tuples(*[texts] * width), max_size=6))
     columns = [pa.array([row[i] for row in rows], pa.string()) for i in range(width)]
     analyser = Analyser(tokenizer, *sizes)
-    assert analysed(analyser, columns) == plainly(analyser, rows)
+    assert term_counts(analyser, columns) == reference_counts(analyser, rows)
 
 
 @pytest.mark.parametrize("tokenizer", TOKENIZERS)
-def test_random_awkward_characters_equal_the_plain_rule(tokenizer):
+def test_random_awkward_characters_match_the_reference(tokenizer):
     """Far more neighbours than the property can try, since they share one batch."""
     picks = np.random.default_rng(0).integers(len(AWKWARD), size=(2000, 30))
     column = ["".join(AWKWARD[i] for i in row) for row in picks]
     analyser = Analyser(tokenizer)
-    assert analysed(analyser, [pa.array(column)]) == plainly(analyser, zip(column))
+    assert term_counts(analyser, [pa.array(column)]) == reference_counts(analyser, zip(column))
 
 
 @pytest.mark.parametrize("tokenizer", TOKENIZERS)
 @pytest.mark.parametrize(("name", "step"), [("udhr_langid", 1), ("zh_hotel", 4)])
-def test_real_corpora_equal_the_plain_rule(corpora, name, step, tokenizer):
+def test_real_corpora_match_the_reference(corpora, name, step, tokenizer):
     column = pq.read_table(corpora / f"{name}.parquet")["text"][::step]
     analyser = Analyser(tokenizer)
-    assert analysed(analyser, [column]) == plainly(analyser, zip(column.to_pylist()))
+    assert term_counts(analyser, [column]) == reference_counts(analyser, zip(column.to_pylist()))
 
 
 def test_columns_share_terms_but_no_ngram_spans_columns_or_documents():
     columns = [pa.array(["a b", "d"]), pa.array(["b c", "e"])]
-    assert analysed(Analyser(), columns) == [
+    assert term_counts(Analyser(), columns) == [
         {"a": 1, "b": 2, "c": 1, "a b": 1, "b c": 1},
         {"d": 1, "e": 1},
     ]
 
 
-@pytest.mark.parametrize("kind", [pa.string(), pa.large_string()])
-def test_sliced_and_chunked_columns_give_only_their_own_rows(kind):
-    whole = pa.array(["before", "é b", None, "c", "after"], kind)
+@pytest.mark.parametrize("string_type", [pa.string(), pa.large_string()])
+def test_sliced_and_chunked_columns_give_only_their_own_rows(string_type):
+    whole = pa.array(["before", "é b", None, "c", "after"], string_type)
     expected = [{"é": 1, "b": 1, "é b": 1}, {}, {"c": 1}]
-    assert analysed(Analyser(), [whole[1:4]]) == expected
-    assert analysed(Analyser(), [pa.chunked_array([whole[1:2], whole[:0], whole[2:4]])]) == expected
-    assert analysed(Analyser(), [pa.chunked_array([], kind)]) == []
+    assert term_counts(Analyser(), [whole[1:4]]) == expected
+    assert (
+        term_counts(Analyser(), [pa.chunked_array([whole[1:2], whole[:0], whole[2:4]])]) == expected
+    )
+    assert term_counts(Analyser(), [pa.chunked_array([], string_type)]) == []
 
 
 def test_bytes_hidden_under_a_null_are_not_read():
     _, offsets, data = pa.array(["hidden", "seen"]).buffers()
     column = pa.Array.from_buffers(pa.string(), 2, [pa.py_buffer(b"\x02"), offsets, data])
-    assert analysed(Analyser(), [column]) == [{}, {"seen": 1}]
+    assert term_counts(Analyser(), [column]) == [{}, {"seen": 1}]
 
 
 def test_a_count_may_pass_sixteen_bits():
-    assert analysed(Analyser(), [pa.array(["a " * 70_000])]) == [{"a": 70_000, "a a": 69_999}]
+    assert term_counts(Analyser(), [pa.array(["a " * 70_000])]) == [{"a": 70_000, "a a": 69_999}]
 
 
 def test_keys_do_not_overflow_with_many_words_and_many_documents():
@@ -109,7 +111,7 @@ def test_keys_do_not_overflow_with_many_words_and_many_documents():
 
 
 def test_more_terms_than_an_array_holds_is_an_input_error(monkeypatch):
-    monkeypatch.setattr(analyser_module, "_MOST_TERM_BYTES", 10)
+    monkeypatch.setattr(analyser_module, "_MAX_TERM_BYTES", 10)
     with pytest.raises(InputError, match=r"Lower features\.max_n"):
         Analyser().analyse([pa.array(["three short words"])])
 

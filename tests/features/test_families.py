@@ -21,60 +21,60 @@ def test_character_ngrams_equal_scikit_learns(terms, texts, n, keep_case):
         text = unicodedata.normalize("NFKC", text)
         return " ".join((text if keep_case else text.casefold()).split())
 
-    peer = CountVectorizer(analyzer="char", ngram_range=(1, n), preprocessor=normalised)
-    grams = map(peer.build_analyzer(), texts)
-    expected = [Counter("char：" + gram.replace(" ", "＿") for gram in own) for own in grams]
+    reference = CountVectorizer(analyzer="char", ngram_range=(1, n), preprocessor=normalised)
+    grams = map(reference.build_analyzer(), texts)
+    expected = [Counter("char：" + gram.replace(" ", "＿") for gram in row) for row in grams]
     assert terms(texts, words=False, char_n=n, keep_case=keep_case) == expected
 
 
 def test_character_ngrams_never_span_columns(terms):
-    found = terms(["ab"], ["c"], input={"text": ["x", "y"]}, words=False, char_n=2)
-    assert found == [{"char：a": 1, "char：b": 1, "char：c": 1, "char：ab": 1}]
+    actual = terms(["ab"], ["c"], input={"text": ["x", "y"]}, words=False, char_n=2)
+    assert actual == [{"char：a": 1, "char：b": 1, "char：c": 1, "char：ab": 1}]
 
 
 @pytest.fixture
 def signals(terms):
     def signals(text):
         # Between other documents, which must not spill into it.
-        _, found, _ = terms(["Other 12345678901234", text, "!"], words=False, signals=True)
-        return [tuple(term.removeprefix("［text］signal：").split("=")) for term in found]
+        _, actual, _ = terms(["Other 12345678901234", text, "!"], words=False, signals=True)
+        return [tuple(term.removeprefix("［text］signal：").split("=")) for term in actual]
 
     return signals
 
 
 def test_signals_of_words(signals):
-    found = dict(signals("WIN a V1agra4u Now, aaaab é!"))
-    assert found["characters"] == "24-31"  # 28
-    assert found["word_length_sum"] == "16-23"  # 3 + 1 + 8 + 3 + 5 + 1
-    assert found["longest_word"] == "8-11"
-    assert found["capitalised_words"] == "3"
-    assert found["upper_case_words"] == "1"
-    assert found["mixed_words"] == "1"
-    assert found["digit_share"] == "0.2-0.3"  # 2 of 8
-    assert found["diversity"] == "0.4-0.5"  # 2 of 5, on the edge
+    actual = dict(signals("WIN a V1agra4u Now, aaaab é!"))
+    assert actual["characters"] == "24-31"  # 28
+    assert actual["word_length_sum"] == "16-23"  # 3 + 1 + 8 + 3 + 5 + 1
+    assert actual["longest_word"] == "8-11"
+    assert actual["capitalised_words"] == "3"
+    assert actual["upper_case_words"] == "1"
+    assert actual["mixed_words"] == "1"
+    assert actual["digit_share"] == "0.2-0.3"  # 2 of 8
+    assert actual["diversity"] == "0.4-0.5"  # 2 of 5, on the edge
 
 
 def test_signals_of_links(signals):
-    found = signals(
+    actual = signals(
         "http://a.org/x, http://a.org/x (https://me@WWW.A.org:80/y) www.b.com. To jo@c.net, @all"
     )
-    assert {value for name, value in found if name == "domain"} == {"a.org", "b.com"}
-    wanted = {"urls": "4-5", "distinct_urls": "3", "domains": "2", "addresses": "2"}
-    assert wanted.items() <= dict(found).items()
+    assert {value for name, value in actual if name == "domain"} == {"a.org", "b.com"}
+    expected = {"urls": "4-5", "distinct_urls": "3", "domains": "2", "addresses": "2"}
+    assert expected.items() <= dict(actual).items()
 
 
 @pytest.mark.parametrize("text", ["spam " * 80 + "eggs", "The quick brown fox jumps over it " * 2])
 def test_compression_ratios(signals, text):
-    data, found = text.strip().encode(), dict(signals(text))
+    data, actual = text.strip().encode(), dict(signals(text))
     for name, library in {"zlib_ratio": zlib, "bz2_ratio": bz2}.items():
-        low, high = map(float, found[name].split("-"))
+        low, high = map(float, actual[name].split("-"))
         assert low <= len(library.compress(data)) / len(data) < high
 
 
 def test_a_text_without_words_has_no_extremes_and_an_empty_one_no_signals(signals):
-    found = dict(signals("?!"))
-    assert (found["word_length_sum"], found["characters"]) == ("0", "2")
-    assert not found.keys() & {"longest_word", "digit_share", "diversity"}
+    actual = dict(signals("?!"))
+    assert (actual["word_length_sum"], actual["characters"]) == ("0", "2")
+    assert not actual.keys() & {"longest_word", "digit_share", "diversity"}
     assert signals(None) == signals(" ") == []
 
 
@@ -94,9 +94,9 @@ def test_signals_do_not_depend_on_how_a_file_was_saved(signals):
         (None, ""),
     ],
 )
-def test_a_time_gives_its_own_clock(terms, time, expected):
-    found = terms([""], [time], input={"time": "at"}, signals=True)
-    assert found == [{f"time：{term}": 1 for term in expected.split()}]
+def test_a_time_gives_the_weekday_and_clock_of_its_utc_offset(terms, time, expected):
+    actual = terms([""], [time], input={"time": "at"}, signals=True)
+    assert actual == [{f"time：{term}": 1 for term in expected.split()}]
 
 
 def test_an_unclear_time_is_refused(terms):
@@ -113,7 +113,7 @@ def test_a_category_is_its_whole_value(terms):
 @pytest.mark.parametrize("texts", [[], [None], ["Two words http://a.org"]])
 def test_every_term_of_a_family_counts_as_one_word(terms, texts):
     on = {"char_n": 3, "signals": True, "categorical": "a b", "mark_columns": True}
-    found = terms(texts, texts, words=False, **on)
-    names = pa.array([term for document in found for term in document], pa.string())
-    assert len(found) == len(texts)
+    actual = terms(texts, texts, words=False, **on)
+    names = pa.array([term for document in actual for term in document], pa.string())
+    assert len(actual) == len(texts)
     assert ngram_length(names).tolist() == [1] * len(names)

@@ -24,16 +24,16 @@ def test_parts_of_speech_make_ngrams_within_a_document(terms):
 
 def test_entities_give_their_type_and_their_text(terms):
     names = ["PERSON", "PERSON=barack＿obama", "GPE", "GPE=france"]
-    found = terms(["", "Barack Obama flew to France."], words=False, entities=True)
-    assert found == [{}, {f"entity：{name}": 1 for name in names}]
+    actual = terms(["", "Barack Obama flew to France."], words=False, entities=True)
+    assert actual == [{}, {f"entity：{name}": 1 for name in names}]
 
 
 def test_a_long_text_loses_no_word_where_it_is_cut(terms):
-    (found,) = terms(["the dog barked " * 800], words=False, pos_n=1)
-    assert sum(found.values()) == 2_400
+    (actual,) = terms(["the dog barked " * 800], words=False, pos_n=1)
+    assert sum(actual.values()) == 2_400
 
 
-def test_a_model_that_will_not_do_is_refused(terms, spacy, tmp_path):
+def test_an_unusable_spacy_model_is_refused(terms, spacy, tmp_path):
     with pytest.raises(InputError, match="python -m spacy download absent_model"):
         terms(["a"], pos_n=1, spacy_model="absent_model")
     spacy.blank("en").to_disk(tmp_path)

@@ -33,7 +33,7 @@ def test_a_recipe_trains_a_model_that_loads_and_predicts(standin, tmp_path, corp
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    ("name", "config", "least"),
+    ("name", "config", "min_accuracy"),
     [
         ("raw/spamassassin", {"input": {"format": "email"}}, 0.96),
         ("raw/spamassassin", CONF / "spam.toml", 0.96),
@@ -42,15 +42,15 @@ def test_a_recipe_trains_a_model_that_loads_and_predicts(standin, tmp_path, corp
         ("ag_news_test.parquet", CONF / "news.toml", 0.88),
     ],
 )
-def test_accuracy_on_real_corpora(standin, corpora, out, name, config, least):
-    assert accuracy(corpora / name, out(), config) >= least
+def test_accuracy_on_real_corpora(standin, corpora, out, name, config, min_accuracy):
+    assert accuracy(corpora / name, out(), config) >= min_accuracy
 
 
-def own_words(body):
-    """Without quotations, addresses, the signature, and the last lines, where one may hide."""
+def authored_text(body):
+    """Drop quotations, addresses, the signature, and the last lines, which may be a signature."""
     lines = body.split("\n--")[0].splitlines()
-    own = [s for s in lines if s.strip() and not re.match(r"\s*[>|:#]|.*(@|writes|wrote)", s)]
-    return "\n".join(own[:-3])[:1000]
+    authored = [s for s in lines if s.strip() and not re.match(r"\s*[>|:#]|.*(@|writes|wrote)", s)]
+    return "\n".join(authored[:-3])[:1000]
 
 
 @pytest.mark.slow
@@ -61,6 +61,8 @@ def test_the_authorship_recipe_beats_words_on_the_busiest_posters(standin, corpo
         if sender := re.search(r"(?m)^From: .*?([\w.-]+@[\w.-]+)", head):
             posts.append((sender[1], body))
     busiest = dict(Counter(author for author, _ in posts).most_common(20))
-    rows = [(author, text) for author, b in posts if author in busiest and (text := own_words(b))]
+    rows = [
+        (author, text) for author, b in posts if author in busiest and (text := authored_text(b))
+    ]
     source = corpus(label=[row[0] for row in rows], text=[row[1] for row in rows])
     assert accuracy(source, out(), CONF / "authorship.toml") > accuracy(source, out()) + 0.03

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tests.features.plain_rule import ngrams
+from tests.features.reference_tokenizers import ngrams
 from textclf_spark.core import hashing
 from textclf_spark.core.hashing import hash_strings
 from textclf_spark.features.analyser import Analyser
@@ -27,8 +27,8 @@ HASHES = {
 def test_rows_equal_plain_counts_whatever_the_hash(hashes, terms, texts):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(hashing, "hash_strings", HASHES[hashes])
-        known = Vocabulary(pa.array(terms, pa.string()))
-        matrix = known.vectorise(Analyser(), [pa.array(texts, pa.string())])
+        vocabulary = Vocabulary(pa.array(terms, pa.string()))
+        matrix = vocabulary.vectorise(Analyser(), [pa.array(texts, pa.string())])
     expected = [[ngrams(text, "words", 1, 2).count(term) for term in terms] for text in texts]
     assert matrix.shape == (len(texts), len(terms))
     assert matrix.dtype == np.int32
@@ -37,12 +37,12 @@ def test_rows_equal_plain_counts_whatever_the_hash(hashes, terms, texts):
     assert matrix.toarray().tolist() == expected
 
 
-@pytest.mark.parametrize("kind", [pa.string(), pa.large_string()])
-def test_a_large_vocabulary_finds_its_own_terms_and_no_others(kind):
+@pytest.mark.parametrize("string_type", [pa.string(), pa.large_string()])
+def test_a_large_vocabulary_finds_its_own_terms_and_no_others(string_type):
     # At this size some of the index's 31-bit hashes really collide.
     size = 200_000
-    known = Vocabulary(pa.array([f"w{2 * i}" for i in range(size)], kind))
+    vocabulary = Vocabulary(pa.array([f"w{2 * i}" for i in range(size)], string_type))
     texts = pa.array([f"w{i}" for i in range(2 * size)])
-    cells = known.vectorise(Analyser(), [texts]).tocoo()
+    cells = vocabulary.vectorise(Analyser(), [texts]).tocoo()
     assert np.array_equal(cells.row, 2 * np.arange(size))
     assert np.array_equal(cells.col, np.arange(size))

@@ -17,12 +17,12 @@ def test_case_can_be_kept(terms):
     ]
 
 
-def test_ngrams_close_over_stop_words_in_any_case(terms):
-    found = terms(["The cat is on THE mat", "the", ""], stop_words="English", keep_case=True)
-    assert found == [{"cat": 1, "mat": 1, "cat mat": 1}, {}, {}]
+def test_ngrams_span_the_gaps_left_by_stop_words_in_any_case(terms):
+    actual = terms(["The cat is on THE mat", "the", ""], stop_words="English", keep_case=True)
+    assert actual == [{"cat": 1, "mat": 1, "cat mat": 1}, {}, {}]
 
 
-def test_a_stop_word_of_several_tokens_goes_only_whole(terms, tmp_path):
+def test_a_stop_word_of_several_tokens_is_removed_only_as_a_whole(terms, tmp_path):
     path = tmp_path / "stop.txt"
     path.write_text("\ufeff# my list\r\ndon't, 为什么\r\nÜBER  # German\r\n", encoding="utf-8")
     texts = ["Don don’t über my list", "为什么不为", "don", "t"]
@@ -53,8 +53,8 @@ def test_stems_are_those_of_porters_paper(terms):
     ids=range(7),
 )
 def test_html_is_stripped(terms, text, tokens):
-    found = terms([text, None], strip_html=True, tokenizer="whitespace", max_n=1)
-    assert found == [Counter(tokens.split()), {}]
+    actual = terms([text, None], strip_html=True, tokenizer="whitespace", max_n=1)
+    assert actual == [Counter(tokens.split()), {}]
 
 
 @given(st.lists(st.text("aBé_1 .\n好", max_size=15), min_size=1, max_size=3))
@@ -65,8 +65,8 @@ def test_a_token_pattern_equals_scikit_learns(terms, texts):
 
 
 def test_a_patterns_token_is_its_whole_match_and_never_empty_or_spaced(terms):
-    found = terms(["New  York isn't"], token_pattern=r"new\s+york|[A-Z]*('t)?", max_n=1)
-    assert found == [{"new＿york": 1, "isn't": 1}]
+    actual = terms(["New  York isn't"], token_pattern=r"new\s+york|[A-Z]*('t)?", max_n=1)
+    assert actual == [{"new＿york": 1, "isn't": 1}]
 
 
 def test_terms_can_be_marked_by_their_column(terms):
@@ -81,13 +81,13 @@ def test_terms_can_be_marked_by_their_column(terms):
 )
 def test_no_word_can_pass_for_another_kind_of_term(terms, options):
     spellings = [marks.prefix("char"), marks.column_mark("a"), marks.SPACE, marks.FOLD_TOPIC]
-    found = terms(spellings, **options)
-    assert found == [{unicodedata.normalize("NFKC", text): 1} for text in spellings]
-    assert all(term.isascii() for document in found for term in document)
+    actual = terms(spellings, **options)
+    assert actual == [{unicodedata.normalize("NFKC", text): 1} for text in spellings]
+    assert all(term.isascii() for document in actual for term in document)
 
 
 @pytest.mark.parametrize(
-    ("features", "said"),
+    ("features", "message"),
     [
         ({"stop_words": "klingon"}, 'klingon.*"english"'),
         ({"stop_words": "absent.txt"}, "Cannot read .*absent.txt"),
@@ -99,8 +99,8 @@ def test_no_word_can_pass_for_another_kind_of_term(terms, options):
         ({"categorical": "Label"}, "holds the labels"),
     ],
 )
-def test_bad_settings_name_their_cause(terms, features, said):
-    with pytest.raises(InputError, match=said):
+def test_bad_settings_name_their_cause(terms, features, message):
+    with pytest.raises(InputError, match=message):
         terms(["a"], **features)
 
 

@@ -1,4 +1,4 @@
-"""Libraries that only some settings need."""
+"""The check for optional dependencies, which only some settings need."""
 
 from importlib.util import find_spec
 
@@ -6,7 +6,7 @@ from textclf_spark.errors import InputError
 
 
 def require(module: str, extra: str, setting: str) -> None:
-    """Refuse before Spark starts, without paying for the import."""
+    """Raise an InputError if `module` is not installed. It is not imported, as that is slow."""
     if find_spec(module) is None:
         raise InputError(
             f'{setting} needs the module {module}. Run: pip install "textclf-spark[{extra}]"'

@@ -7,16 +7,16 @@ import pyarrow as pa
 
 
 def table_of(rows: Sequence[Sequence[Any]], types: dict[str, pa.DataType]) -> pa.Table:
-    """A table from rows of plain values, where NaN is null."""
+    """Build a table from rows of Python values and each column's type. NaN becomes null."""
     columns = [
-        pa.array([row[i] for row in rows], kind, from_pandas=True)
-        for i, kind in enumerate(types.values())
+        pa.array([row[i] for row in rows], data_type, from_pandas=True)
+        for i, data_type in enumerate(types.values())
     ]
     return pa.table(columns, names=list(types))
 
 
 def add(table: pa.Table) -> pa.Table:
-    """Sum the last column over the rows that are equal in all the others."""
+    """Group by every column but the last, and sum the last."""
     *keys, amount = table.column_names
     sums = table.group_by(keys, use_threads=False).aggregate([(amount, "sum")])
     return sums.select([*keys, f"{amount}_sum"]).rename_columns(table.column_names)

@@ -1,4 +1,4 @@
-"""Single values as users write them. Files and `Model.predict` share these rules."""
+"""Cleaning and parsing of single cell values, shared by the file readers and `Model.predict`."""
 
 import math
 import re
@@ -8,17 +8,17 @@ from decimal import Decimal
 from email.utils import parsedate_to_datetime
 from typing import NamedTuple
 
-_EDGES = re.compile(r"\A[\s\ufeff\u200b]+|(?<![\s\ufeff\u200b])[\s\ufeff\u200b]+\Z")
+_OUTER_SPACE = re.compile(r"\A[\s\ufeff\u200b]+|(?<![\s\ufeff\u200b])[\s\ufeff\u200b]+\Z")
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
-# Year first, so that day and month cannot be confused. Python 3.10's own parser takes too few.
-_MOMENT = re.compile(
+# Year first, so that day and month cannot be confused. Python 3.10's parser is too strict.
+_YEAR_FIRST = re.compile(
     r"(\d{4})[-/]?(\d\d|(?<=[-/])\d(?=[-/]))[-/]?(\d\d|(?<=[-/])\d)"
     r"(?:[T ](\d\d?):?(\d\d)(?::?(\d\d)([.,]\d+)?)?"
     r" ?(?:Z|UTC|GMT|([+-])(\d\d)(?::?(\d\d))?)?)?",
     re.IGNORECASE,
 )
 # With its month spelled out, as in e-mail, a date cannot be misread either.
-_SPELLED = re.compile(
+_NAMED_MONTH = re.compile(
     r"(?:[a-z]{3,9},? )?(\d\d? [a-z]{3,9}|[a-z]{3,9} \d\d?),? (\d{4})"
     r"( \d\d?:\d\d(?::\d\d)?(?: (?:[+-]\d{4}|UTC?|GMT|[ECMP][SD]T))?)?(?: \(.*\))?",
     re.IGNORECASE,
@@ -26,12 +26,12 @@ _SPELLED = re.compile(
 
 
 class Moment(NamedTuple):
-    when: datetime  # with the offset that was written, or else in UTC
-    has_clock: bool
+    when: datetime  # with the UTC offset that the text gave, or else in UTC
+    has_clock: bool  # False if the text gave a date but no time of day
 
 
 def written(value: object) -> str | None:
-    """A typed value as a person would write it. NaN is how pandas writes a missing one."""
+    """Convert a value to text as a person would write it (2.0 is "2"). NaN and NaT give None."""
     if value is None or isinstance(value, str):
         return value
     if isinstance(value, date) and value != value:  # pandas's NaT
@@ -47,37 +47,37 @@ def written(value: object) -> str | None:
 
 
 def tidy(text: str) -> str | None:
-    """A label, fold or group: trimmed and composed. A blank one is missing."""
-    return unicodedata.normalize("NFC", _EDGES.sub("", text)) or None
+    """Trim and NFC-normalise a label, fold or group. Return None if it is blank."""
+    return unicodedata.normalize("NFC", _OUTER_SPACE.sub("", text)) or None
 
 
 def folded(text: str) -> str:
-    """Without its case, its compatibility forms and its stray white space."""
+    """Apply NFKC and case folding, and collapse white space."""
     return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
 
 
 def canonical(text: str) -> str:
-    """Folded, and with 1.0 as 1: pandas writes whole numbers so in a column that has a gap."""
+    """Fold text and turn "1.0" into "1", as pandas writes integers so in a column with nulls."""
     return re.sub(r"\A([+-]?\d+)\.0+\Z", r"\1", folded(text))
 
 
 def moment(text: str) -> Moment | float | None:
-    """A date or time; a number as it is; None if blank. Anything else is a ValueError."""
+    """Parse a date, a timestamp or a plain number. Return None if blank, else raise ValueError."""
     if not (text := " ".join(text.split())):
         return None
     if _NUMBER.fullmatch(text) and math.isfinite(float(text)):
         return float(text)
-    if found := _SPELLED.fullmatch(text):
-        when = parsedate_to_datetime(f"{found[1]} {found[2]}{found[3] or ' 00:00'}")
-        return Moment(when.replace(tzinfo=when.tzinfo or timezone.utc), bool(found[3]))
-    if not (found := _MOMENT.fullmatch(text)):
+    if match := _NAMED_MONTH.fullmatch(text):
+        when = parsedate_to_datetime(f"{match[1]} {match[2]}{match[3] or ' 00:00'}")
+        return Moment(when.replace(tzinfo=when.tzinfo or timezone.utc), bool(match[3]))
+    if not (match := _YEAR_FIRST.fullmatch(text)):
         raise ValueError(
             "Write times as numbers or in ISO 8601, year first: 2024-01-31 or 2024-01-31T09:30:00Z"
         )
-    year, month, day, hour, minute, second = (int(part or 0) for part in found.groups()[:6])
-    fraction, sign, hours, minutes = found.groups()[6:]
-    offset = timedelta(hours=int(hours or 0), minutes=int(minutes or 0))
+    year, month, day, hour, minute, second = (int(part or 0) for part in match.groups()[:6])
+    fraction, sign, offset_hours, offset_minutes = match.groups()[6:]
+    offset = timedelta(hours=int(offset_hours or 0), minutes=int(offset_minutes or 0))
     zone = timezone(-offset if sign == "-" else offset)
     when = datetime(year, month, day, hour, minute, second, tzinfo=zone)
-    rest = timedelta(seconds=float((fraction or "0").replace(",", ".")))
-    return Moment(when + rest, found[4] is not None)
+    subsecond = timedelta(seconds=float((fraction or "0").replace(",", ".")))
+    return Moment(when + subsecond, match[4] is not None)

@@ -1,9 +1,9 @@
-"""Arrow text columns in, a sparse matrix of term counts out."""
+"""The analyser, which turns Arrow text columns into a sparse matrix of term counts."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field, replace
 from functools import reduce
-from typing import Any, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -12,44 +12,49 @@ import scipy.sparse
 
 from textclf_spark.core.arrays import Ints
 from textclf_spark.core.buffers import large_strings, string_buffers
+from textclf_spark.core.stored import Stored, from_stored, to_stored
 from textclf_spark.core.values import written
 from textclf_spark.errors import InputError, listed
 from textclf_spark.features import mail
-from textclf_spark.features.batch import Family, TextBatch, frozen
+from textclf_spark.features.batch import Family, TextBatch, lists_to_tuples
 from textclf_spark.features.families import FAMILIES
 from textclf_spark.features.ngrams import Postings, count_ngrams, count_terms
 from textclf_spark.features.tokenizers import TOKENIZERS, Tokens
 from textclf_spark.features.words import WordOptions
 
-# Raise this whenever some text would yield other terms: saved models record it.
+# Raise this whenever some text would yield different terms: saved models record it.
 ANALYSER_VERSION = 1
 
 BATCH_BYTES = 8 << 20
 BATCH_ROWS = 30_000
-_MOST_TERM_BYTES = 2**31 - 1
+_MAX_TERM_BYTES = 2**31 - 1
 
 Columns = Sequence[pa.Array | pa.ChunkedArray]
 
 
 class TermMatrix(NamedTuple):
-    terms: pa.Array  # distinct strings, in no set order
+    terms: pa.Array  # distinct strings, in no particular order
     counts: scipy.sparse.csr_array  # (terms, documents): int32 occurrences
 
 
 @dataclass(frozen=True)
 class Analyser:
-    tokenizer: str = "words"
-    min_n: int = 1
-    max_n: int = 2
-    text_columns: Sequence[str] = ("text",)
-    other_columns: Sequence[str] = ()
-    """Columns that are not running text. In every batch they follow the text columns."""
-    options: WordOptions = field(default_factory=WordOptions)
-    word_ngrams: bool = True
-    families: tuple[Family, ...] = ()
-    email: str | None = None
-    """The column of raw messages that the other columns were parsed from."""
-    headers: Sequence[str] = ()
+    """The settings that decide which terms a document has. Saved with the model.
+
+    `other_columns` are not running text, and follow the text columns in every batch. `email` names
+    the column of raw messages that the others were parsed from, and `headers` its extra headers.
+    """
+
+    tokenizer: Annotated[str, Stored("tokenizer")] = "words"
+    min_n: Annotated[int, Stored("min_n")] = 1
+    max_n: Annotated[int, Stored("max_n")] = 2
+    text_columns: Annotated[Sequence[str], Stored("text_columns")] = ("text",)
+    other_columns: Annotated[Sequence[str], Stored("other_columns")] = ()
+    options: Annotated[WordOptions, Stored("options")] = field(default_factory=WordOptions)
+    word_ngrams: Annotated[bool, Stored("word_ngrams")] = True
+    families: Annotated[tuple[Family, ...], Stored("families")] = ()
+    email: Annotated[str | None, Stored("email")] = None
+    headers: Annotated[Sequence[str], Stored("headers")] = ()
 
     def __post_init__(self) -> None:
         if self.tokenizer not in TOKENIZERS:
@@ -67,59 +72,58 @@ class Analyser:
         return [*self.text_columns, *self.other_columns]
 
     def to_json(self) -> dict[str, Any]:
-        names = {kind: name for name, kind in FAMILIES.items()}
+        """Return the form saved in model.json. Stores hash it, so a new key makes them recount."""
+        names = {family_type: name for name, family_type in FAMILIES.items()}
         families = {names[type(family)]: family.to_json() for family in self.families}
-        return asdict(replace(self, families=())) | {"families": families}
+        return {**to_stored(replace(self, families=())), "families": families}
 
     @classmethod
     def from_json(cls, saved: dict[str, Any]) -> "Analyser":
-        options = WordOptions(**frozen(saved["options"]))
-        own = saved["families"]
-        if unknown := own.keys() - FAMILIES.keys():
+        options = from_stored(WordOptions, lists_to_tuples(saved["options"]))
+        by_name = saved["families"]
+        if unknown := by_name.keys() - FAMILIES.keys():
             raise InputError(
                 f"The model has the features {listed(unknown)}. Upgrade textclf-spark."
             )
-        families = tuple(
-            kind.from_json(own[name]) for name, kind in FAMILIES.items() if name in own
-        )
-        return cls(**frozen({**saved, "options": options, "families": families}))
+        families = [FAMILIES[name].from_json(by_name[name]) for name in FAMILIES if name in by_name]
+        return from_stored(cls, lists_to_tuples(saved), options=options, families=tuple(families))
 
     def record(self, document: object) -> object:
-        """A document given in Python, with its columns as the reader would deliver them."""
+        """Prepare a Python document as a file reader would: parse e-mail, turn values into text."""
         raw = document.get(self.email) if isinstance(document, Mapping) else document
         if self.email and isinstance(raw, str | bytes):
             fields = mail.parse(raw, self.headers).fields
-            found = {
-                name: fields[key] for name in self.columns if (key := mail.key(name)) in fields
-            }
-            document = {**document, **found} if isinstance(document, Mapping) else found
+            keys = {name: mail.key(name) for name in self.columns}
+            parsed = {name: fields[key] for name, key in keys.items() if key in fields}
+            document = {**document, **parsed} if isinstance(document, Mapping) else parsed
         if not (isinstance(document, Mapping) and self.other_columns):
             return document
         others = {name: written(document[name]) for name in self.other_columns if name in document}
         return {**document, **others}
 
     def words(self, texts: pa.Array) -> Tokens:
-        """The tokens of large strings that hold no null, under all the word options."""
-        return self.options.tokenize(self.tokenizer, self.options.visible(texts))
+        """Tokenize non-null large strings, applying all the word options."""
+        return self.options.tokenize(self.tokenizer, self.options.preprocess(texts))
 
     def batch(self, columns: Columns) -> TextBatch:
+        """Wrap the text columns, followed by the other columns, as a `TextBatch`."""
         arrays = [large_strings(column) for column in columns]
-        width = len(arrays) - len(self.other_columns)
-        if width != len(self.text_columns) and (self.families or self.options.mark_columns):
+        n_text = len(arrays) - len(self.other_columns)
+        if n_text != len(self.text_columns) and (self.families or self.options.mark_columns):
             raise InputError(
                 f"The model reads the text columns {listed(self.text_columns)}. "
                 "Name as many in input.text, in that order."
             )
-        others = dict(zip(self.other_columns, arrays[width:], strict=True))
-        return TextBatch(self.text_columns, arrays[:width], others, self.tokenizer, self.options)
+        others = dict(zip(self.other_columns, arrays[n_text:], strict=True))
+        return TextBatch(self.text_columns, arrays[:n_text], others, self.tokenizer, self.options)
 
     def analyse(self, columns: Columns) -> TermMatrix:
         """Count the terms of one batch. A document is a row, and a null is an empty text."""
-        found = self.postings(columns)
-        return TermMatrix(found.terms, found.matrix(len(columns[0])))
+        postings = self.postings(columns)
+        return TermMatrix(postings.terms, postings.matrix(len(columns[0])))
 
     def postings(self, columns: Columns) -> Postings:
-        """The same, as plain arrays."""
+        """Count the terms of one batch, as `analyse` does, without building a SciPy matrix."""
         batch = self.batch(columns)
         parts = [
             postings.prefixed(texts.mark)
@@ -127,39 +131,38 @@ class Analyser:
             for postings in count_ngrams(texts.tokens, texts.owners, self.min_n, self.max_n)
         ]
         parts += [postings for family in self.families for postings in family.postings(batch)]
-        return _stack(parts or [count_terms([], np.zeros(0, np.int32))])
+        return _concat_postings(parts or [count_terms([], np.zeros(0, np.int32))])
 
 
 def batches(columns: Columns) -> Iterator[list[pa.Array]]:
-    """Cut rows, in order, into batches of the size that `analyse` is made for."""
+    """Split rows, in order, into batches within BATCH_BYTES and BATCH_ROWS, of one row or more."""
     arrays = [large_strings(column) for column in columns]
     bytes_before = reduce(np.add, (string_buffers(array)[0] for array in arrays))
     start = 0
     while start < len(arrays[0]):
-        fitting = bytes_before.searchsorted(bytes_before[start] + BATCH_BYTES, "right") - 1
-        rows = min(max(int(fitting) - start, 1), BATCH_ROWS)
+        end = bytes_before.searchsorted(bytes_before[start] + BATCH_BYTES, "right") - 1
+        rows = min(max(int(end) - start, 1), BATCH_ROWS)
         yield [array.slice(start, rows) for array in arrays]
         start += rows
 
 
 def ngram_length(terms: pa.Array) -> Ints:
-    """The number of words in each term. A term that is not a word n-gram counts as one."""
-    spaces: Ints = pc.count_substring(terms, " ").to_numpy()
-    return spaces + 1
+    """Count the words in each term. A term that is not a word n-gram counts as one word."""
+    return np.asarray(pc.count_substring(terms, " ").to_numpy() + 1)
 
 
-def _stack(parts: list[Postings]) -> Postings:
-    """Join postings that share no term."""
-    terms, lengths, documents, counts = zip(*parts, strict=True)
+def _concat_postings(parts: list[Postings]) -> Postings:
+    """Concatenate postings that share no term."""
+    terms, df, documents, counts = zip(*parts, strict=True)
     all_terms = pa.concat_arrays(terms)
-    if all_terms.buffers()[2].size > _MOST_TERM_BYTES:
+    if all_terms.buffers()[2].size > _MAX_TERM_BYTES:
         raise InputError(
             "The terms of one batch take over 2 GB. "
             "Lower features.max_n, or split the longest documents."
         )
     return Postings(
         all_terms.cast(pa.string()),
-        np.concatenate(lengths),
+        np.concatenate(df),
         np.concatenate(documents, dtype=np.int32),
         np.concatenate(counts, dtype=np.int32),
     )

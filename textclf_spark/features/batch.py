@@ -1,10 +1,8 @@
-"""What a family of features is given, and what it must do."""
-
-from __future__ import annotations
+"""The base class of feature families, and the batch of documents that a family reads."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -12,6 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from textclf_spark.core.arrays import Ints
+from textclf_spark.core.stored import from_stored, to_stored
 from textclf_spark.features import marks
 from textclf_spark.features.ngrams import Postings
 from textclf_spark.features.tokenizers import Tokens
@@ -20,11 +19,11 @@ from textclf_spark.features.words import WordOptions
 
 @dataclass(frozen=True)
 class Texts:
-    """Texts whose terms are counted together."""
+    """The texts of one or more columns, whose terms are counted together."""
 
     strings: pa.Array  # after features.strip_html
-    owners: Ints  # each one's document, ascending
-    mark: str  # goes before each of their terms
+    owners: Ints  # (texts,): the document of each text, ascending
+    mark: str  # the column mark to put before each term, or ""
     tokenizer: str
     options: WordOptions
 
@@ -35,11 +34,11 @@ class Texts:
 
 @dataclass(frozen=True)
 class TextBatch:
-    """Some documents. Columns are large strings that hold no null."""
+    """A batch of documents. Every column is an array of non-null large strings."""
 
-    names: Sequence[str]
+    names: Sequence[str]  # of the text columns
     columns: Sequence[pa.Array]  # the text columns, as they were read
-    others: Mapping[str, pa.Array]
+    others: Mapping[str, pa.Array]  # the columns that are not running text, by name
     tokenizer: str
     options: WordOptions
 
@@ -49,50 +48,52 @@ class TextBatch:
 
     @cached_property
     def pooled(self) -> Texts:
-        return self._texts(self.columns, "")
+        """All the text columns together, with no column mark."""
+        return self._interleave(self.columns, "")
 
     @cached_property
     def texts(self) -> list[Texts]:
-        """All text columns as one, or each by itself if terms are marked by their column."""
+        """The pooled texts, or one item per column under features.mark_columns."""
         if not self.options.mark_columns:
             return [self.pooled]
         named = zip(self.names, self.columns, strict=True)
-        return [self._texts([column], marks.column_mark(name)) for name, column in named]
+        return [self._interleave([column], marks.column_mark(name)) for name, column in named]
 
-    def _texts(self, columns: Sequence[pa.Array], mark: str) -> Texts:
+    def _interleave(self, columns: Sequence[pa.Array], mark: str) -> Texts:
+        """Merge columns into one array, in which the texts of each document are adjacent."""
         strings, width = pa.concat_arrays(columns), len(columns)
         if width > 1:
             strings = strings.take(np.arange(len(strings)).reshape(width, self.rows).T.ravel())
-        owners = np.arange(self.rows, dtype=np.int32).repeat(width)
-        return Texts(self.options.visible(strings), owners, mark, self.tokenizer, self.options)
+        doc_ids = np.arange(self.rows, dtype=np.int32).repeat(width)
+        return Texts(self.options.preprocess(strings), doc_ids, mark, self.tokenizer, self.options)
 
 
 @dataclass(frozen=True)
 class Family(ABC):
-    """Its fields are saved in the model, as JSON."""
+    """A source of terms other than word n-grams. Its fields are saved, so need `Stored` names."""
 
     @classmethod
     @abstractmethod
-    def of(cls, settings: Mapping[str, Any]) -> Family | None:
-        """From the [features] section. None if the family is off."""
+    def of(cls, settings: Mapping[str, Any]) -> "Family | None":
+        """Build the family from the [features] settings. Return None if it is turned off."""
 
     @abstractmethod
     def postings(self, batch: TextBatch) -> Iterator[Postings]:
-        """No term may come twice. Each starts with a `marks.prefix`, and holds no space."""
+        """Count the family's terms. Yield each term once, with a `marks.prefix` and no space."""
 
     @property
     def columns(self) -> Sequence[str]:
-        """What it reads from `TextBatch.others`."""
+        """The names of the columns that the family reads from `TextBatch.others`."""
         return ()
 
     def to_json(self) -> dict[str, Any]:
-        return asdict(self)
+        return dict(to_stored(self))
 
     @classmethod
-    def from_json(cls, saved: Mapping[str, Any]) -> Family:
-        return cls(**frozen(saved))
+    def from_json(cls, saved: Mapping[str, Any]) -> "Family":
+        return from_stored(cls, lists_to_tuples(saved))
 
 
-def frozen(saved: Mapping[str, Any]) -> dict[str, Any]:
-    """With tuples for JSON's lists, so that what was saved equals what is loaded."""
-    return {name: tuple(v) if isinstance(v, list) else v for name, v in saved.items()}
+def lists_to_tuples(saved: Mapping[str, Any]) -> dict[str, Any]:
+    """Turn a JSON object's lists into tuples, so that a loaded value equals the one saved."""
+    return {key: tuple(item) if isinstance(item, list) else item for key, item in saved.items()}

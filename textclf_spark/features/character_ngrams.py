@@ -1,19 +1,20 @@
-"""Character n-grams: counted as integers, like words.
+"""Character n-grams, counted as integer ids.
 
-There are far more occurrences than with words, and far fewer distinct n-grams, so a hash table
-that stays in the processor's cache numbers them faster than the word kernel's sorting would.
+They have far more occurrences than word n-grams and far fewer distinct values, so a hash table
+that stays in the processor's cache assigns their ids faster than the sorting in `ngrams` would.
 """
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from textclf_spark.core import buffers
 from textclf_spark.core.arrays import Ints
-from textclf_spark.core.buffers import joined, number, offsets_of, sizes_of, string_buffers
+from textclf_spark.core.stored import Stored
 from textclf_spark.features import characters, marks
 from textclf_spark.features.batch import Family, TextBatch
 from textclf_spark.features.ngrams import Postings, count_ids
@@ -23,7 +24,7 @@ from textclf_spark.features.words import spaced
 
 @dataclass(frozen=True)
 class CharacterNgrams(Family):
-    max_n: int
+    max_n: Annotated[int, Stored("max_n")]
 
     @classmethod
     def of(cls, settings: Mapping[str, Any]) -> Family | None:
@@ -31,32 +32,35 @@ class CharacterNgrams(Family):
 
     def postings(self, batch: TextBatch) -> Iterator[Postings]:
         for texts in batch.texts:
-            # This folds each distinct word once, and leaves one space for any white space.
+            # Tokenizing folds each distinct word only once, and collapses white space.
             words = TOKENIZERS["whitespace"].tokenize(texts.strings, batch.options.keep_case)
-            for found in _count(_characters(spaced(words)), texts.owners, self.max_n):
-                yield found.prefixed(texts.mark + marks.prefix("char"))
+            chars = _split_characters(spaced(words))
+            for postings in _count_ngrams(chars, texts.owners, self.max_n):
+                yield postings.prefixed(texts.mark + marks.prefix("char"))
 
 
-def _count(tokens: Tokens, owners: Ints, max_n: int) -> Iterator[Postings]:
-    letters, last_letters, offsets = tokens
-    terms, grams, sizes = letters, last_letters, sizes_of(offsets)
-    yield count_ids(terms, grams, owners.repeat(sizes))
+def _count_ngrams(tokens: Tokens, doc_ids: Ints, max_n: int) -> Iterator[Postings]:
+    """Yield the postings of the n-grams of one-character tokens, for each n from 1 to max_n."""
+    alphabet, last_chars, offsets = tokens
+    terms, term_ids, sizes = alphabet, last_chars, buffers.sizes_of(offsets)
+    yield count_ids(terms, term_ids, doc_ids.repeat(sizes))
     for _ in range(1, max_n):
-        # Each n-gram but a text's last grows by the last letter of the n-gram after it.
-        not_first = np.ones(len(grams) + 1, np.bool_)
-        not_first[offsets_of(sizes)] = False
-        last_letters, sizes = last_letters[not_first[:-1]], np.maximum(sizes - 1, 0)
-        keys = grams[not_first[1:]].astype(np.int64)
-        keys *= len(letters)
-        keys += last_letters
-        distinct, grams = number(pa.array(keys))
-        prefixes, endings = np.divmod(distinct.to_numpy(), len(letters))
-        terms = joined(terms.take(prefixes), letters.take(endings))
-        yield count_ids(terms, grams, owners.repeat(sizes))
+        # Extend each n-gram, except a text's last, by the last character of the next n-gram.
+        not_first = np.ones(len(term_ids) + 1, np.bool_)
+        not_first[buffers.offsets_of(sizes)] = False
+        last_chars, sizes = last_chars[not_first[:-1]], np.maximum(sizes - 1, 0)
+        keys = term_ids[not_first[1:]].astype(np.int64)
+        keys *= len(alphabet)
+        keys += last_chars
+        distinct, term_ids = buffers.number(pa.array(keys))
+        prefix_ids, char_ids = np.divmod(distinct.to_numpy(), len(alphabet))
+        terms = buffers.concat_strings(terms.take(prefix_ids), alphabet.take(char_ids))
+        yield count_ids(terms, term_ids, doc_ids.repeat(sizes))
 
 
-def _characters(texts: pa.Array) -> Tokens:
-    codes = characters.code_points(str(string_buffers(texts)[1].data, "utf-8"))
-    distinct, ids = characters.number_codes(codes)
-    names = pa.array([chr(code).replace(" ", marks.SPACE) for code in distinct], pa.large_string())
-    return Tokens(names, ids.astype(np.int32), offsets_of(pc.utf8_length(texts).to_numpy()))
+def _split_characters(texts: pa.Array) -> Tokens:
+    """Make each code point a token, with `marks.SPACE` in place of a space."""
+    codes = characters.code_points(str(buffers.string_buffers(texts)[1].data, "utf-8"))
+    distinct, ids = characters.factorize_codes(codes)
+    chars = pa.array([chr(code).replace(" ", marks.SPACE) for code in distinct], pa.large_string())
+    return Tokens(chars, ids.astype(np.int32), buffers.offsets_of(pc.utf8_length(texts).to_numpy()))

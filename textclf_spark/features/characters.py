@@ -1,4 +1,4 @@
-"""What the tokenizers know about Unicode: how text is folded, and each character's kind."""
+"""Unicode support for the tokenizers: fast normalisation, and the class of each character."""
 
 import unicodedata
 from functools import cache, partial
@@ -11,7 +11,7 @@ from textclf_spark.core.arrays import Ints
 from textclf_spark.core.buffers import string_buffers
 
 CodePoints = NDArray[np.uint32]
-Kinds = NDArray[np.uint8]
+CharClasses = NDArray[np.uint8]  # one of the constants below for each character
 
 OTHER = 0
 SPACE = 1
@@ -21,19 +21,20 @@ MARK = 4
 SYMBOL = 5  # or punctuation mark
 EMOJI = 6
 SKIN_TONE = 7
-FLAG_HALF = 8
+FLAG_HALF = 8  # a regional indicator: two of them make a flag
 TAG = 9  # spells out the region after a black flag
-JOINER = 10
-SELECTOR = 11  # chooses a glyph, and never a meaning
+JOINER = 10  # the zero-width joiner, which combines emoji
+SELECTOR = 11  # a variation selector, which changes the glyph but not the meaning
 
 
-def _parse(text: str) -> list[range]:
+def _parse_ranges(text: str) -> list[range]:
+    """Parse hexadecimal code points and inclusive ranges, such as "200D FE00-FE0F"."""
     bounds = (part.split("-") for part in text.split())
     return [range(int(ends[0], 16), int(ends[-1], 16) + 1) for ends in bounds]
 
 
 # Fixed ranges: `unicodedata` knows neither scripts nor emoji, and it changes with Python.
-_UNSPACED = _parse(
+_UNSPACED_RANGES = _parse_ranges(
     "0E00-0EFF 1780-17FF"  # Thai, Lao, Khmer
     " 1000-109F A9E0-A9FF AA60-AA7F 116D0-116FF"  # Myanmar
     " 1950-19DF 1A20-1AAF AA80-AADF"  # Tai Le, New Tai Lue, Tai Tham, Tai Viet
@@ -41,18 +42,18 @@ _UNSPACED = _parse(
     " 3005-312F 31A0-31FF 1AFF0-1B16F"  # iteration marks, kana, Bopomofo
     " 3400-9FFF F900-FAFF 16FE3 16FF2-16FF6 20000-3FFFF"  # Han
 )
-_EMOJI = _parse(
+_EMOJI_RANGES = _parse_ranges(
     "2194-2199 21A9-21AA 231A-231B 2328 23CF 23E9-23F3 23F8-23FA 25AA-25AB 25B6 25C0 25FB-25FE"
     " 2600-27BF 2934-2935 2B05-2B07 2B1B-2B1C 2B50 2B55 3030 303D 1F000-1FAFF"
 )
 # The first match wins.
-_FIXED_KINDS = {
-    SELECTOR: _parse("180B-180D 180F FE00-FE0F E0100-E01EF"),
-    JOINER: _parse("200D"),
-    TAG: _parse("E0020-E007F"),
-    FLAG_HALF: _parse("1F1E6-1F1FF"),
-    SKIN_TONE: _parse("1F3FB-1F3FF"),
-    EMOJI: _EMOJI,
+_CLASS_RANGES = {
+    SELECTOR: _parse_ranges("180B-180D 180F FE00-FE0F E0100-E01EF"),
+    JOINER: _parse_ranges("200D"),
+    TAG: _parse_ranges("E0020-E007F"),
+    FLAG_HALF: _parse_ranges("1F1E6-1F1FF"),
+    SKIN_TONE: _parse_ranges("1F3FB-1F3FF"),
+    EMOJI: _EMOJI_RANGES,
 }
 
 nfkc = partial(unicodedata.normalize, "NFKC")
@@ -62,45 +63,40 @@ def code_points(text: str) -> CodePoints:
     return np.frombuffer(text.encode("utf-32-le"), "<u4")
 
 
-def fold(lines: str) -> str:
-    return normalise(lines).casefold()
-
-
 def normalise(lines: str) -> str:
-    """`unicodedata.normalize("NFKC", lines)`, but faster."""
-    # Python normalises slowly unless a quick check finds nothing to do, which one full-width
-    # comma prevents. So first settle each character alone, and then let a line that still
-    # needs work slow only itself.
-    distinct, index = number_codes(code_points(lines))
-    alone = pa.array([nfkc(chr(code)) for code in distinct], pa.large_string())
-    _, settled = string_buffers(alone.take(index))
-    return "\n".join(map(nfkc, str(settled.data, "utf-8").split("\n")))
+    """Return `unicodedata.normalize("NFKC", lines)`, computed faster."""
+    # Python is slow unless a quick check finds nothing to change, and one full-width comma fails
+    # that check. So normalise each character alone first, and then each line by itself.
+    distinct, ids = factorize_codes(code_points(lines))
+    replacements = pa.array([nfkc(chr(code)) for code in distinct], pa.large_string())
+    _, replaced = string_buffers(replacements.take(ids))
+    return "\n".join(map(nfkc, str(replaced.data, "utf-8").split("\n")))
 
 
-def kinds_of(codes: CodePoints) -> Kinds:
-    distinct, index = number_codes(codes)
-    return np.array([_kind(code) for code in distinct], np.uint8).take(index)
+def classify(codes: CodePoints) -> CharClasses:
+    distinct, ids = factorize_codes(codes)
+    return np.array([_char_class(code) for code in distinct], np.uint8).take(ids)
 
 
-def number_codes(codes: CodePoints) -> tuple[list[int], Ints]:
-    """The distinct code points, and the index among them of each one."""
-    wide = codes.astype(np.intp)
-    seen = np.zeros(wide.max(initial=0) + 1, np.bool_)
-    seen[wide] = True
+def factorize_codes(codes: CodePoints) -> tuple[list[int], Ints]:
+    """Return the distinct code points, ascending, and each code point's index in them."""
+    indices = codes.astype(np.intp)
+    seen = np.zeros(indices.max(initial=0) + 1, np.bool_)
+    seen[indices] = True
     distinct = np.flatnonzero(seen)
-    index = np.empty(len(seen), np.intp)
-    index[distinct] = np.arange(len(distinct))
-    return distinct.tolist(), index[wide]
+    id_of_code = np.empty(len(seen), np.intp)
+    id_of_code[distinct] = np.arange(len(distinct))
+    return distinct.tolist(), id_of_code[indices]
 
 
 @cache
-def _kind(code: int) -> int:
+def _char_class(code: int) -> int:
     category = unicodedata.category(chr(code))[0]
     if category in "LN":
-        return UNSPACED if any(code in block for block in _UNSPACED) else LETTER
-    for kind, blocks in _FIXED_KINDS.items():
+        return UNSPACED if any(code in block for block in _UNSPACED_RANGES) else LETTER
+    for char_class, blocks in _CLASS_RANGES.items():
         if any(code in block for block in blocks):
-            return kind
+            return char_class
     if chr(code).isspace():
         return SPACE
     return {"M": MARK, "P": SYMBOL, "S": SYMBOL}.get(category, OTHER)

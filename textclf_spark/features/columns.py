@@ -1,15 +1,16 @@
-"""Terms from columns that are not running text: categories, and the clock."""
+"""Terms from columns that are not running text: categories and timestamps."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timezone
-from typing import Any
+from typing import Annotated, Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from textclf_spark.core import values
 from textclf_spark.core.buffers import number
+from textclf_spark.core.stored import Stored
 from textclf_spark.errors import InputError, listed
 from textclf_spark.features import marks
 from textclf_spark.features.batch import Family, TextBatch
@@ -21,7 +22,9 @@ _WEEKDAYS = "monday", "tuesday", "wednesday", "thursday", "friday", "saturday", 
 
 @dataclass(frozen=True)
 class Categories(Family):
-    names: tuple[str, ...]
+    """One term for the whole value of each categorical column."""
+
+    names: Annotated[tuple[str, ...], Stored("names")]
 
     @classmethod
     def of(cls, settings: Mapping[str, Any]) -> Family | None:
@@ -34,17 +37,19 @@ class Categories(Family):
     def postings(self, batch: TextBatch) -> Iterator[Postings]:
         for name in self.names:
             prefix = marks.column_mark(name) + marks.prefix("is")
-            yield _by_value(batch.others[name], _category).prefixed(prefix)
+            yield _count_values(batch.others[name], _category_terms).prefixed(prefix)
 
 
-def _category(text: str) -> list[str]:
+def _category_terms(text: str) -> list[str]:
     value = values.canonical(values.tidy(text) or "")
-    return [marks.unspaced(value)] if value else []
+    return [marks.escape_spaces(value)] if value else []
 
 
 @dataclass(frozen=True)
 class Clock(Family):
-    column: str
+    """The weekday, hour and ten-minute interval of a time column."""
+
+    column: Annotated[str, Stored("column")]
 
     @classmethod
     def of(cls, settings: Mapping[str, Any]) -> Family | None:
@@ -55,26 +60,27 @@ class Clock(Family):
         return (self.column,)
 
     def postings(self, batch: TextBatch) -> Iterator[Postings]:
-        yield _by_value(batch.others[self.column], self._terms).prefixed(marks.prefix("time"))
+        yield _count_values(batch.others[self.column], self._terms).prefixed(marks.prefix("time"))
 
     def _terms(self, text: str) -> list[str]:
         try:
-            found = values.moment(text)
+            parsed = values.moment(text)
         except ValueError as error:
             raise InputError(
                 f"The column {listed([self.column])} has {listed([text])} for a time. {error}."
             ) from error
-        # From 1973 to 2286. Any other number orders the rows, but tells no time of day.
-        if isinstance(found, float) and 1e8 <= found < 1e10:
-            found = values.Moment(datetime.fromtimestamp(found, timezone.utc), has_clock=True)
-        if not isinstance(found, values.Moment):
+        # Unix seconds from 1973 to 2286. Any other number only orders the rows.
+        if isinstance(parsed, float) and 1e8 <= parsed < 1e10:
+            parsed = values.Moment(datetime.fromtimestamp(parsed, timezone.utc), has_clock=True)
+        if not isinstance(parsed, values.Moment):
             return []
-        when, start = found.when, found.when.minute // 10 * 10
-        clock = [f"hour={when.hour:02}", f"minute={start:02}-{start + 9:02}"]
-        return [f"weekday={_WEEKDAYS[when.weekday()]}", *(clock if found.has_clock else ())]
+        when, start = parsed.when, parsed.when.minute // 10 * 10
+        time_terms = [f"hour={when.hour:02}", f"minute={start:02}-{start + 9:02}"]
+        return [f"weekday={_WEEKDAYS[when.weekday()]}", *(time_terms if parsed.has_clock else ())]
 
 
-def _by_value(column: pa.Array, terms_of: Callable[[str], list[str]]) -> Postings:
+def _count_values(column: pa.Array, terms_of: Callable[[str], list[str]]) -> Postings:
+    """Count the terms of each row's value, calling `terms_of` once per distinct value."""
     distinct, ids = number(column)
     terms = [terms_of(value) for value in distinct.to_pylist()]
     lists = pa.array(terms, pa.list_(pa.large_string())).take(ids)

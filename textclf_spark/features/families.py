@@ -1,4 +1,4 @@
-"""The registry of features beyond words. The names are saved in models."""
+"""The registry of feature families. Its keys are saved in models, so they must not change."""
 
 from textclf_spark.features.batch import Family
 from textclf_spark.features.character_ngrams import CharacterNgrams

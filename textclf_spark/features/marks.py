@@ -1,10 +1,11 @@
-"""How terms that are not plain word n-grams are spelled.
+"""The full-width marks that set other terms apart from word n-grams, as in "［city］is：new＿york".
 
-Every tokenizer applies NFKC, which replaces these full-width characters, so no word holds one.
-Only a word n-gram holds a space, so whatever counts or splits words takes the others for one.
+Every tokenizer applies NFKC, which replaces these characters, so no word contains one. Only word
+n-grams contain spaces, so code that counts or splits words treats any other term as one word.
 """
 
 SPACE = "＿"
+FOLD_TOPIC = "topic＠"
 
 
 def prefix(family: str) -> str:
@@ -12,16 +13,13 @@ def prefix(family: str) -> str:
 
 
 def column_mark(name: str) -> str:
-    return f"［{unspaced(name)}］"
+    return f"［{escape_spaces(name)}］"
 
 
-def unspaced(text: str) -> str:
+def escape_spaces(text: str) -> str:
     return SPACE.join(text.split())
 
 
 def topic_prefix(parts: tuple[int, ...] | None) -> str:
-    """A fold's topics name the parts that it trains on. None is the final model."""
+    """Return the prefix of a fold's topics, given its training parts. None is the final model."""
     return prefix("topic" if parts is None else f"{FOLD_TOPIC}{'+'.join(map(str, parts))}")
-
-
-FOLD_TOPIC = "topic＠"

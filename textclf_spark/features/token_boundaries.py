@@ -1,59 +1,62 @@
-"""Where tokens start and end, decided for all the characters of a text at once.
+"""The tokenizers' rules, which find token boundaries for all the characters of a text at once.
 
-A rule takes the kinds of the characters of folded text that ends with a line break. It gives two
-masks of the same shape: the characters that start a token, and those that belong to one.
-Looking back from the first character wraps round to that line break, which is in no token.
+A rule takes the character classes of folded text that ends with a line break. It returns two masks
+of the same shape: the characters that start a token, and those that are inside one. Looking back
+from the first character wraps round to that line break, which is in no token.
 """
 
 import numpy as np
 
 from textclf_spark.core.arrays import Bools, Ints
-from textclf_spark.core.buffers import changes, sizes_of
+from textclf_spark.core.buffers import run_boundaries, sizes_of
 from textclf_spark.features import characters as ch
-from textclf_spark.features.characters import Kinds
+from textclf_spark.features.characters import CharClasses
 
 
-def whitespace(kinds: Kinds) -> tuple[Bools, Bools]:
-    inside = kinds != ch.SPACE
-    return inside & ~_after(inside), inside
+def whitespace(classes: CharClasses) -> tuple[Bools, Bools]:
+    inside = classes != ch.SPACE
+    return inside & ~_follows(inside), inside
 
 
-def words(kinds: Kinds) -> tuple[Bools, Bools]:
-    letter, unspaced, mark = kinds == ch.LETTER, kinds == ch.UNSPACED, kinds == ch.MARK
-    in_word = _extended(letter, over=mark)
-    starts_emoji, in_emoji = _emoji(kinds)
-    starts_flag, in_flag = _flags(kinds)
-    starts = (letter & ~_after(in_word)) | unspaced | starts_emoji | starts_flag
-    return starts, in_word | _extended(unspaced, over=mark) | in_emoji | in_flag
+def words(classes: CharClasses) -> tuple[Bools, Bools]:
+    """Match runs of letters and digits, single characters of unspaced scripts, emoji and flags."""
+    letter, unspaced, mark = classes == ch.LETTER, classes == ch.UNSPACED, classes == ch.MARK
+    in_word = _extend(letter, over=mark)
+    starts_emoji, in_emoji = _emoji(classes)
+    starts_flag, in_flag = _flags(classes)
+    starts = (letter & ~_follows(in_word)) | unspaced | starts_emoji | starts_flag
+    return starts, in_word | _extend(unspaced, over=mark) | in_emoji | in_flag
 
 
-def punctuation(kinds: Kinds) -> tuple[Bools, Bools]:
-    starts, inside = words(kinds)
-    symbol = kinds == ch.SYMBOL
+def punctuation(classes: CharClasses) -> tuple[Bools, Bools]:
+    """Match what `words` does, and also each punctuation mark or symbol."""
+    starts, inside = words(classes)
+    symbol = classes == ch.SYMBOL
     return starts | symbol, inside | symbol
 
 
-def _emoji(kinds: Kinds) -> tuple[Bools, Bools]:
-    skin_tone = kinds == ch.SKIN_TONE
-    picture = (kinds == ch.EMOJI) | skin_tone
-    inside = _extended(picture, over=kinds == ch.TAG)
-    joined = picture & _after((kinds == ch.JOINER) & _after(inside))
-    starts = picture & ~joined & ~(skin_tone & _after(inside))
+def _emoji(classes: CharClasses) -> tuple[Bools, Bools]:
+    """Match each emoji together with its skin tone, its tags and any emoji joined to it."""
+    skin_tone = classes == ch.SKIN_TONE
+    picture = (classes == ch.EMOJI) | skin_tone
+    inside = _extend(picture, over=classes == ch.TAG)
+    joined = picture & _follows((classes == ch.JOINER) & _follows(inside))
+    starts = picture & ~joined & ~(skin_tone & _follows(inside))
     inside[:-1] |= joined[1:]
     return starts, inside
 
 
-def _flags(kinds: Kinds) -> tuple[Bools, Bools]:
-    """Nothing separates flags in a row, so halves pair up from the start of their run."""
-    inside = kinds == ch.FLAG_HALF
+def _flags(classes: CharClasses) -> tuple[Bools, Bools]:
+    """Match flags. Nothing separates adjacent flags, so halves pair up from their run's start."""
+    inside = classes == ch.FLAG_HALF
     positions, run_starts = _runs(inside)
     starts = inside.copy()
     starts[positions] = (positions - run_starts) % 2 == 0
     return starts, inside
 
 
-def _extended(heads: Bools, over: Bools) -> Bools:
-    """The heads, and each run of `over` that directly follows one."""
+def _extend(heads: Bools, over: Bools) -> Bools:
+    """Extend the mask `heads` across each run of `over` that directly follows a head."""
     positions, run_starts = _runs(over)
     extended = heads.copy()
     extended[positions] = heads[run_starts - 1]
@@ -61,12 +64,12 @@ def _extended(heads: Bools, over: Bools) -> Bools:
 
 
 def _runs(mask: Bools) -> tuple[Ints, Ints]:
-    """The positions that are set, and for each the position where its run starts."""
+    """Return the true positions of a mask, and for each the position where its run starts."""
     positions = mask.nonzero()[0]
-    offsets = changes(positions - np.arange(len(positions))).nonzero()[0]
+    offsets = run_boundaries(positions - np.arange(len(positions))).nonzero()[0]
     return positions, positions[offsets[:-1]].repeat(sizes_of(offsets))
 
 
-def _after(mask: Bools) -> Bools:
-    """Whether the character before is in the mask."""
+def _follows(mask: Bools) -> Bools:
+    """Return, for each character, whether the character before it is in the mask."""
     return np.concatenate([mask[-1:], mask[:-1]])

@@ -1,4 +1,4 @@
-"""A fixed list of terms, and documents as rows of counts over it."""
+"""A fixed list of terms, which turns documents into a (documents, terms) count matrix."""
 
 import numpy as np
 import pyarrow as pa
@@ -6,7 +6,7 @@ import pyarrow.compute as pc
 import scipy.sparse
 
 from textclf_spark.core.arrays import Ints
-from textclf_spark.core.buffers import FEW, offsets_of, ranges, transposed
+from textclf_spark.core.buffers import SMALL_INPUT, concat_ranges, offsets_of, sort_by_key
 from textclf_spark.core.hashing import short_hashes
 from textclf_spark.features.analyser import Analyser, Columns
 from textclf_spark.features.ngrams import Postings
@@ -19,7 +19,7 @@ class Vocabulary:
 
     def __init__(self, terms: pa.Array) -> None:
         self.terms = terms
-        # Sorting packed pairs is several times as fast as an argsort.
+        # Sorting packed (hash, column) pairs is several times as fast as an argsort.
         packed = np.sort(short_hashes(terms).astype(np.int64) << 32 | np.arange(len(terms)))
         self._hashes = (packed >> 32).astype(np.int32)
         self._columns = (packed & _LOW_HALF).astype(np.int32)
@@ -29,43 +29,43 @@ class Vocabulary:
         self._slot_offsets = offsets_of(sizes).astype(np.int32)
 
     def vectorise(self, analyser: Analyser, columns: Columns) -> scipy.sparse.csr_array:
+        """Analyse one batch of documents, and return its counts (documents, terms)."""
         return self.restrict(analyser.postings(columns), len(columns[0]))
 
     def restrict(
-        self, postings: Postings, documents: int, hashes: Ints | None = None
+        self, postings: Postings, n_documents: int, hashes: Ints | None = None
     ) -> scipy.sparse.csr_array:
-        """Counts (documents, terms) of one batch, with sorted indices. Unknown terms drop out."""
-        rows, known = self.find(postings.terms, hashes)
+        """Return the counts (documents, terms) of the known terms, with sorted indices."""
+        rows, columns = self.find(postings.terms, hashes)
         # Transposing sorts each document's entries by row, and these rows are in column order.
-        counts, indices, offsets = _transposed(postings, rows, documents)
-        csr = counts, known.take(indices), offsets.astype(np.int32, copy=False)
-        return scipy.sparse.csr_array(csr, shape=(documents, len(self.terms)))
+        counts, indices, offsets = _transpose_rows(postings, rows, n_documents)
+        csr = counts, columns.take(indices), offsets.astype(np.int32, copy=False)
+        return scipy.sparse.csr_array(csr, shape=(n_documents, len(self.terms)))
 
     def find(self, terms: pa.Array, hashes: Ints | None = None) -> tuple[Ints, Ints]:
-        """The indices of those terms that are known, and their columns, which ascend.
+        """Return the indices of the known `terms` and their columns, in order of column.
 
-        `hashes` are their `short_hashes`, for a caller that has them.
+        A caller that already has the terms' `short_hashes` can pass them as `hashes`.
         """
         hashes = short_hashes(terms) if hashes is None else hashes
         slots = (hashes >> self._shift).astype(np.intp)
         starts = self._slot_offsets.take(slots)
         sizes = self._slot_offsets[1:].take(slots) - starts
         rows = (sizes > 0).nonzero()[0]
-        entries, _ = ranges(starts.take(rows), sizes := sizes.take(rows))
+        entries, _ = concat_ranges(starts.take(rows), sizes := sizes.take(rows))
         rows = rows.repeat(sizes)
-        alike = (self._hashes.take(entries) == hashes.take(rows)).nonzero()[0]
-        packed = np.sort(self._columns[entries[alike]].astype(np.int64) << 32 | rows[alike])
+        matches = (self._hashes.take(entries) == hashes.take(rows)).nonzero()[0]
+        packed = np.sort(self._columns[entries[matches]].astype(np.int64) << 32 | rows[matches])
         rows, columns = packed & _LOW_HALF, (packed >> 32).astype(np.int32)
-        # Hashes do collide, so the strings have the last word.
+        # Hashes can collide, so compare the strings too.
         same = pc.equal(terms.take(rows), self.terms.take(columns)).to_numpy(zero_copy_only=False)
         return rows[same], columns[same]
 
 
-def _transposed(postings: Postings, rows: Ints, documents: int) -> tuple[Ints, Ints, Ints]:
-    """By document, the entries of some terms: counts, indices into `rows`, and offsets."""
-    if len(postings.documents) >= FEW:
-        found = postings.matrix(documents)[rows].tocsc()
-        return found.data, found.indices, found.indptr
-    lengths = postings.lengths[rows]
-    entries, offsets = ranges(offsets_of(postings.lengths)[rows], lengths)
-    return transposed(postings.counts[entries], postings.documents[entries], offsets, documents)
+def _transpose_rows(postings: Postings, rows: Ints, n_documents: int) -> tuple[Ints, Ints, Ints]:
+    """Group some terms' entries by document. Return counts, indices into `rows`, and offsets."""
+    if len(postings.documents) >= SMALL_INPUT:
+        csc = postings.matrix(n_documents)[rows].tocsc()
+        return csc.data, csc.indices, csc.indptr
+    entries, offsets = concat_ranges(offsets_of(postings.lengths)[rows], postings.lengths[rows])
+    return sort_by_key(postings.counts[entries], postings.documents[entries], offsets, n_documents)

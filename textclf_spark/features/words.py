@@ -1,9 +1,10 @@
-"""Options that change a text's words. Each works on the distinct words of a batch."""
+"""Word options, such as stop words and stemming. They work on a batch's distinct words."""
 
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import chain
+from typing import Annotated
 
 import numpy as np
 import pyarrow as pa
@@ -11,7 +12,8 @@ import pyarrow.compute as pc
 
 from textclf_spark.core import extras
 from textclf_spark.core.arrays import Bools
-from textclf_spark.core.buffers import joined, number, offsets_of, sizes_of
+from textclf_spark.core.buffers import concat_strings, number, offsets_of, sizes_of
+from textclf_spark.core.stored import Stored
 from textclf_spark.features import characters, marks
 from textclf_spark.features.markup import strip_html
 from textclf_spark.features.tokenizers import TOKENIZERS, Tokens
@@ -19,53 +21,55 @@ from textclf_spark.features.tokenizers import TOKENIZERS, Tokens
 
 @dataclass(frozen=True)
 class WordOptions:
-    """The settings of the same names, but `stop_words` holds the words themselves."""
+    """The [features] settings of the same names, except that `stop_words` lists the words."""
 
-    keep_case: bool = False
-    strip_html: bool = False
-    token_pattern: str | None = None
-    stop_words: tuple[str, ...] = ()
-    stem: str | None = None
-    mark_columns: bool = False
+    keep_case: Annotated[bool, Stored("keep_case")] = False
+    strip_html: Annotated[bool, Stored("strip_html")] = False
+    token_pattern: Annotated[str | None, Stored("token_pattern")] = None
+    stop_words: Annotated[tuple[str, ...], Stored("stop_words")] = ()
+    stem: Annotated[str | None, Stored("stem")] = None
+    mark_columns: Annotated[bool, Stored("mark_columns")] = False
 
     def __post_init__(self) -> None:
         if self.stem:
             extras.require("Stemmer", "stem", "features.stem")
 
-    def visible(self, texts: pa.Array) -> pa.Array:
+    def preprocess(self, texts: pa.Array) -> pa.Array:
         return strip_html(texts) if self.strip_html else texts
 
     def tokenize(self, tokenizer: str, texts: pa.Array) -> Tokens:
+        """Split preprocessed texts into tokens, then remove stop words, then stem."""
         tokens = self._split(tokenizer, texts, self.keep_case)
         if self.stop_words:
             phrases = self._split(tokenizer, _strings(self.stop_words), keep_case=False)
-            tokens = _kept(tokens, ~_within_phrases(tokens, phrases))
+            tokens = _filter_tokens(tokens, ~_mask_phrases(tokens, phrases))
         if self.stem:
             from Stemmer import Stemmer
 
             words = tokens.words.to_pylist()
             stems = Stemmer(self.stem, 0).stemWords(words)
-            tokens = _renamed(tokens, (s or word for s, word in zip(stems, words, strict=True)))
+            tokens = _replace_words(
+                tokens, (new or old for new, old in zip(stems, words, strict=True))
+            )
         return tokens
 
     def _split(self, tokenizer: str, texts: pa.Array, keep_case: bool) -> Tokens:
+        """Split texts with `token_pattern` if it is set, or else with the named tokenizer."""
         if self.token_pattern is None:
             return TOKENIZERS[tokenizer].tokenize(texts, keep_case)
-        # Python's, since in Arrow's dialect \w and \b know only ASCII.
+        # This uses Python's `re`, because \w and \b match only ASCII in Arrow's dialect.
         pattern = re.compile(self.token_pattern, 0 if keep_case else re.IGNORECASE)
-        folded = map(characters.nfkc, texts.to_pylist())
-        found = [
-            list(map(re.Match.group, pattern.finditer(text if keep_case else text.casefold())))
-            for text in folded
-        ]
-        offsets = offsets_of(np.array([len(each) for each in found], np.int64))
-        tokens = Tokens(*number(_strings(chain.from_iterable(found))), offsets)
-        tokens = _renamed(tokens, map(marks.unspaced, tokens.words.to_pylist()))
-        return _kept(tokens, np.asarray(pc.not_equal(tokens.words, ""))[tokens.ids])
+        normalised = map(characters.nfkc, texts.to_pylist())
+        folded = normalised if keep_case else map(str.casefold, normalised)
+        matches = [list(map(re.Match.group, pattern.finditer(text))) for text in folded]
+        offsets = offsets_of(np.array(list(map(len, matches)), np.int64))
+        tokens = Tokens(*number(_strings(chain.from_iterable(matches))), offsets)
+        tokens = _replace_words(tokens, map(marks.escape_spaces, tokens.words.to_pylist()))
+        return _filter_tokens(tokens, np.asarray(pc.not_equal(tokens.words, ""))[tokens.ids])
 
 
 def spaced(tokens: Tokens) -> pa.Array:
-    """Each text as its tokens, with one space between."""
+    """Join each text's tokens into one string, separated by spaces."""
     lists = pa.LargeListArray.from_arrays(tokens.offsets, tokens.words.take(tokens.ids))
     return pc.binary_join(lists, pa.scalar(" ", pa.large_string()))
 
@@ -74,30 +78,33 @@ def _strings(values: Iterable[str]) -> pa.Array:
     return pa.array(list(values), pa.large_string())
 
 
-def _renamed(tokens: Tokens, names: Iterable[str]) -> Tokens:
-    words, ids = number(_strings(names))
+def _replace_words(tokens: Tokens, new_words: Iterable[str]) -> Tokens:
+    """Replace each of the distinct words, merging those that become equal."""
+    words, ids = number(_strings(new_words))
     return Tokens(words, ids.take(tokens.ids), tokens.offsets)
 
 
-def _kept(tokens: Tokens, keep: Bools) -> Tokens:
+def _filter_tokens(tokens: Tokens, keep: Bools) -> Tokens:
+    """Keep the tokens where `keep` (tokens,) is true, and drop words that no longer occur."""
     used, ids = number(pa.array(tokens.ids[keep]))
     return Tokens(tokens.words.take(used), ids, offsets_of(keep.astype(np.int64))[tokens.offsets])
 
 
-def _within_phrases(tokens: Tokens, phrases: Tokens) -> Bools:
-    """Which tokens are part of a whole phrase: "don't" is two tokens, and "Don" must stay."""
-    whole = spaced(phrases)
-    parts = [phrase.split(" ") for phrase in whole.to_pylist()]
-    openings = _strings({" ".join(part[:n]) for part in parts for n in range(1, len(part))})
+def _mask_phrases(tokens: Tokens, phrases: Tokens) -> Bools:
+    """Mask the tokens inside a complete phrase: "don't" is two tokens, and "Don" must stay."""
+    complete = spaced(phrases)
+    split = [phrase.split(" ") for phrase in complete.to_pylist()]
+    prefixes = _strings({" ".join(phrase[:n]) for phrase in split for n in range(1, len(phrase))})
     words = _strings(map(str.casefold, tokens.words.to_pylist()))
-    inside: Bools = np.asarray(pc.is_in(words, whole))[tokens.ids]
-    ends = tokens.offsets[1:].repeat(sizes_of(tokens.offsets))
-    at = np.flatnonzero(np.asarray(pc.is_in(words, openings))[tokens.ids])
-    so_far, length = words.take(tokens.ids[at]), 1
-    while len(at):
-        going = np.asarray(pc.is_in(so_far, openings)) & (at + length < ends[at])
-        at = at[going]
-        so_far = joined(so_far.filter(pa.array(going)), " ", words.take(tokens.ids[at + length]))
+    inside: Bools = np.asarray(pc.is_in(words, complete))[tokens.ids]
+    text_ends = tokens.offsets[1:].repeat(sizes_of(tokens.offsets))
+    starts = np.flatnonzero(np.asarray(pc.is_in(words, prefixes))[tokens.ids])
+    partial, length = words.take(tokens.ids[starts]), 1
+    while len(starts):  # Extend every partial match by one token.
+        can_extend = np.asarray(pc.is_in(partial, prefixes)) & (starts + length < text_ends[starts])
+        starts = starts[can_extend]
+        next_words = words.take(tokens.ids[starts + length])
+        partial = concat_strings(partial.filter(pa.array(can_extend)), " ", next_words)
         length += 1
-        inside[at[np.asarray(pc.is_in(so_far, whole)), None] + np.arange(length)] = True
+        inside[starts[np.asarray(pc.is_in(partial, complete)), None] + np.arange(length)] = True
     return inside

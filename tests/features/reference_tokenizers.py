@@ -1,4 +1,4 @@
-"""The tokenizers stated plainly and slowly, sharing nothing with the product."""
+"""Slow reference tokenizers, written as regular expressions that share no product code."""
 
 import unicodedata
 
