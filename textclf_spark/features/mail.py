@@ -19,7 +19,7 @@ _SUPERSETS = {"us-ascii": "utf-8", "gb2312": "gb18030", "ks_c_5601-1987": "cp949
 
 
 class Parsed(NamedTuple):
-    fields: dict[str, str | None]  # by `field_key`
+    fields: dict[str, str | None]  # by `key` of the field name
     damaged: bool  # True if some of the message was malformed
 
 

@@ -106,7 +106,7 @@ class Topics(Family):
 
     count: Annotated[int, Stored("count")]
     per_document: Annotated[int, Stored("per_document")]
-    sample: Annotated[int, Stored("sample")]  # the maximum number of documents to fit a model on
+    sample: Annotated[int, Stored("sample")]  # at most this many documents fit a model
     # Pairs of a fold's training parts (None for the final model) and the model fitted on them.
     models: Annotated[tuple[tuple[tuple[int, ...] | None, TopicModel], ...], Stored("models")] = ()
 
