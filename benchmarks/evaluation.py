@@ -79,14 +79,16 @@ def only_reading(corpus: Path) -> Work:
     """A warm `mapInArrow` that is handed the text, and only counts the rows."""
     import pyarrow as pa
 
-    from textclf_spark.engine.spark.session import session
+    from textclf_spark.engine.spark.session import get_session
 
     def rows(batches: Any) -> Any:
         yield pa.record_batch({"rows": [sum(map(len, batches))]})
 
     for _ in range(3):
         start = time.perf_counter()
-        session().read.parquet(str(corpus)).select("text").mapInArrow(rows, "rows long").collect()
+        get_session().read.parquet(str(corpus)).select("text").mapInArrow(
+            rows, "rows long"
+        ).collect()
     return Work(time.perf_counter() - start)
 
 

@@ -13,7 +13,7 @@ from benchmarks.harness import Work
 
 def textclf_timeline(corpus: Path, warm_up: Path) -> Work:
     """Its steps are the seconds with no task running, and those of all tasks together."""
-    from textclf_spark.engine.spark.session import session
+    from textclf_spark.engine.spark.session import get_session
 
     with tempfile.TemporaryDirectory() as folder:
         log = {"enabled": "true", "dir": folder, "compress": "false", "rolling.enabled": "false"}
@@ -21,7 +21,7 @@ def textclf_timeline(corpus: Path, warm_up: Path) -> Work:
         os.environ["PYSPARK_SUBMIT_ARGS"] = " ".join([*options, "pyspark-shell"])
         work = textclf_warm(corpus, warm_up)
         start = time.time() - work.seconds
-        session().stop()
+        get_session().stop()
         (file,) = Path(folder).glob("local-*")
         events = map(json.loads, file.read_text().splitlines())
     tasks = [event["Task Info"] for event in events if event["Event"] == "SparkListenerTaskEnd"]

@@ -12,11 +12,21 @@ settings.register_profile("quick", derandomize=True, deadline=None, max_examples
 settings.load_profile("quick")
 
 
-@pytest.fixture(scope="session")
-def spark():
-    from textclf_spark.engine.spark.session import session
+@pytest.fixture(scope="session", autouse=True)
+def local_engine_by_default():
+    """Otherwise `auto` would mean Spark in every test after the first that starts a session."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("TEXTCLF_ENGINE", "local")
+        yield
 
-    return session()
+
+@pytest.fixture
+def spark(monkeypatch):
+    """The one SparkSession of the test run. Commands in this test run on it."""
+    from textclf_spark.engine.spark.session import get_session
+
+    monkeypatch.setenv("TEXTCLF_ENGINE", "spark")
+    return get_session()
 
 
 @pytest.fixture(scope="session")
@@ -25,14 +35,6 @@ def corpora():
     if not folder:
         pytest.skip("set TEXTCLF_CORPORA to the folder of real corpora")
     return Path(folder)
-
-
-@pytest.fixture
-def standin(monkeypatch):
-    """Commands in this test run without a JVM."""
-    from tests.standin import Session
-
-    return Session(monkeypatch)
 
 
 @pytest.fixture

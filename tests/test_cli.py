@@ -23,7 +23,7 @@ def test_help_and_mistakes_answer_without_spark(words, status, said):
     assert "Traceback" not in done.stderr
 
 
-def test_the_summary_goes_to_stdout_and_the_log_to_stderr(standin, corpus, out, capsys):
+def test_the_summary_goes_to_stdout_and_the_log_to_stderr(corpus, out, capsys):
     place = out()
     assert main(["run", str(corpus(**topical())), "--out", str(place)]) is None
     printed, logged = capsys.readouterr()
@@ -33,7 +33,7 @@ def test_the_summary_goes_to_stdout_and_the_log_to_stderr(standin, corpus, out, 
     assert "\x1b" not in printed + logged
 
 
-def test_a_label_cannot_drive_the_terminal(standin, corpus, out, capsys):
+def test_a_label_cannot_drive_the_terminal(corpus, out, capsys):
     data = topical()
     data["label"] = [label.replace("c0", "c\x1b[2Jx") for label in data["label"]]
     main(["run", str(corpus(**data)), "--out", str(out())])

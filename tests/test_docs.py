@@ -48,13 +48,13 @@ def follow(page):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("page", ["docs/python.md", "docs/evaluation.md"])
-def test_the_examples_run(standin, checkout, page):
+def test_the_examples_run(checkout, page):
     follow(page)
     assert list(Path().rglob("manifest.json"))
 
 
 @pytest.mark.slow
-def test_the_readme_runs_on_a_readers_own_files(standin, checkout):
+def test_the_readme_runs_on_a_readers_own_files(checkout):
     for own, sample in {"reviews.csv": "week-2.csv", "new.csv": "new.csv"}.items():
         content = Path("data/sample", sample).read_text()
         Path(own).write_text(content.replace("text", "review", 1).replace("label", "rating", 1))
@@ -63,7 +63,7 @@ def test_the_readme_runs_on_a_readers_own_files(standin, checkout):
 
 
 @pytest.mark.slow
-def test_the_tutorial_goes_as_it_says(standin, checkout):
+def test_the_tutorial_goes_as_it_says(checkout):
     follow("docs/tutorial.md")
     footer, audit = {"sent", "via", "payportal"}, Result("out/audit")
     assert footer - {"via"} <= {row["term"] for row in rows(audit, "leaks", label="billing")}
@@ -90,13 +90,12 @@ def apply(diff):
 @pytest.mark.slow
 def test_the_extensions_work(checkout):
     shutil.copytree(ROOT / "textclf_spark", "textclf_spark")
-    shutil.copy(ROOT / "tests/standin.py", ".")
     for _, diff in manual.blocks(EXTENDING, "diff"):
         apply(diff)
     ((_, script),) = manual.blocks(EXTENDING, "sh")
     (words,) = manual.commands(script)
     program = (
-        "import pytest, standin, textclf_spark.cli; standin.Session(pytest.MonkeyPatch());"
+        "import textclf_spark.cli;"
         "textclf_spark.cli.main(); model = textclf_spark.Model.load('out/extended');"
         "assert model.predict(['A lost parcel?']) == ['delivery']"
     )
@@ -176,7 +175,7 @@ def test_the_python_page_lists_what_is_public():
     assert listed["Explanations"] == {field.name for field in dataclasses.fields(Explanation)}
 
 
-def test_the_page_of_tables_lists_what_runs_write(standin, corpus, out, tmp_path):
+def test_the_page_of_tables_lists_what_runs_write(corpus, out, tmp_path):
     (rules := tmp_path / "rules.toml").write_text('[[rule]]\nlabel = "c0"\nwords = "w1"')
     config = {
         "evaluate": {"folds": 2, "holdout": 0.2, "learning_curve": True},

@@ -14,10 +14,7 @@ CHECKOUT = Path(__file__).parents[1]
 TEXTCLF = f"""#!{sys.executable}
 import sys
 sys.path.insert(0, {str(CHECKOUT)!r})
-import pytest
-from tests.standin import Session
 from textclf_spark.cli import main
-Session(pytest.MonkeyPatch())
 main()
 """
 

@@ -34,14 +34,14 @@ def test_defaults_stay_since_stores_and_models_record_only_what_differs():
         assert {name: now[section][name] for name in then} == then
 
 
-def test_a_new_run_has_a_stored_runs_folds_and_columns(standin, corpus, out):
+def test_a_new_run_has_a_stored_runs_folds_and_columns(corpus, out):
     old, new = Result(FOLDER / "run"), textclf_spark.run(corpus(**EXPECTED["batches"]["1"]), out())
     assert textclf_spark.compare(old.path, new.path).table()["difference"].to_pylist() == [0]
     for name in old.tables:
         assert set(old.table(name).column_names) <= set(new.table(name).column_names)
 
 
-def test_a_stored_store_carries_on(standin, corpus, out):
+def test_a_stored_store_carries_on(corpus, out):
     store, batches = shutil.copytree(FOLDER / "store", out()), EXPECTED["batches"]
     first, second, third = (corpus(**rows) for rows in (batches["1"], batches["2"], week(4)))
     verdicts = textclf_spark.history(store).table()["verdict"].to_pylist()

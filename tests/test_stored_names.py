@@ -430,7 +430,7 @@ def table_columns(result):
 
 
 @pytest.fixture
-def execute(standin, corpus, out, tmp_path, monkeypatch):
+def execute(corpus, out, tmp_path, monkeypatch):
     """Run a command on sample documents, with sections of settings that replace CONFIG's."""
     monkeypatch.chdir(tmp_path)
     Path("rules.toml").write_text(RULES)
@@ -443,7 +443,7 @@ def execute(standin, corpus, out, tmp_path, monkeypatch):
 
 
 @pytest.fixture
-def retrain(standin, corpus, tmp_path):
+def retrain(corpus, tmp_path):
     """Add a batch of sample documents to tmp_path/store."""
 
     def retrain(seed, multilabel=False, columns=None, **sections):

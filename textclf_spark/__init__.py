@@ -1,4 +1,4 @@
-"""Exact, fast text classification and feature audits on Apache Spark."""
+"""Exact, fast text classification and feature audits, on Apache Spark or on one machine."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
@@ -34,13 +34,13 @@ __all__ = [
     "train",
 ]
 
-_HOMES = {
+# The module of each public name, and of the two commands that only the command line has.
+_MODULES = {
     "Config": "config",
     "Model": "model.model",
     "Result": "commands.result",
     **dict.fromkeys(["audit", "evaluate", "run", "train"], "commands.learning"),
-    "compare": "commands.compare",
-    "predict": "commands.predict",
+    **{name: f"commands.{name}" for name in ("compare", "explain", "predict", "report")},
     **dict.fromkeys(["forget", "retrain"], "retraining.commands"),
     **dict.fromkeys(["history", "prune", "rollback"], "retraining.maintenance"),
 }
@@ -51,7 +51,11 @@ def __dir__() -> list[str]:
 
 
 def __getattr__(name: str) -> Any:
-    # Lazy, because executors import this package without pydantic, and Model without pyspark.
-    if name not in _HOMES:
+    if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+    return _load(name)
+
+
+def _load(name: str) -> Any:
+    """Import a name on first use: tasks import this package where pydantic may be missing."""
+    return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)

@@ -2,13 +2,12 @@
 
 import sys
 from collections.abc import Callable, Sequence
-from importlib import import_module
 from typing import Any
 
 import click
 
 import textclf_spark
-from textclf_spark.errors import InputError
+from textclf_spark.errors import InputError, WorkerDied
 
 _SETTINGS = [
     click.Option(["--config"], metavar="FILE.toml", help="A file of settings."),
@@ -38,54 +37,50 @@ _TO = click.Option(["--to"], type=int, metavar="VERSION", help="Default: the one
 _KEEP = click.Option(["--keep"], default=5, show_default=True, help="How many versions stay.")
 _RUNS = [click.Argument([name], metavar="DIR") for name in ("first", "second")]
 
-# A command calls the function of its name, in a module of `pipeline`.
-_COMMANDS: dict[str, tuple[str, str, Sequence[click.Parameter]]] = {
-    "run": ("commands.learning", "Audit, evaluate and train, from one count.", _JOB),
-    "audit": ("commands.learning", "Score every term against every class.", _JOB),
-    "evaluate": ("commands.learning", "Cross-validate a grid of classifiers.", _JOB),
-    "train": (
-        "commands.learning",
-        "Save a model, picking among candidates if there are several.",
-        _JOB,
-    ),
-    "predict": ("commands.predict", "Classify every row with a saved model.", [_MODEL, *_JOB]),
-    "compare": (
-        "commands.compare",
-        "Test two finished runs against each other.",
-        [*_RUNS, *_SETTINGS],
-    ),
-    "explain": (
-        "commands.explain",
-        "Show what each term of a text adds to the answer.",
-        [click.Argument(["text"], metavar="TEXT...", nargs=-1, required=True), _MODEL],
-    ),
-    "report": (
-        "commands.report",
-        "Draw a finished run's report.html again.",
-        [click.Argument(["path"], metavar="DIR")],
-    ),
+_ENGINE = click.Option(
+    ["--engine"],
+    type=click.Choice(["auto", "spark", "local"]),
+    help="Spark, or this machine's cores with no JVM. Default: $TEXTCLF_ENGINE, or else auto.",
+)
+_TEXT = click.Argument(["text"], metavar="TEXT...", nargs=-1, required=True)
+_PATH = click.Argument(["path"], metavar="DIR")
+# Each command's help and parameters. It calls the function of its name.
+_COMMANDS: dict[str, tuple[str, Sequence[click.Parameter]]] = {
+    "run": ("Audit, evaluate and train, from one count.", _JOB),
+    "audit": ("Score every term against every class.", _JOB),
+    "evaluate": ("Cross-validate a grid of classifiers.", _JOB),
+    "train": ("Save a model, picking among candidates if there are several.", _JOB),
+    "predict": ("Classify every row with a saved model.", [_MODEL, *_JOB]),
+    "compare": ("Test two finished runs against each other.", [*_RUNS, *_SETTINGS]),
+    "explain": ("Show what each term of a text adds to the answer.", [_TEXT, _MODEL]),
+    "report": ("Draw a finished run's report.html again.", [_PATH]),
     "retrain": (
-        "retraining.commands",
         "Add a batch to a store, and promote the new model if it is no worse.",
         [_INPUT, _STORE, _BATCH, *_RETRAIN, *_SETTINGS],
     ),
-    "forget": ("retraining.commands", "Remove a batch, and its effect.", [_STORE, _BATCH]),
-    "history": ("retraining.maintenance", "List the changes to a store.", [_STORE]),
-    "rollback": ("retraining.maintenance", "Make an earlier version current.", [_STORE, _TO]),
-    "prune": ("retraining.maintenance", "Delete old versions and unused batches.", [_STORE, _KEEP]),
+    "forget": ("Remove a batch, and its effect.", [_STORE, _BATCH]),
+    "history": ("List the changes to a store.", [_STORE]),
+    "rollback": ("Make an earlier version current.", [_STORE, _TO]),
+    "prune": ("Delete old versions and unused batches.", [_STORE, _KEEP]),
 }
 
 
-def _calling(module: str, name: str) -> Callable[..., None]:
-    def call(fail_on_reject: bool = False, **arguments: Any) -> None:
+def _callback(name: str) -> Callable[..., None]:
+    """Return what click calls for a command: load the settings, run it, and print its result."""
+
+    @click.pass_obj
+    def call(is_spark_job: bool, /, fail_on_reject: bool = False, **arguments: Any) -> None:
         # Imported this late so that help, and a mistake in a setting, answer at once.
         from textclf_spark.config import load
+        from textclf_spark.engine.choice import requested_engine
         from textclf_spark.terminal import showing_log
 
         if "config" in arguments:
             arguments["config"] = load(arguments["config"], arguments.pop("assignments"))
+        if is_spark_job and requested_engine(arguments["engine"]) == "auto":
+            arguments["engine"] = "spark"
         with showing_log():
-            result = getattr(import_module(f"textclf_spark.{module}"), name)(**arguments)
+            result = textclf_spark._load(name)(**arguments)
         # A scheduler's standard output may not encode every label, and the run has succeeded.
         encoding = sys.stdout.encoding or "utf-8"
         print(str(result).encode(encoding, "backslashreplace").decode(encoding))
@@ -99,26 +94,32 @@ _TEXTCLF = click.version_option(textclf_spark.__version__)(
     click.Group(
         "textclf",
         [
-            click.Command(name, callback=_calling(module, name), params=[*own], help=summary)
-            for name, (module, summary, own) in _COMMANDS.items()
+            click.Command(name, callback=_callback(name), params=[*params, _ENGINE], help=summary)
+            for name, (summary, params) in _COMMANDS.items()
         ],
-        help="Text classification and feature audits on Spark. INPUT is a file, folder or glob.",
+        help="Text classification and feature audits. INPUT is a file, folder or glob.",
         context_settings={"help_option_names": ["-h", "--help"]},
     )
 )
 
 
 def main(arguments: Sequence[str] | None = None, *, command: str | None = None) -> None:
-    """On success this returns: Databricks takes any SystemExit for a failure."""
+    """Run the command line. The scripts in jobs/ give `command`, and for them auto means Spark.
+
+    On success this returns, because Databricks takes any SystemExit for a failure.
+    """
     words = [*([command] if command else []), *(sys.argv[1:] if arguments is None else arguments)]
     try:
-        _TEXTCLF.main(words or ["--help"], "textclf", standalone_mode=False)
+        _TEXTCLF.main(words or ["--help"], "textclf", standalone_mode=False, obj=bool(command))
     except (InputError, click.ClickException) as error:
         from textclf_spark.core.text import printable
 
         message = str(error) if isinstance(error, InputError) else error.format_message()
         print(f"textclf: {printable(message)}", file=sys.stderr)
         raise SystemExit(2) from None
+    except WorkerDied as error:
+        print(f"textclf: {error}", file=sys.stderr)
+        raise SystemExit(1) from None
     except click.Abort:
         print("textclf: interrupted.", file=sys.stderr)
         raise SystemExit(1) from None

@@ -16,6 +16,10 @@ class InputError(ValueError):
         super().__init__(" ".join(message.splitlines()))
 
 
+class WorkerDied(RuntimeError):
+    """A worker process of the local engine ended in the middle of a run."""
+
+
 def raised_on_executor(error: BaseException) -> InputError | None:
     """Return the InputError inside a Spark failure, which holds it only as a traceback's text."""
     match = _TRACEBACK_LINE.search(str(error))

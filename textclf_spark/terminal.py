@@ -24,7 +24,7 @@ class _Progress(logging.Handler):
 
     def emit(self, record: logging.LogRecord) -> None:
         if record.levelno == logging.INFO:
-            self._tasks = getattr(record, "tasks", None)
+            self._tasks = getattr(record, "progress", None)
             self._bar.update(self._line, description=record.getMessage(), completed=0)
 
     def follow(self, done: threading.Event) -> None:

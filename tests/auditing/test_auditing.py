@@ -14,12 +14,12 @@ OFF = dict.fromkeys(["leaks", "duplicates", "suspects", "term_strength"], False)
 
 
 @pytest.fixture
-def audit(standin, corpus, out):
+def audit(corpus, out):
     return lambda config=None, **columns: textclf_spark.audit(corpus(**columns), out(), config)
 
 
 @pytest.fixture
-def run(standin, corpus, out):
+def run(corpus, out):
     return lambda config, **columns: textclf_spark.run(corpus(**columns), out(), ONE | config)
 
 
@@ -274,7 +274,6 @@ def test_every_check_runs_on_spark(spark, corpus, out):
 
 
 @pytest.mark.slow
-@pytest.mark.usefixtures("standin")
 class TestRealCorpora:
     def test_leaks_and_copies_of_imdb(self, corpora, out):
         config = {"input": {"split": "split"}}

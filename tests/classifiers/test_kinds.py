@@ -48,7 +48,7 @@ def with_test_split(data):
 
 
 @every_model
-def test_a_saved_model_gives_the_answers_that_were_evaluated(standin, corpus, out, name):
+def test_a_saved_model_gives_the_answers_that_were_evaluated(corpus, out, name):
     data = with_test_split(topical(signal=0.6))
     result = textclf_spark.run(corpus(**data), out(), config(name, input={"split": "split"}))
     assert metric(result, "accuracy", "test") > 0.5
@@ -59,7 +59,7 @@ def test_a_saved_model_gives_the_answers_that_were_evaluated(standin, corpus, ou
 
 
 @pytest.mark.parametrize("name", LEARNERS)
-def test_shuffled_labels_score_at_chance(standin, corpus, out, name):
+def test_shuffled_labels_score_at_chance(corpus, out, name):
     data = topical(400, shares=(1 / 3,) * 3)
     data["label"] = np.random.default_rng(1).permutation(data["label"]).tolist()
     settings = config(name, select={"k": 40}, decision={"calibrate": False})
@@ -67,7 +67,7 @@ def test_shuffled_labels_score_at_chance(standin, corpus, out, name):
 
 
 @every_model
-def test_a_seed_repeats_in_any_order_of_rows(standin, corpus, out, name):
+def test_a_seed_repeats_in_any_order_of_rows(corpus, out, name):
     data, settings = topical(90), config(name)
     backwards = {column: values[::-1] for column, values in data.items()}
     first, second = (
@@ -78,7 +78,7 @@ def test_a_seed_repeats_in_any_order_of_rows(standin, corpus, out, name):
 
 
 @every_model
-def test_class_weights_act(standin, corpus, out, name):
+def test_class_weights_act(corpus, out, name):
     data = topical(150)
     given = [
         textclf_spark.train(
@@ -93,7 +93,7 @@ def test_class_weights_act(standin, corpus, out, name):
 
 
 @every_model
-def test_lists_of_labels_are_learned_or_refused(standin, corpus, out, name):
+def test_lists_of_labels_are_learned_or_refused(corpus, out, name):
     data = tagged()
     if name == "overridden" or not KINDS[MODELS[name]["kind"]].multilabel:
         with pytest.raises(InputError, match="needs one label per document"):
@@ -107,7 +107,7 @@ def test_lists_of_labels_are_learned_or_refused(standin, corpus, out, name):
 
 
 @pytest.mark.parametrize("name", LEARNERS)
-def test_a_fold_may_lack_a_class_or_every_term(standin, corpus, out, name):
+def test_a_fold_may_lack_a_class_or_every_term(corpus, out, name):
     data = {
         "text": ["red red", "red", "blue", "", "green"],
         "label": ["c0", "c0", "c1", "c1", "c2"],
@@ -121,13 +121,9 @@ def test_a_fold_may_lack_a_class_or_every_term(standin, corpus, out, name):
 
 
 @pytest.mark.slow
-def test_spark_and_model_agree_for_every_kind(spark, corpus, out, monkeypatch):
-    from tests.standin import Session
-
+def test_spark_and_model_agree_for_every_kind(spark, corpus, out):
     data = with_test_split(topical(150))
-    with monkeypatch.context() as patch:
-        Session(patch)
-        saved = [textclf_spark.train(corpus(**data), out(), config(name)) for name in MODELS]
+    saved = [textclf_spark.train(corpus(**data), out(), config(n), engine="local") for n in MODELS]
     for result in saved:
         predictions = textclf_spark.predict(corpus(**data), result.path, out()).table("predictions")
         assert predictions.sort_by("id").drop_columns("id") == result.model().predict_table(
@@ -137,13 +133,11 @@ def test_spark_and_model_agree_for_every_kind(spark, corpus, out, monkeypatch):
 
 @pytest.mark.slow
 def test_all_kinds_in_one_grid_score_on_spark_as_they_do_alone(spark, corpus, out, monkeypatch):
-    from tests.standin import Session
-
     source, kinds = corpus(**topical(150)), [kind for kind in KINDS if kind in LEARNERS]
     settings = config("svm")
     settings["model"]["kind"] = kinds
     together = rows(textclf_spark.evaluate(source, out(), settings), "candidates")
-    Session(monkeypatch)
+    monkeypatch.setenv("TEXTCLF_ENGINE", "local")
     alone = [rows(textclf_spark.evaluate(source, out(), config(k)), "candidates")[0] for k in kinds]
     assert {row["candidate"]: row["mean"] for row in together} == {
         row["candidate"]: row["mean"] for row in alone
@@ -151,7 +145,7 @@ def test_all_kinds_in_one_grid_score_on_spark_as_they_do_alone(spark, corpus, ou
 
 
 @pytest.mark.parametrize(("name", "candidates"), [("families", 17), ("best", 6), ("rules", 6)])
-def test_an_example_in_conf_runs(standin, corpus, out, monkeypatch, name, candidates):
+def test_an_example_in_conf_runs(corpus, out, monkeypatch, name, candidates):
     monkeypatch.chdir(Path(__file__).parents[2])
     data = topical(60, shares=(0.5, 0.5))
     data["label"] = [{"c0": "ham", "c1": "spam"}[label] for label in data["label"]]

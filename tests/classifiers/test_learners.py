@@ -15,7 +15,6 @@ import textclf_spark
 from tests.samples import metric, plain, rows, tagged, topical, trained
 from textclf_spark import InputError
 
-pytestmark = pytest.mark.usefixtures("standin")
 DATA, NEW = topical(), topical(60, seed=1)["text"]
 RAW = {"calibrate": False}
 SMOOTH = {"weighting": "tfidf", "tf": "sublinear", "idf": "smooth"}
@@ -164,9 +163,9 @@ def test_a_size_limit_is_named(corpus, out, kind, limits):
         ours(corpus, out, limits=limits, kind=kind)
 
 
-def test_a_missing_extra_is_named_before_spark_starts(corpus, out, monkeypatch):
+def test_a_missing_extra_is_named_before_the_engine_starts(corpus, out, monkeypatch):
     monkeypatch.setattr("textclf_spark.core.extras.find_spec", lambda module: None)
-    monkeypatch.setattr("textclf_spark.commands.job.session", None)
+    monkeypatch.setattr("textclf_spark.commands.lifecycle.start_engine", None)
     with pytest.raises(InputError, match=r"model.kind = svm needs .*textclf-spark\[sklearn\]"):
         ours(corpus, out, kind="svm")
 

@@ -3,8 +3,6 @@ import pytest
 
 from tests.samples import trained
 
-pytestmark = pytest.mark.usefixtures("standin")
-
 CHINA = [
     "Chinese Beijing Chinese",
     "Chinese Chinese Shanghai",

@@ -4,7 +4,6 @@ import textclf_spark
 from tests.samples import plain, rows, topical
 from textclf_spark import InputError
 
-pytestmark = pytest.mark.usefixtures("standin")
 RULES = r"""
 default = "ham"
 [[rule]]

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import textclf_spark
 from textclf_spark.cli import main
-from textclf_spark.engine.spark.session import session
+from textclf_spark.engine.spark.session import get_session
 
 
 def forbid_what_managed_spark_forbids(spark):
@@ -29,7 +29,7 @@ def settings(spark):
 
 
 def use(data, out, managed=False):
-    # Not our session() first: the command must find or start Spark by itself.
+    # Not our get_session() first: the command must find or start Spark by itself.
     given = ["--config", f"{data}/settings.toml"]
     if managed:
         from pyspark.sql import SparkSession
@@ -37,7 +37,7 @@ def use(data, out, managed=False):
         forbid_what_managed_spark_forbids(SparkSession.builder.getOrCreate())
     main(["run", f"{data}/corpus", "--out", f"{out}/run", *given])
 
-    spark = session()
+    spark = get_session()
     before = settings(spark)
     config = {"input": {"keep": ["at"]}}
     new = spark.read.parquet(f"{data}/new")

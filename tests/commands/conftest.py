@@ -6,7 +6,7 @@ import textclf_spark
 
 
 @pytest.fixture(scope="session")
-def default_run(spark, corpora, tmp_path_factory):
+def default_run(corpora, tmp_path_factory):
     """A real corpus with a test split, run once with the default settings."""
 
     @cache

@@ -5,8 +5,6 @@ from scipy import stats
 import textclf_spark
 from tests.samples import in_order, plain, rows, tagged, topical
 
-pytestmark = pytest.mark.usefixtures("standin")
-
 
 @pytest.fixture
 def evaluate(corpus, out):

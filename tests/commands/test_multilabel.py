@@ -8,8 +8,6 @@ from sklearn.preprocessing import MultiLabelBinarizer
 import textclf_spark
 from tests.samples import metric, plain, rows, tagged
 
-pytestmark = pytest.mark.usefixtures("standin")
-
 
 def test_each_class_has_a_yes_no_model(corpus, out):
     data = tagged()

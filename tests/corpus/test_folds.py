@@ -7,8 +7,6 @@ import textclf_spark
 from tests.samples import in_order, metric, plain, rows, topical
 from textclf_spark import InputError
 
-pytestmark = pytest.mark.usefixtures("standin")
-
 
 @pytest.fixture
 def evaluate(corpus, out):

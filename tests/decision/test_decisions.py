@@ -4,11 +4,7 @@ import pytest
 import textclf_spark
 from tests.samples import metric, plain, rows, topical, trained
 from textclf_spark import InputError
-from textclf_spark.engine import dataset
 from textclf_spark.evaluation.metrics import OVERALL
-
-pytestmark = pytest.mark.usefixtures("standin")
-
 
 HELLO = ["hello"] * 3 + ["prize"], ["ham"] * 3 + ["spam"]
 TEXTS = ["zzz", "prize", "prize prize"]
@@ -108,13 +104,3 @@ def test_a_setting_that_no_candidate_uses_is_a_warning(corpus, out, kinds, unuse
     settings = plain(model={"kind": kinds, "c": 10, "tf": "raw"}, decision={"calibrate": False})
     warnings = textclf_spark.train(corpus(**topical(40)), out(), settings).manifest["warnings"]
     assert [text.split(". ")[0].removeprefix("No candidate uses ") for text in warnings] == unused
-
-
-def test_the_driver_calibrates_and_tallies_as_the_executors_do(corpus, out, monkeypatch):
-    source, runs = corpus(**topical(600)), []
-    for limit in (1 << 30, 0):
-        monkeypatch.setattr(dataset, "_LIGHT_BYTES", limit)
-        runs.append(textclf_spark.evaluate(source, out(), plain(decision={"calibrate": True})))
-    assert all(run.manifest["calibrated"] for run in runs)
-    for name in ("metrics", "reliability", "predictions"):
-        assert runs[0].table(name).to_pylist() == runs[1].table(name).to_pylist()

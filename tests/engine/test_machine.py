@@ -1,7 +1,7 @@
 import pytest
 
 from textclf_spark.engine import machine
-from textclf_spark.engine.spark.session import local_settings
+from textclf_spark.engine.spark.configuration import local_settings
 
 GB = 2**30
 UNLIMITED_V1 = "9223372036854771712"

@@ -2,24 +2,34 @@ from datetime import date, datetime, timedelta, timezone
 from decimal import Decimal
 
 import pyarrow as pa
-import pyarrow.parquet as pq
-from pyspark.sql.types import StructType
+import pytest
+from pyspark.sql.pandas.types import from_arrow_type, to_arrow_type
 
 import textclf_spark
-from tests import standin as stand_in
 from tests.samples import plain
-from textclf_spark.engine import parquet
-from textclf_spark.engine.dataset import Dataset
-from textclf_spark.storage.location import Location
+from textclf_spark.engine.parquet import portable_type
+
+ZONED = pa.timestamp("ms", "Asia/Tokyo")
 
 
-def test_only_accepted_attempts_enter_the_table(standin, monkeypatch, tmp_path):
-    collect = stand_in.Frame.collect
-    monkeypatch.setattr(stand_in.Frame, "collect", lambda frame: collect(frame) and collect(frame))
-    rows = Dataset.numbered(standin, 3, lambda number: iter([pa.table({"n": [number]})]))
-    parquet.write(rows, StructType().add("number", "long"), Location.of(tmp_path))
-    assert pq.read_table(tmp_path).to_pydict() == {"number": [0, 1, 2]}
-    assert len(list(tmp_path.rglob("*"))) == 3
+@pytest.mark.parametrize(
+    "given",
+    [
+        *(pa.bool_(), pa.int8(), pa.float16(), pa.float32(), pa.date32(), pa.date64()),
+        *(pa.large_string(), pa.binary(3), pa.large_binary(), pa.decimal256(9, 2)),
+        *(ZONED, pa.timestamp("ns"), pa.duration("s"), pa.dictionary(pa.int8(), pa.string())),
+        *(pa.large_list(ZONED), pa.list_(pa.int8(), 2), pa.list_(pa.uint8()), pa.list_(pa.null())),
+        pa.map_(pa.large_string(), pa.list_(ZONED)),
+        pa.struct([pa.field("a", pa.large_string(), nullable=False), ("b", ZONED)]),
+    ],
+    ids=str,
+)
+def test_a_portable_type_is_what_spark_makes_of_it(given):
+    try:
+        expected = to_arrow_type(from_arrow_type(given, True), timezone="UTC")
+    except TypeError:
+        expected = pa.string()
+    assert portable_type(given) == expected
 
 
 def test_spark_reads_kept_columns_back_as_they_were(spark, corpus, out):
@@ -46,7 +56,7 @@ def test_spark_reads_kept_columns_back_as_they_were(spark, corpus, out):
     assert written.sort("text").collect() == frame.sort("text").collect()
 
 
-def test_a_files_times_keep_their_instant(standin, corpus, out):
+def test_a_files_times_keep_their_instant(corpus, out):
     times = pa.array([0, 86_400_000], pa.timestamp("ms", "Asia/Tokyo"))
     source = corpus(text=["red", "blue"], label=["a", "b"], at=times)
     model = textclf_spark.train(source, out(), plain()).path

@@ -1,14 +1,11 @@
 """No table claims more than the documents show."""
 
-import pytest
 from scipy.stats import binomtest
 
 import textclf_spark
 from tests.samples import plain, rows, topical
 from textclf_spark.storage.location import Location
 from textclf_spark.storage.store import log
-
-pytestmark = pytest.mark.usefixtures("standin")
 
 
 def test_copies_in_a_group_do_not_narrow_an_interval(corpus, out):

@@ -41,7 +41,7 @@ def test_an_unusable_spacy_model_is_refused(terms, spacy, tmp_path):
         terms(["a"], entities=True, spacy_model=str(tmp_path))
 
 
-def test_a_saved_model_knows_unseen_names_by_their_type(standin, corpus, out):
+def test_a_saved_model_knows_unseen_names_by_their_type(corpus, out):
     people = ["Barack Obama", "Angela Merkel", "John Smith", "Mary Jones", "Bill Clinton"]
     places = ["France", "Germany", "Japan", "Canada", "Brazil"]
     texts = [f"We went to see {name} again." for name in people + places]

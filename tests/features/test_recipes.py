@@ -18,7 +18,7 @@ def accuracy(source, out, config=None):
 
 
 @pytest.mark.parametrize("recipe", ["spam", "sentiment", "news", "language", "authorship"])
-def test_a_recipe_trains_a_model_that_loads_and_predicts(standin, tmp_path, corpus, out, recipe):
+def test_a_recipe_trains_a_model_that_loads_and_predicts(tmp_path, corpus, out, recipe):
     texts = {"a": "Subject: WIN\n\nCash prizes!", "b": "Subject: lunch\n\nmeeting today"}
     rows = [(label, f"{text} x{n} y{n} z{n}") for label, text in texts.items() for n in range(6)]
     source = corpus(label=[row[0] for row in rows], text=[row[1] for row in rows])
@@ -42,7 +42,7 @@ def test_a_recipe_trains_a_model_that_loads_and_predicts(standin, tmp_path, corp
         ("ag_news_test.parquet", CONF / "news.toml", 0.88),
     ],
 )
-def test_accuracy_on_real_corpora(standin, corpora, out, name, config, min_accuracy):
+def test_accuracy_on_real_corpora(corpora, out, name, config, min_accuracy):
     assert accuracy(corpora / name, out(), config) >= min_accuracy
 
 
@@ -54,7 +54,7 @@ def authored_text(body):
 
 
 @pytest.mark.slow
-def test_the_authorship_recipe_beats_words_on_the_busiest_posters(standin, corpora, corpus, out):
+def test_the_authorship_recipe_beats_words_on_the_busiest_posters(corpora, corpus, out):
     posts = []
     for text in pq.read_table(corpora / "20newsgroups.parquet")["text"].to_pylist():
         head, _, body = text.partition("\n\n")

@@ -54,7 +54,7 @@ def samples(monkeypatch):
     return seen
 
 
-def test_each_model_sees_its_own_training_documents_only(standin, corpus, out, samples):
+def test_each_model_sees_its_own_training_documents_only(corpus, out, samples):
     docs = documents()
     folds, splits = [n // 3 % 2 for n in range(60)], ["train"] * 48 + ["test"] * 12
     config = {"input": {"fold": "fold", "split": "split"}, "features": TOPICS, **ONE_CANDIDATE}
@@ -63,7 +63,7 @@ def test_each_model_sees_its_own_training_documents_only(standin, corpus, out, s
     assert samples == [{t for t, fold in training if fold != held} for held in (0, 1, None)]
 
 
-def test_the_sample_is_bounded_and_ignores_the_order_of_rows(standin, corpus, out, samples):
+def test_the_sample_is_bounded_and_ignores_the_order_of_rows(corpus, out, samples):
     config = {"features": TOPICS | {"topic_sample": 20}, "evaluate": {"folds": 2}, **ONE_CANDIDATE}
     for step in (1, -1):
         source = corpus(**{name: values[::step] for name, values in documents().items()})
@@ -74,7 +74,7 @@ def test_the_sample_is_bounded_and_ignores_the_order_of_rows(standin, corpus, ou
 
 @pytest.mark.parametrize("repeats", [1, 2])
 def test_each_fold_and_the_saved_model_use_their_own_topics_only(
-    standin, corpus, out, monkeypatch, repeats
+    corpus, out, monkeypatch, repeats
 ):
     used, columns = {}, SelectedTerms.columns
 
@@ -99,7 +99,7 @@ def test_each_fold_and_the_saved_model_use_their_own_topics_only(
     assert result.model().predict(["moon star", "soup", "ball"]) == list(THEMES)
 
 
-def test_documents_that_share_no_words_get_a_warning(standin, corpus, out):
+def test_documents_that_share_no_words_get_a_warning(corpus, out):
     source = corpus(text=["a", "b"], label=["x", "y"])
     result = textclf_spark.audit(source, out(), {"features": {"topics": 3, "min_df": 1}})
     assert "too few words for 3 topics" in " ".join(result.manifest["warnings"])

@@ -116,7 +116,7 @@ def test_fields_serve_any_role_and_other_headers_only_if_configured(read, corpus
         read(source, email="mail")
 
 
-def test_a_model_of_e_mail_takes_raw_messages_everywhere(standin, write, corpus, out, tmp_path):
+def test_a_model_of_e_mail_takes_raw_messages_everywhere(write, corpus, out, tmp_path):
     for n in range(6):
         write(f"mail/ham/{n}", message(f"lunch {n}", "see you").as_bytes())
         write(f"mail/spam/{n}", message(f"win {n}", "cash", "a@b.biz", cte="base64").as_bytes())

@@ -7,7 +7,7 @@ from textclf_spark import InputError
 
 
 @pytest.fixture
-def source(write, standin):
+def source(write):
     rows = (f"{n},{n} {'good fun,pos' if n % 2 else 'dull bad,neg'}\n" for n in range(20))
     return write("reviews.csv", "id,text,label\n" + "".join(rows))
 
@@ -45,7 +45,7 @@ def test_a_malformed_record_keeps_its_place_in_predictions(model, write, out):
 
 
 @pytest.mark.parametrize("content", ["", "text,label\n", "text,label\n,\n", "text,label\na,\n"])
-def test_empty_input_is_an_error(standin, write, out, content):
+def test_empty_input_is_an_error(write, out, content):
     with pytest.raises(InputError, match=r"no rows|no usable row"):
         textclf_spark.run(write("empty.csv", content), out())
 
@@ -77,13 +77,13 @@ def test_each_limit_is_refused_by_name_and_can_be_raised(
     assert result.manifest["documents"] == 20
 
 
-def test_a_class_for_every_row_suggests_the_wrong_column(standin, corpus, out):
+def test_a_class_for_every_row_suggests_the_wrong_column(corpus, out):
     source = corpus(text=["a"] * 10_001, label=list(range(10_001)))
     with pytest.raises(InputError, match=r"over 10,000 distinct.*wrong column"):
         textclf_spark.run(source, out())
 
 
-def test_a_model_of_several_columns_takes_records(standin, corpus, out):
+def test_a_model_of_several_columns_takes_records(corpus, out):
     columns = {"text": [f"n{n}" for n in range(10)], "shop": [1, 2] * 5, "label": ["a", "b"] * 5}
     trained = textclf_spark.run(corpus(**columns), out(), {"features": {"categorical": "shop"}})
     records = [{"text": "", "shop": 2.0}, {"text": None, "shop": "1"}]
@@ -96,11 +96,11 @@ def test_a_model_of_several_columns_takes_records(standin, corpus, out):
 
 @pytest.mark.slow
 @pytest.mark.parametrize(("name", "min_accuracy"), [("zh_hotel", 0.86), ("udhr_langid", 0.98)])
-def test_default_settings_are_accurate_in_other_scripts(standin, corpora, out, name, min_accuracy):
+def test_default_settings_are_accurate_in_other_scripts(corpora, out, name, min_accuracy):
     rows = textclf_spark.evaluate(corpora / f"{name}.parquet", out()).pandas("predictions")
     assert (rows["predicted"] == rows["label"]).mean() >= min_accuracy
 
 
-def test_an_audit_of_empty_texts_says_that_it_found_nothing(standin, corpus, out):
+def test_an_audit_of_empty_texts_says_that_it_found_nothing(corpus, out):
     result = textclf_spark.audit(corpus(text=[""] * 4, label=list("abab")), out())
     assert "Check input.text" in result.manifest["warnings"][0]

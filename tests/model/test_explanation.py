@@ -8,7 +8,6 @@ from tests.samples import plain, tagged, topical, trained
 from textclf_spark import InputError
 from textclf_spark.cli import main
 
-pytestmark = pytest.mark.usefixtures("standin")
 REVIEWS = ["the the the good", "the the the bad"], ["pos", "neg"]
 TEXT = "w1 w25 w25 w45 w46 w150 unheard"
 

@@ -12,7 +12,7 @@ from textclf_spark import InputError, Model
 
 
 @pytest.fixture
-def saved(standin, corpus, tmp_path):
+def saved(corpus, tmp_path):
     source = corpus(text=["good fun", "bad dull"], label=["pos", "neg"])
     textclf_spark.train(source, tmp_path / "run", plain())
     return tmp_path / "run"
@@ -56,7 +56,7 @@ def test_what_is_not_a_list_of_texts_is_refused(saved, documents, said):
         Model.load(saved).predict(documents)
 
 
-def test_a_model_of_several_columns_takes_records(standin, corpus, out):
+def test_a_model_of_several_columns_takes_records(corpus, out):
     source = corpus(title=["good", "bad"], body=["fun", "dull"], label=["pos", "neg"])
     model = textclf_spark.train(source, out(), plain(input={"text": ["title", "body"]})).model()
     assert model.predict([{"title": None, "body": "fun"}]) == ["pos"]

@@ -8,7 +8,6 @@ import pyarrow.parquet as pq
 import pytest
 
 import textclf_spark
-from tests.standin import Session
 
 LABELS = ["<script>window.hit=1</script>", "<b>$x^2$</b> &amp; %{x} {{7*7}}", "酒店"]
 TERMS = ["</script><script>window.hit=2</script>", "<img/src=x/onerror=window.hit=3>", "<!--差"]
@@ -70,9 +69,7 @@ class Marked:
             "model": {"kind": "multinomial", "alpha": 1},
             "evaluate": {"folds": 3, "learning_curve": True},
         }
-        with pytest.MonkeyPatch.context() as patch:
-            Session(patch)
-            self.result = textclf_spark.run(self.corpus, self.folder, self.config)
+        self.result = textclf_spark.run(self.corpus, self.folder, self.config)
 
 
 @pytest.fixture(scope="session")

@@ -100,7 +100,7 @@ def test_the_page_fits_a_phone(marked, visit):
     assert tab.evaluate("document.documentElement.scrollWidth") == 390
 
 
-def test_chinese_is_found_as_it_is_typed(corpora, standin, out, visit):
+def test_chinese_is_found_as_it_is_typed(corpora, out, visit):
     folder = out()
     textclf_spark.audit(corpora / "zh_hotel.parquet", folder)
     tab = visit(folder)
@@ -108,7 +108,7 @@ def test_chinese_is_found_as_it_is_typed(corpora, standin, out, visit):
     assert listed_terms(tab) == ["不 错"]
 
 
-def test_77_classes_are_all_named_in_the_matrix(corpora, standin, out, visit):
+def test_77_classes_are_all_named_in_the_matrix(corpora, out, visit):
     folder, config = out(), {"model": {"kind": "multinomial", "alpha": 0.1}}
     textclf_spark.run(corpora / "banking77.parquet", folder, config)
     tab = visit(folder)

@@ -101,7 +101,7 @@ def test_the_page_refers_to_no_other_file(marked, page):
     assert all(link.startswith(("#", "data:")) for link in links)
 
 
-def test_without_examples_the_page_quotes_no_document(marked, page, standin, out):
+def test_without_examples_the_page_quotes_no_document(marked, page, out):
     folder = out()
     textclf_spark.run(marked.corpus, folder, marked.config | {"audit": {"examples": False}})
     drawn = page(folder)
@@ -132,7 +132,7 @@ def test_the_command_refuses_what_it_cannot_read(copy, tmp_path):
     assert (copy / "report.html").read_bytes() == before
 
 
-def test_a_failure_to_draw_keeps_the_results(marked, standin, out):
+def test_a_failure_to_draw_keeps_the_results(marked, out):
     folder = out()
     with pytest.MonkeyPatch.context() as patch:
         patch.setitem(sys.modules, "textclf_spark.report.drawing", None)
@@ -152,14 +152,14 @@ def test_a_failure_to_draw_keeps_the_results(marked, standin, out):
         ("train", "Trained a model on 362 documents.", {"classes"}),
     ],
 )
-def test_a_command_shows_the_tables_it_has(command, headline, charts, marked, page, standin, out):
+def test_a_command_shows_the_tables_it_has(command, headline, charts, marked, page, out):
     folder = out()
     getattr(textclf_spark, command)(marked.corpus, folder, QUICK)
     assert headline in page(folder).text
     assert set(page(folder).charts) == charts
 
 
-def test_predictions_are_counted_by_label(marked, page, standin, corpus, out):
+def test_predictions_are_counted_by_label(marked, page, corpus, out):
     folder, texts = out(), [marked.terms[2]] * 3 + [marked.terms[0]] * 2
     textclf_spark.predict(corpus(text=texts), marked.folder, folder)
     chart = page(folder).charts["predicted"]
@@ -167,7 +167,7 @@ def test_predictions_are_counted_by_label(marked, page, standin, corpus, out):
     assert chart["stacks"][0]["values"] == [3, 2]
 
 
-def test_a_useless_model_and_skipped_rows_are_warned_of(page, standin, corpus, out):
+def test_a_useless_model_and_skipped_rows_are_warned_of(page, corpus, out):
     folder, text = out(), [f"same {i}" for i in range(60)]
     textclf_spark.evaluate(corpus(text=[*text, "x"], label=[*"aab" * 20, None]), folder, QUICK)
     drawn = page(folder)
@@ -177,7 +177,7 @@ def test_a_useless_model_and_skipped_rows_are_warned_of(page, standin, corpus, o
     assert "evaluate.learning_curve=true" in drawn.cards["learning"][-1]
 
 
-def test_rejected_documents_have_a_column(marked, page, standin, out):
+def test_rejected_documents_have_a_column(marked, page, out):
     folder = out()
     config = QUICK | {"decision": {"min_probability": 0.999}, "evaluate": {"holdout": 0.3}}
     answers = textclf_spark.evaluate(marked.corpus, folder, config).pandas("predictions")
@@ -188,7 +188,7 @@ def test_rejected_documents_have_a_column(marked, page, standin, out):
     assert sum(row[-1] for row in drawn.charts["confusion"]["counts"]) == rejected.sum()
 
 
-def test_several_labels_are_judged_one_by_one(page, standin, corpus, out):
+def test_several_labels_are_judged_one_by_one(page, corpus, out):
     labels = [["a"], ["b"], ["a", "b"], ["a"]] * 20
     text = [f"{' '.join(labels[i - (i % 7 == 0)])} n{i}" for i in range(80)]
     folder = out()

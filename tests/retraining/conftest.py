@@ -11,7 +11,7 @@ def store(tmp_path):
 
 
 @pytest.fixture
-def add(standin, corpus, store):
+def add(corpus, store):
     """Retrains on columns, or by default on the week of that number."""
 
     def add(name, columns=None, config=None, **options):
@@ -27,7 +27,7 @@ def started(add):
 
 
 @pytest.fixture
-def trained(standin, corpus, out):
+def trained(corpus, out):
     """What `train` makes of some batches together."""
 
     def trained(batches, config):

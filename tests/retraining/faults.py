@@ -8,7 +8,6 @@ import signal
 import pytest
 from pyarrow import fs
 
-from tests import standin
 from textclf_spark.cli import main
 from textclf_spark.storage import location
 
@@ -58,7 +57,6 @@ def before_write(patch, number, happen):
 
 def _driver(words, number):
     patch = pytest.MonkeyPatch()
-    standin.Session(patch)
     mock_object_store(patch)
     before_write(patch, number, lambda: os.kill(os.getpid(), signal.SIGKILL))
     main(words)

@@ -28,7 +28,7 @@ every_fault = pytest.mark.parametrize(
 
 
 @pytest.fixture(autouse=True)
-def _object_store(standin, monkeypatch):
+def _object_store(monkeypatch):
     faults.mock_object_store(monkeypatch)
 
 
@@ -171,8 +171,7 @@ textclf_spark.retrain(*sys.argv[1:])
 
 
 @pytest.mark.slow
-def test_on_spark(spark, monkeypatch, corpus, out, store):
-    monkeypatch.undo()
+def test_on_spark(spark, corpus, out, store):
     first, second = (corpus(**week(number)) for number in (1, 2))
     old = weights(textclf_spark.retrain(first, store, "1", CONFIG).path)
     command = [sys.executable, "-c", _KILLED_ON_SPARK, second, store, "2"]

@@ -12,24 +12,22 @@ import textclf_spark
 from textclf_spark import InputError
 from textclf_spark.config import Config, settings
 from textclf_spark.counting import buckets, term_counting
-from textclf_spark.selection import shortlists as spark_selecting
-from textclf_spark.selection import steps
+from textclf_spark.selection import shortlists
 from textclf_spark.selection.filters import Selection
 
-pytestmark = pytest.mark.usefixtures("standin")
 ONE = {"model": {"kind": "multinomial", "alpha": 1}, "decision": {"calibrate": False}}
 
 
 @pytest.fixture
 def chosen(corpus, out, monkeypatch):
     """Runs a command, and gives the terms of each fold; the final model's come last."""
-    found, select = [], steps.select_terms
+    found, select = [], shortlists.select
 
     def spy(*arguments):
         found.append(select(*arguments))
         return found[-1]
 
-    monkeypatch.setattr(steps, "select_terms", spy)
+    monkeypatch.setattr(shortlists, "select", spy)
 
     def run(columns, features=(), command=textclf_spark.train, given=(), **select):
         features = {"max_n": 1, "min_df": 1, **dict(features)}
@@ -45,7 +43,7 @@ def chosen(corpus, out, monkeypatch):
 @pytest.fixture(params=["shortlisted", "fetched whole"])
 def many_buckets(request, monkeypatch):
     monkeypatch.setattr(buckets, "_MB", 256)
-    monkeypatch.setattr(spark_selecting, "_mostly_wanted", lambda *_: "whole" in request.param)
+    monkeypatch.setattr(shortlists, "_mostly_wanted", lambda *_: "whole" in request.param)
 
 
 def skewed(classes, size=240):
@@ -99,13 +97,13 @@ def test_ties_go_by_the_term(chosen, method, texts):
 
 
 def test_the_driver_gets_about_k_terms_however_many_there_are(chosen, monkeypatch):
-    sizes, collect = [], spark_selecting._fetched
+    sizes, collect = [], shortlists._fetched
 
     def measured(*arguments):
         sizes.append(len(counts := collect(*arguments)))
         return counts
 
-    monkeypatch.setattr(spark_selecting, "_fetched", measured)
+    monkeypatch.setattr(shortlists, "_fetched", measured)
     for size in (2_000, 20_000):
         columns = {"text": [f"w{i}" for i in range(size)], "label": [i % 20 for i in range(size)]}
         assert len(chosen(columns, k=100)[-1]) == 100

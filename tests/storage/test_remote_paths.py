@@ -1,6 +1,5 @@
 """Remote URIs, with pyarrow's clients replaced by local folders: no address is ever opened."""
 
-import shutil
 from types import SimpleNamespace
 
 import pyarrow as pa
@@ -10,7 +9,6 @@ from pyarrow import fs
 
 import textclf_spark
 from textclf_spark import InputError, Model
-from textclf_spark.engine.dataset import Dataset
 from textclf_spark.storage import location
 from textclf_spark.storage.location import Location
 
@@ -86,20 +84,10 @@ def test_a_scheme_that_pyarrow_lacks_is_refused_by_name():
         Location.of("dbfs:/runs").exists()
 
 
-def test_a_run_reads_and_replaces_its_results_in_a_bucket(standin, tmp_path):
+def test_a_run_reads_and_replaces_its_results_in_a_bucket(tmp_path):
     (tmp_path / "box").mkdir()
     for labels in ("abc", "xyz"):
         pq.write_table(pa.table(FRUIT | {"label": list(labels)}), "box/fruit.parquet")
         textclf_spark.train("s3a://box/fruit.parquet", "s3a://box/run", PLAIN, overwrite=True)
         assert list(Model.load("s3a://box/run").predict(["plum"])) == [labels[2]]
     assert not list(tmp_path.glob("box/run/_*"))
-
-
-def test_a_folder_that_executors_do_not_share_is_refused(standin, corpus, tmp_path, monkeypatch):
-    def on_another_machine(parcels, place, keep=Dataset.keep):
-        shutil.rmtree(tmp_path / "run")
-        return keep(parcels, place)
-
-    monkeypatch.setattr(Dataset, "keep", on_another_machine)
-    with pytest.raises(InputError, match="An executor cannot see the output folder"):
-        textclf_spark.train(corpus(**FRUIT), tmp_path / "run", PLAIN)

@@ -1,6 +1,5 @@
 """Test the winners of two finished runs against each other."""
 
-import os
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,10 +10,11 @@ import pyarrow.compute as pc
 from textclf_spark.commands.result import Result
 from textclf_spark.config import ConfigLike, load
 from textclf_spark.core.arrays import Bools, Floats
+from textclf_spark.engine.choice import requested_engine
 from textclf_spark.errors import InputError, listed
 from textclf_spark.evaluation.results import comparisons
 from textclf_spark.report.summary import summarise_comparison
-from textclf_spark.storage.location import Location
+from textclf_spark.storage.location import Location, PathLike
 
 
 @dataclass(frozen=True)
@@ -40,9 +40,10 @@ class Comparison:
 
 
 def compare(
-    first: str | os.PathLike[str], second: str | os.PathLike[str], config: ConfigLike = None
+    first: PathLike, second: PathLike, config: ConfigLike = None, *, engine: str | None = None
 ) -> Comparison:
     """The runs must share their folds. `evaluate.metric` is the first run's, unless it is set."""
+    requested_engine(engine)  # Only checked: comparing runs no pass.
     asked, runs = load(config).evaluate, (Result(first), Result(second))
     _require_same_folds(*runs)
     own = runs[0].manifest["settings"]["evaluate"]["metric"]

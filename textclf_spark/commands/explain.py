@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from textclf_spark.core.text import clipped, columns, counted, printable
+from textclf_spark.engine.choice import requested_engine
 from textclf_spark.errors import InputError, listed
 from textclf_spark.model import saving
 from textclf_spark.model.explanation import Explanation
@@ -12,8 +13,9 @@ from textclf_spark.storage.location import Location
 _SHOWN = 20
 
 
-def explain(text: Sequence[str], model: str) -> str:
+def explain(text: Sequence[str], model: str, *, engine: str | None = None) -> str:
     """`text` has one value for each column that the model reads, or the words of one text."""
+    requested_engine(engine)  # Only checked: explaining runs no pass.
     predictor = saving.load(Location.of(model))
     names, analyser = predictor.analyser.columns, predictor.analyser
     if len(names) > 1 and len(text) != len(names) and not analyser.email:

@@ -1,68 +1,108 @@
 """The commands that learn from a corpus, into a folder of results.
 
 `source` is a path, several paths or a DataFrame. `config` is a TOML file, a nested dict or a
-`Config`. Bad input raises `InputError`, and leaves `out` as it was.
+`Config`. `engine` is "auto", "spark" or "local". Bad input raises `InputError`, and leaves `out`
+as it was.
 """
 
-from textclf_spark.auditing import steps as auditing
-from textclf_spark.commands import steps
-from textclf_spark.commands.flows import contest, survey_classes, train_only_candidate
-from textclf_spark.commands.job import Job, job
+from textclf_spark.auditing.steps import audit_corpus
+from textclf_spark.commands.lifecycle import Run, start_run
 from textclf_spark.commands.result import Result
+from textclf_spark.commands.training import (
+    LearningTask,
+    count_only,
+    cross_validate,
+    prepare_task,
+    save_winner,
+    train_best,
+    train_only_candidate,
+)
 from textclf_spark.config import ConfigLike, load, settings
-from textclf_spark.corpus import steps as planning
-from textclf_spark.corpus.label_counts import LabelCounts
-from textclf_spark.storage.location import Location, PathLike
+from textclf_spark.corpus.steps import plan_without_folds, require_two_classes
+from textclf_spark.storage.location import PathLike
 
 
 def run(
-    source: object, out: PathLike, config: ConfigLike = None, *, overwrite: bool = False
+    source: object,
+    out: PathLike,
+    config: ConfigLike = None,
+    *,
+    overwrite: bool = False,
+    engine: str | None = None,
 ) -> Result:
     """Audit, evaluate and train, from one count."""
-    with job("run", source, Location.of(out), load(config), overwrite) as this:
-        contest(this, _begin(this), audit=True, save=True)
+    with start_run("run", source, out, load(config), overwrite, engine) as started:
+        context, task = started.context, _prepare_classification(started)
+        counted, selected, _, evaluation = validated = cross_validate(context, task, saving=True)
+        findings = audit_corpus(context, counted, task.config, selected, evaluation)
+        trained = save_winner(context, validated)
+        started.publish(
+            task.results(
+                plan=counted.plan, evaluation=evaluation, findings=findings, trained=trained
+            )
+        )
     return Result(out)
 
 
 def audit(
-    source: object, out: PathLike, config: ConfigLike = None, *, overwrite: bool = False
+    source: object,
+    out: PathLike,
+    config: ConfigLike = None,
+    *,
+    overwrite: bool = False,
+    engine: str | None = None,
 ) -> Result:
     """Score every term against every class."""
-    with job("audit", source, Location.of(out), load(config), overwrite) as this:
-        plan = planning.plan_without_folds(this, planning.survey(this))
+    with start_run("audit", source, out, load(config), overwrite, engine) as started:
+        context = started.context
+        task = prepare_task(context, started.corpus, started.config, started.analyser)
+        plan = plan_without_folds(context, task.label_counts, task.config)
         if len(plan.classes) == 1 and not plan.layout.multilabel:
-            this.warn("There is only one class, so every score but df is 0.")
-        analysed = steps.analyse(this, plan, vectorising=False)
-        auditing.audit(this, plan, steps.count(this, plan, analysed))
+            context.log.warn("There is only one class, so every score but df is 0.")
+        findings = audit_corpus(context, count_only(context, task, plan), task.config)
+        started.publish(task.results(plan=plan, findings=findings))
     return Result(out)
 
 
 def evaluate(
-    source: object, out: PathLike, config: ConfigLike = None, *, overwrite: bool = False
+    source: object,
+    out: PathLike,
+    config: ConfigLike = None,
+    *,
+    overwrite: bool = False,
+    engine: str | None = None,
 ) -> Result:
     """Cross-validate every candidate of the grid, and score the winner on the test split."""
-    with job("evaluate", source, Location.of(out), load(config), overwrite) as this:
-        contest(this, _begin(this), audit=False, save=False)
+    with start_run("evaluate", source, out, load(config), overwrite, engine) as started:
+        task = _prepare_classification(started)
+        validated = cross_validate(started.context, task, saving=False)
+        started.publish(task.results(plan=validated.counted.plan, evaluation=validated.evaluation))
     return Result(out)
 
 
 def train(
-    source: object, out: PathLike, config: ConfigLike = None, *, overwrite: bool = False
+    source: object,
+    out: PathLike,
+    config: ConfigLike = None,
+    *,
+    overwrite: bool = False,
+    engine: str | None = None,
 ) -> Result:
     """Save a model. With several candidates, evaluate them first."""
-    with job("train", source, Location.of(out), load(config), overwrite) as this:
-        found = _begin(this)
-        if len(this.grid) > 1:
-            contest(this, found, audit=False, save=True)
-        else:
-            train_only_candidate(this, found)
+    with start_run("train", source, out, load(config), overwrite, engine) as started:
+        task = _prepare_classification(started)
+        train_model = train_best if len(task.grid) > 1 else train_only_candidate
+        started.publish(train_model(started.context, task))
     return Result(out)
 
 
-def _begin(this: Job) -> LabelCounts:
-    if idle := settings.idle(this.config):
-        this.warn(
-            f"No candidate uses {', '.join(idle)}. Check model.kind, model.weighting and "
+def _prepare_classification(started: Run) -> LearningTask:
+    """Warn of settings that have no effect, count the labels, and require two classes."""
+    if unused := settings.idle(started.config):
+        started.context.log.warn(
+            f"No candidate uses {', '.join(unused)}. Check model.kind, model.weighting and "
             "select.method."
         )
-    return survey_classes(this)
+    task = prepare_task(started.context, started.corpus, started.config, started.analyser)
+    require_two_classes(task.label_counts)
+    return task

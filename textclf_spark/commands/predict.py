@@ -2,18 +2,21 @@
 
 from __future__ import annotations
 
-from functools import partial
 from typing import TYPE_CHECKING, overload
 
-from textclf_spark.commands.job import job, log
+from textclf_spark.commands.lifecycle import start_run
+from textclf_spark.commands.manifest import DocumentCounts, StepResults
 from textclf_spark.commands.result import Result
 from textclf_spark.config import Config, ConfigLike, load
+from textclf_spark.context import RunContext, logger
 from textclf_spark.corpus import label_counts
-from textclf_spark.engine.spark.session import session
+from textclf_spark.corpus.documents import Corpus
+from textclf_spark.engine.choice import requested_engine
+from textclf_spark.errors import InputError
 from textclf_spark.formats.located import locate
 from textclf_spark.model import saving
 from textclf_spark.model.predictor import Predictor
-from textclf_spark.prediction.steps import predictions_frame, write_predictions
+from textclf_spark.prediction.steps import predict_rows
 from textclf_spark.storage.location import Location, PathLike
 
 if TYPE_CHECKING:
@@ -30,10 +33,16 @@ def predict(
     config: ConfigLike = None,
     *,
     overwrite: bool = False,
+    engine: str | None = None,
 ) -> Result: ...
 @overload
 def predict(
-    source: object, model: PathLike, out: None = None, config: ConfigLike = None
+    source: object,
+    model: PathLike,
+    out: None = None,
+    config: ConfigLike = None,
+    *,
+    engine: str | None = None,
 ) -> DataFrame: ...
 def predict(
     source: object,
@@ -42,43 +51,57 @@ def predict(
     config: ConfigLike = None,
     *,
     overwrite: bool = False,
+    engine: str | None = None,
 ) -> Result | DataFrame:
     """Classify every row with a saved model.
 
     With no `out`, nothing runs and nothing is written: the `predictions` table is returned as a
-    lazy DataFrame, which is a stream if `source` is one.
+    lazy Spark DataFrame, which is a stream if `source` is one.
     """
-    given, saved = load(config), Location.of(model)
-    predictor = saving.load(saved)
+    given, folder = load(config), Location.of(model)
+    predictor = saving.load(folder)
     given = given.model_copy(update={"input": given.input.for_model(predictor.analyser)})
     if out is None:
-        return _lazy(source, predictor, given)
-    with job(
-        "predict", source, Location.of(out), given, overwrite, (saved, predictor.analyser)
-    ) as this:
+        return _predict_lazily(source, predictor, given, engine)
+    reader = folder, predictor.analyser
+    with start_run("predict", source, out, given, overwrite, engine, reader) as started:
+        context, corpus = started.context, started.corpus
         if given.decision.model_fields_set:
-            this.warn(_NO_EFFECT)
-        with this.step("survey", "Counting rows"):
-            found = this.corpus.survey(partial(label_counts.by_hash, 0, 1))
-        unread = found.skipped.get("malformed", 0)
-        rows = sum(found.splits.values()) + sum(found.skipped.values())
-        this.facts |= {
-            "documents": rows - unread,
-            "skipped": {"malformed": unread} if unread else {},
-        }
-        this.facts["model"] = str(saved)
-        if unread:
-            this.warn(f"{unread:,} malformed records have a row of nulls.")
-        if blank := found.skipped.get("no_text"):
-            this.warn(f"{blank:,} rows have a null text. Their known_terms is 0.")
-        with this.step("predict", "Writing predictions"):
-            write_predictions(this.corpus, predictor, this.results / "predictions")
+            context.log.warn(_NO_EFFECT)
+        documents = _count_rows(context, corpus)
+        with context.step("predict", "Writing predictions"):
+            rows, schema = predict_rows(corpus.docs, corpus.passthrough_schema, predictor)
+            context.engine.write_table(rows, schema, context.results / "predictions")
+        started.publish(StepResults(given, documents, applied=folder))
     return Result(out)
 
 
-def _lazy(source: object, predictor: Predictor, config: Config) -> DataFrame:
+def _count_rows(context: RunContext, corpus: Corpus) -> DocumentCounts:
+    """Count the rows that get an answer, which is all but malformed records."""
+    with context.step("survey", "Counting rows"):
+        counts = label_counts.count_by(corpus, label_counts.as_one)
+    if malformed := counts.skipped.get("malformed", 0):
+        context.log.warn(f"{malformed:,} malformed records have a row of nulls.")
+    if blank := counts.skipped.get("no_text"):
+        context.log.warn(f"{blank:,} rows have a null text. Their known_terms is 0.")
+    skipped = {"malformed": malformed} if malformed else {}
+    return DocumentCounts(corpus.docs.num_rows - malformed, skipped, corpus.malformed_messages)
+
+
+def _predict_lazily(
+    source: object, predictor: Predictor, config: Config, engine: str | None
+) -> DataFrame:
+    if requested_engine(engine) == "local":
+        raise InputError(
+            "With no `out`, predict returns a Spark DataFrame, which the local engine cannot make. "
+            'Give `out`, pass engine="spark", or use Model.predict.'
+        )
+    from textclf_spark.engine.spark.engine import SparkEngine
+
     others = predictor.analyser.other_columns
     located = locate(source, config.input, config.limits, labelled=False, others=others)
     if config.decision.model_fields_set:
-        log.warning(_NO_EFFECT)
-    return predictions_frame(session(located.frame, streaming=True), located, predictor)
+        logger.warning(_NO_EFFECT)
+    spark = SparkEngine.start(None, located.frame)
+    docs, passthrough_schema, _ = spark.read_input(located)
+    return spark.to_dataframe(*predict_rows(docs, passthrough_schema, predictor))

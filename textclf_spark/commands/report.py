@@ -1,17 +1,17 @@
 """The report command."""
 
-import os
-
 import pyarrow as pa
 
 from textclf_spark.commands.result import Result
+from textclf_spark.engine.choice import requested_engine
 from textclf_spark.errors import InputError
 from textclf_spark.report.page import PAGE, UNDRAWN, write_page
-from textclf_spark.storage.location import MANIFEST, Location
+from textclf_spark.storage.location import MANIFEST, Location, PathLike
 
 
-def report(path: str | os.PathLike[str]) -> str:
+def report(path: PathLike, *, engine: str | None = None) -> str:
     """Draw a finished run's page again, with no JVM, and say where it is."""
+    requested_engine(engine)  # Only checked: drawing runs no pass.
     run = Result(path)
     folder, found = Location.of(run.path), run.manifest
     # A page that the manifest did not list would count as someone else's file, and so

@@ -1,97 +1,98 @@
-"""Stage the input's clean rows once, and survey them."""
+"""The corpus: the input's cleaned rows, read once into a checkpoint.
 
-from __future__ import annotations
+Its tables have the columns id, fingerprint (a hash of the text) and skip (why the row cannot be
+used, or null), and those that the settings name: label, text_0, other_0, keep_0, time and so on.
+"""
 
-import itertools
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
 from functools import partial
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from pyspark.sql import SparkSession
-from pyspark.sql.types import StructType
 
-from textclf_spark.core.arrays import Floats
-from textclf_spark.core.tables import add
-from textclf_spark.corpus import label_counts
-from textclf_spark.corpus.label_counts import Key, LabelCounts
-from textclf_spark.engine.dataset import Batches, Dataset, Tables, text_names
-from textclf_spark.engine.spark.sharing import sharing
-from textclf_spark.engine.spark.sources import bounded_batches, open_source
+from textclf_spark.context import RunContext
+from textclf_spark.engine.base import Engine
+from textclf_spark.engine.dataset import Checkpoint
+from textclf_spark.engine.partitioning import Tables
 from textclf_spark.errors import InputError, listed
 from textclf_spark.formats.located import InputSource
-from textclf_spark.storage.location import Location
+
+TEXT_PREFIXES = "text_", "other_"
+"""The columns that a model reads. They are a checkpoint's bulky columns."""
 
 
 @dataclass(frozen=True)
 class Corpus:
     """Every pass reads this one copy, so all see the same rows, even of a random DataFrame."""
 
-    spark: SparkSession
-    docs: Dataset
-    kept: StructType
+    docs: Checkpoint
+    passthrough_schema: pa.Schema
+    """The names and types of the `input.keep` columns."""
     multilabel: bool
-    _scratch: Location
-    _numbers: Iterator[int] = field(default_factory=itertools.count)
-    counts_to: Location | None = None
-    """Where counting also leaves the unpruned counts, so that a store needs no count of its own."""
+    malformed_messages: int | None = None
+    """How many e-mails were malformed. None if the input is not e-mail."""
 
-    @classmethod
-    def stage(
-        cls, spark: SparkSession, located: InputSource, scratch: Location, most_classes: int
-    ) -> Corpus:
-        source = open_source(spark, located)
-        read = sharing(scratch, source.read)
-        docs = Dataset(source.frame, partial(_read, read, most_classes))
-        with bounded_batches(spark, located):
-            docs = docs.keep(scratch / "corpus")
-        return cls(spark, docs, source.kept, source.multilabel, scratch)
+    @property
+    def engine(self) -> Engine:
+        return self.docs.engine
 
-    def scratch(self, name: str) -> Location:
-        """A new place for a step's results."""
-        return self._scratch / f"{next(self._numbers)}-{name}"
+    def without_text(self) -> Checkpoint:
+        """Return the rows for a quick pass that reads no text."""
+        return self.docs.without_bulky_columns().on_driver_if_small()
 
-    def survey(self, key: Key) -> LabelCounts:
-        count = partial(map, partial(label_counts.count, key))
-        rows = self.docs.without_text().total(count, add, self.scratch("survey"), light=True)
-        if rows is None:
-            raise InputError("The input has no rows.")
-        return LabelCounts(rows, key, self.multilabel)
 
-    def time_edges(self) -> Floats:
-        """Times that cut the corpus into a few thousand runs of about equal size."""
-        sample = partial(map, label_counts.some_times)
-        docs = self.docs.without_text()
-        times = docs.total(sample, label_counts.some_times, self.scratch("times"), light=True)
-        return np.unique(times["time"].to_numpy() if times else [])
+def read_corpus(context: RunContext, source: InputSource, max_classes: int) -> Corpus:
+    """Read and clean the input, and warn of malformed e-mails."""
+    with context.step("read", "Reading the input"):
+        rows = context.engine.read_input(source)
+        checked = rows.docs.map_partitions(partial(_refuse_many_classes, max_classes))
+        corpus = Corpus(checked.checkpoint(TEXT_PREFIXES), rows.passthrough_schema, rows.multilabel)
+    if not source.options.email:
+        return corpus
+    total = corpus.without_text().aggregate(partial(map, _count_malformed), _count_malformed)
+    if malformed := total["damaged"][0].as_py() if total else 0:
+        context.log.warn(
+            f"{malformed:,} e-mails are malformed. Each was used as far as it could be read."
+        )
+    return replace(corpus, malformed_messages=malformed)
 
 
 def usable(docs: pa.Table) -> pa.Table:
+    """Return the rows that are not skipped."""
     return docs if docs["skip"].null_count == len(docs) else docs.filter(docs["skip"].is_null())
 
 
+def text_names(docs: pa.Table) -> list[str]:
+    """Return the names of the columns that a model reads: the texts, then the others."""
+    return [name for name in docs.column_names if name.startswith(TEXT_PREFIXES)]
+
+
 def texts(docs: pa.Table) -> list[pa.ChunkedArray]:
+    """Return the columns that a model reads."""
     return [docs[name] for name in text_names(docs)]
 
 
-def check_class_count(labels: set[str], most: int) -> None:
-    if len(labels) > most:
+def check_class_count(labels: set[str], max_classes: int) -> None:
+    if len(labels) > max_classes:
         raise InputError(
-            f"The labels have over {most:,} distinct values, such as {listed(sorted(labels)[:3])}. "
-            "input.label probably names the wrong column. If not, raise limits.classes."
+            f"The labels have over {max_classes:,} distinct values, such as "
+            f"{listed(sorted(labels)[:3])}. input.label probably names the wrong column. "
+            "If not, raise limits.classes."
         )
 
 
-def _read(read: Callable[[Batches], Tables], most_classes: int, batches: Batches) -> Tables:
+def _refuse_many_classes(max_classes: int, tables: Tables) -> Tables:
+    """Pass the tables on, but refuse a wrong label column before the whole corpus is read."""
     seen: set[str] = set()
-    for docs in read(batches):
+    for docs in filter(len, tables):
         if "label" in docs.column_names:
-            # Here too, so that the wrong column is refused without reading the whole corpus.
             labels = docs["label"]
             labels = pc.list_flatten(labels) if pa.types.is_list(labels.type) else labels
             seen.update(pc.unique(labels).drop_null().to_pylist())
-            check_class_count(seen, most_classes)
-        if len(docs):
-            yield docs
+            check_class_count(seen, max_classes)
+        yield docs
+
+
+def _count_malformed(docs: pa.Table) -> pa.Table:
+    marks = docs["damaged"] if "damaged" in docs.column_names else [0]
+    return pa.table({"damaged": [pc.sum(marks).as_py() or 0]})

@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 from scipy import sparse
 
 from textclf_spark.core.arrays import Bools, Ints, as_array, indicator
+from textclf_spark.core.tables import table_of
 from textclf_spark.corpus.label_counts import Key, LabelCounts
 from textclf_spark.counting.counts import CellLayout
 
@@ -42,6 +43,8 @@ class FoldPlan:
     keys: pa.Array = field(repr=False)
     part_of_key: Ints = field(repr=False)
     """(repeats, keys)"""
+    scheme: str | None = None
+    """How the folds were made, for the manifest. None if there are no folds."""
 
     @classmethod
     def of(cls, census: LabelCounts, part_of_key: Ints, folds: Sequence[Fold]) -> FoldPlan:
@@ -77,6 +80,11 @@ class FoldPlan:
     def first_repeat(self) -> list[Fold]:
         """Later repeats hold the same documents, which would pass for more evidence."""
         return [fold for fold in self.of_split("cv") if fold.repeat == 0]
+
+    def class_table(self) -> pa.Table:
+        """Return the table `classes`: the training documents of each class."""
+        sizes = zip(self.classes, self.layout.class_sizes(self.final.train), strict=True)
+        return table_of(list(sizes), {"label": pa.string(), "documents": pa.int64()})
 
     def held_size(self, fold: Fold) -> int:
         return self.test_size if fold.held == TEST else self.layout.size([fold.held])

@@ -1,8 +1,10 @@
 """Documents by class and key, where a key names the documents that must stay together."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 import pyarrow as pa
@@ -11,7 +13,10 @@ from scipy import sparse
 
 from textclf_spark.core.arrays import Floats, Hashes, as_array
 from textclf_spark.core.hashing import hash_strings, mix
+from textclf_spark.core.sampling import bottom_k
 from textclf_spark.core.tables import add
+from textclf_spark.corpus.documents import Corpus
+from textclf_spark.errors import InputError
 
 Key = Callable[[pa.Table], pa.Array]
 """From a table of documents to one key for each. Keys are few, however many the documents."""
@@ -48,13 +53,25 @@ def by_time(edges: Floats, docs: pa.Table) -> pa.Array:
     return pa.array(np.searchsorted(edges, docs["time"].to_numpy()))
 
 
-def some_times(docs: pa.Table) -> pa.Table:
-    """A bounded sample of times. It is the same in any order of rows, and of merging samples."""
-    if "draw" not in docs.column_names:
-        docs = docs.filter(docs["time"].is_valid())
-        bits = docs["time"].to_numpy().view(np.uint64)
-        docs = pa.table({"draw": mix(identity(docs) + bits), "time": docs["time"]})
-    return docs.sort_by([("draw", "ascending"), ("time", "ascending")]).slice(0, BINS)
+def time_edges(corpus: Corpus) -> Floats:
+    """Return times that cut the corpus into a few thousand runs of about equal size."""
+    draw = partial(bottom_k, BINS, ["draw", "time"])
+    sample = corpus.without_text().aggregate(partial(map, _times), draw)
+    return np.unique(sample["time"].to_numpy() if sample else [])
+
+
+def _times(docs: pa.Table) -> pa.Table:
+    docs = docs.filter(docs["time"].is_valid())
+    bits = docs["time"].to_numpy().view(np.uint64)
+    return pa.table({"draw": mix(identity(docs) + bits), "time": docs["time"]})
+
+
+def count_by(corpus: Corpus, key: Key) -> LabelCounts:
+    """Count the corpus's rows by label, split and key."""
+    rows = corpus.without_text().aggregate(partial(map, partial(count, key)), add)
+    if rows is None:
+        raise InputError("The input has no rows.")
+    return LabelCounts(rows, key, corpus.multilabel)
 
 
 def count(key: Key, docs: pa.Table) -> pa.Table:

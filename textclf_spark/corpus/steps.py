@@ -1,102 +1,23 @@
-"""Survey the corpus, refuse what cannot be learned from, and decide the folds."""
+"""Count the labels, refuse what cannot be learned from, and plan the folds."""
 
+from __future__ import annotations
+
+from dataclasses import replace
 from functools import partial
+from typing import TYPE_CHECKING
 
 import numpy as np
-import pyarrow as pa
 
-from textclf_spark.auditing.duplicates.grouping import group_near_duplicates
-from textclf_spark.commands.job import Job
-from textclf_spark.config.settings import for_multilabel
-from textclf_spark.core.tables import table_of
+from textclf_spark.context import RunContext
 from textclf_spark.corpus import label_counts, splits
-from textclf_spark.corpus.documents import check_class_count
+from textclf_spark.corpus.documents import Corpus, check_class_count
 from textclf_spark.corpus.fold_plan import FoldPlan
 from textclf_spark.corpus.label_counts import LabelCounts
 from textclf_spark.errors import InputError, listed
 from textclf_spark.formats.cell_values import check_labels
 
-
-def survey(job: Job) -> LabelCounts:
-    """Documents by class, and by whatever must keep them together in folds."""
-    if job.config.evaluate.group_near_duplicates:
-        group_near_duplicates(job)
-    settings, corpus = job.config.input, job.corpus
-    if corpus.multilabel:
-        job.reconfigure(for_multilabel(job.config))
-    with job.step("survey", "Surveying the classes"):
-        by_hash = partial(label_counts.by_hash, job.config.evaluate.seed)
-        if settings.fold:
-            found = corpus.survey(partial(label_counts.by_column, "fold"))
-        elif settings.time:
-            found = corpus.survey(partial(label_counts.by_time, corpus.time_edges()))
-        else:
-            found = corpus.survey(partial(by_hash, label_counts.BINS))
-        _check(job, found)
-        if "validation" in found.splits:
-            return corpus.survey(partial(label_counts.by_column, "split"))
-        if not (settings.fold or settings.time) and _bins_too_coarse(job, found):
-            return corpus.survey(partial(by_hash, 2**62))
-        return found
-
-
-def _bins_too_coarse(job: Job, found: LabelCounts) -> bool:
-    """With few texts or groups to a fold, two that share a bin by chance unbalance the folds."""
-    few = min(50 * job.config.evaluate.folds, label_counts.BINS // 2, found.training_size)
-    return len(found.keys) < few
-
-
-def _check(job: Job, found: LabelCounts) -> None:
-    job.facts |= {"documents": sum(found.splits.values()), "skipped": found.skipped}
-    skipped = ", ".join(f"{count:,} {reason}" for reason, count in found.skipped.items())
-    if not found.splits:
-        raise InputError(f"The input has no usable row. Skipped: {skipped}.")
-    if skipped:
-        job.warn(f"Skipped rows: {skipped}.")
-    if set(found.splits) == {"test"}:
-        raise InputError("input.split marks every row as test, which leaves none to learn from.")
-    if not found.labels:
-        raise InputError("No document has a label.")
-    check_class_count(set(found.labels), job.config.limits.classes)
-    if not job.config.input.exact_labels:
-        check_labels(found.labels)
-
-
-def can_fold(job: Job, found: LabelCounts) -> bool:
-    if "validation" in found.splits or job.config.input.fold:
-        return len(found.keys) > 1
-    return len(found.keys) * (1 - job.config.evaluate.holdout) > job.config.evaluate.folds
-
-
-def plan_without_folds(job: Job, found: LabelCounts) -> FoldPlan:
-    evaluate = job.config.evaluate
-    if job.config.input.time and evaluate.holdout:
-        return _recorded(job, splits.forward(found, 0, evaluate.holdout))
-    return _recorded(job, splits.k_fold(found, 0, 1, evaluate.holdout, evaluate.seed))
-
-
-def plan_folds(job: Job, found: LabelCounts) -> FoldPlan:
-    settings, evaluate = job.config.input, job.config.evaluate
-    unused: dict[str, object] = {"input.group": settings.group}
-    unused["evaluate.group_near_duplicates"] = evaluate.group_near_duplicates
-    if "validation" in found.splits:
-        scheme, plan = "validation", splits.validation(found)
-        unused |= {"input.fold": settings.fold, "evaluate.repeats": evaluate.repeats > 1}
-    elif settings.fold:
-        scheme, plan = "given", splits.given(found)
-    elif settings.time:
-        scheme, plan = "forward", splits.forward(found, evaluate.folds, evaluate.holdout)
-    else:
-        plan = splits.k_fold(
-            found, evaluate.folds, evaluate.repeats, evaluate.holdout, evaluate.seed
-        )
-        scheme, unused = "stratified", {}
-    for name in filter(unused.get, unused):
-        job.warn(f"{name} has no say in the folds, which are {_SCHEMES[scheme]}.")
-    job.facts["folds"] = {"scheme": scheme, "count": len(plan.of_split("cv"))}
-    _warn_of_missing_classes(job, plan)
-    return _recorded(job, splits.with_learning_curve(plan) if evaluate.learning_curve else plan)
-
+if TYPE_CHECKING:
+    from textclf_spark.config import Config
 
 _SCHEMES = {
     "validation": "the validation split",
@@ -105,17 +26,93 @@ _SCHEMES = {
 }
 
 
-def require_two_classes(found: LabelCounts) -> None:
-    labels = found.training["label"].unique().drop_null().to_pylist()
-    if len(labels) < (1 if found.multilabel else 2):
+def count_labels(context: RunContext, corpus: Corpus, config: Config) -> LabelCounts:
+    """Count documents by class, and by the key that must keep them together in a fold."""
+    with context.step("survey", "Counting the classes"):
+        by_hash = partial(label_counts.by_hash, config.evaluate.seed)
+        if config.input.fold:
+            counts = label_counts.count_by(corpus, partial(label_counts.by_column, "fold"))
+        elif config.input.time:
+            by_time = partial(label_counts.by_time, label_counts.time_edges(corpus))
+            counts = label_counts.count_by(corpus, by_time)
+        else:
+            counts = label_counts.count_by(corpus, partial(by_hash, label_counts.BINS))
+        _check_labels(context, counts, config)
+        if "validation" in counts.splits:
+            return label_counts.count_by(corpus, partial(label_counts.by_column, "split"))
+        # With few texts or groups to a fold, two that share a bin by chance unbalance the folds.
+        few = min(50 * config.evaluate.folds, label_counts.BINS // 2, counts.training_size)
+        if not (config.input.fold or config.input.time) and len(counts.keys) < few:
+            return label_counts.count_by(corpus, partial(by_hash, 2**62))
+        return counts
+
+
+def _check_labels(context: RunContext, counts: LabelCounts, config: Config) -> None:
+    skipped = ", ".join(f"{count:,} {reason}" for reason, count in counts.skipped.items())
+    if not counts.splits:
+        raise InputError(f"The input has no usable row. Skipped: {skipped}.")
+    if skipped:
+        context.log.warn(f"Skipped rows: {skipped}.")
+    if set(counts.splits) == {"test"}:
+        raise InputError("input.split marks every row as test, which leaves none to learn from.")
+    if not counts.labels:
+        raise InputError("No document has a label.")
+    check_class_count(set(counts.labels), config.limits.classes)
+    if not config.input.exact_labels:
+        check_labels(counts.labels)
+
+
+def can_make_folds(counts: LabelCounts, config: Config) -> bool:
+    """Return whether there are enough distinct documents or groups for cross-validation."""
+    if "validation" in counts.splits or config.input.fold:
+        return len(counts.keys) > 1
+    return len(counts.keys) * (1 - config.evaluate.holdout) > config.evaluate.folds
+
+
+def plan_without_folds(context: RunContext, counts: LabelCounts, config: Config) -> FoldPlan:
+    """Plan only the split between training and test documents, and write `classes`."""
+    holdout = config.evaluate.holdout
+    if config.input.time and holdout:
+        return _write_classes(context, splits.forward(counts, 0, holdout))
+    return _write_classes(context, splits.k_fold(counts, 0, 1, holdout, config.evaluate.seed))
+
+
+def plan_folds(context: RunContext, counts: LabelCounts, config: Config) -> FoldPlan:
+    """Plan the folds by the scheme that the input and settings call for, and write `classes`."""
+    evaluate = config.evaluate
+    ignored: dict[str, object] = {"input.group": config.input.group}
+    ignored["evaluate.group_near_duplicates"] = evaluate.group_near_duplicates
+    if "validation" in counts.splits:
+        scheme, plan = "validation", splits.validation(counts)
+        ignored |= {"input.fold": config.input.fold, "evaluate.repeats": evaluate.repeats > 1}
+    elif config.input.fold:
+        scheme, plan = "given", splits.given(counts)
+    elif config.input.time:
+        scheme, plan = "forward", splits.forward(counts, evaluate.folds, evaluate.holdout)
+    else:
+        scheme, ignored = "stratified", {}
+        plan = splits.k_fold(
+            counts, evaluate.folds, evaluate.repeats, evaluate.holdout, evaluate.seed
+        )
+    for name in filter(ignored.get, ignored):
+        context.log.warn(f"{name} has no say in the folds, which are {_SCHEMES[scheme]}.")
+    _warn_of_missing_classes(context, plan)
+    if evaluate.learning_curve:
+        plan = splits.with_learning_curve(plan)
+    return _write_classes(context, replace(plan, scheme=scheme))
+
+
+def require_two_classes(counts: LabelCounts) -> None:
+    labels = counts.training["label"].unique().drop_null().to_pylist()
+    if len(labels) < (1 if counts.multilabel else 2):
         raise InputError(
             f"The training documents have only one class, {listed(labels) or 'no label'}. "
             "A classifier needs at least two: check input.label."
         )
 
 
-def require_two_left(plan: FoldPlan) -> None:
-    """A hold-out by time or by group can take whole classes."""
+def require_two_classes_after_holdout(plan: FoldPlan) -> None:
+    """Refuse a hold-out, by time or by group, that has taken all classes but one."""
     if len(plan.classes) < (1 if plan.layout.multilabel else 2):
         raise InputError(
             f"evaluate.holdout leaves only one class to train on, "
@@ -123,31 +120,28 @@ def require_two_left(plan: FoldPlan) -> None:
         )
 
 
-def _warn_of_missing_classes(job: Job, plan: FoldPlan) -> None:
+def _warn_of_missing_classes(context: RunContext, plan: FoldPlan) -> None:
     untrained, untested = np.zeros((2, len(plan.classes)), bool)
     for fold in plan.of_split("cv"):
-        held = plan.layout.class_sizes([fold.held])
-        untrained |= (plan.layout.class_sizes(fold.train) == 0) & (held > 0)
-        untested |= held == 0
+        held_out = plan.layout.class_sizes([fold.held])
+        untrained |= (plan.layout.class_sizes(fold.train) == 0) & (held_out > 0)
+        untested |= held_out == 0
     classes = np.array(plan.classes, object)
     if untrained.any():
-        job.warn(
+        context.log.warn(
             "Some folds hold out classes that they cannot train on: "
             f"{listed(classes[untrained], 8)}. Those documents count as errors."
         )
     if untested.any():
-        job.warn(f"Some folds hold out no document of {listed(classes[untested], 8)}.")
+        context.log.warn(f"Some folds hold out no document of {listed(classes[untested], 8)}.")
 
 
-def _recorded(job: Job, plan: FoldPlan) -> FoldPlan:
-    job.facts |= {"training_documents": plan.size, "test_documents": plan.test_size}
-    job.facts |= {"classes": len(plan.classes), "multilabel": plan.layout.multilabel}
+def _write_classes(context: RunContext, plan: FoldPlan) -> FoldPlan:
+    """Write the table `classes`, warn of labels that training lacks, and return `plan`."""
     if unseen := plan.labels[len(plan.classes) :]:
-        job.warn(
+        context.log.warn(
             f"Test documents have labels that training never saw: {listed(unseen, 8)}. "
             "They count as errors."
         )
-    sizes = zip(plan.classes, plan.layout.class_sizes(plan.final.train), strict=True)
-    types = {"label": pa.string(), "documents": pa.int64()}
-    (job.results / "classes").write_table(table_of(list(sizes), types))
+    (context.results / "classes").write_table(plan.class_table())
     return plan

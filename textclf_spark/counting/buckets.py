@@ -8,12 +8,11 @@ from functools import partial
 import pyarrow as pa
 
 from textclf_spark.core.arrays import Floats
-from textclf_spark.corpus.documents import Corpus
 from textclf_spark.corpus.fold_plan import FoldPlan
 from textclf_spark.counting import count_files
 from textclf_spark.counting.counts import Counts, joined
-from textclf_spark.engine.dataset import Dataset, Keyed, Tables, chunk_by_size
-from textclf_spark.engine.spark import platform
+from textclf_spark.engine.dataset import Dataset
+from textclf_spark.engine.partitioning import KeyedTables, Tables, chunk_by_size
 from textclf_spark.storage.location import Location
 
 _MB = 1 << 20
@@ -28,7 +27,7 @@ Count = Callable[[Tables], Iterator[Counts]]
 
 @dataclass(frozen=True)
 class TermBuckets:
-    parcels: Dataset
+    tables: Dataset
     """One for each bucket, sorted by term."""
     count: int
 
@@ -42,18 +41,18 @@ class CountMerger:
     least: float
     copies: Copies = field(default_factory=dict)
 
-    def run(self, corpus: Corpus, source: Dataset, count: Count, work: int) -> TermBuckets:
+    def run(self, source: Dataset, count: Count, work: int) -> TermBuckets:
         """`work` is the bytes of text that give as many counts, with one length of n-gram."""
-        partitions, buckets = _spread(corpus, work)
+        partitions, buckets = _spread(source.engine.parallelism, work)
         for folder in self.copies:
             folder.make_folder()
         merged = source.shuffle(partial(self._scatter, count, buckets), self._merge, partitions)
-        return TermBuckets(merged.keep(corpus.scratch("counts")), buckets)
+        return TermBuckets(merged.checkpoint(), buckets)
 
     def _counts(self, table: pa.Table) -> Counts:
         return Counts.from_table(table, self.plan.layout.docs.size)
 
-    def _scatter(self, count: Count, buckets: int, tables: Tables) -> Keyed:
+    def _scatter(self, count: Count, buckets: int, tables: Tables) -> KeyedTables:
         most = min(buckets * _PIECE_BYTES, _COMBINE_BYTES)
         for lot in chunk_by_size(filter(len, count(tables)), Counts.size, most):
             pieces, repeats = Counts.stack(lot).by_bucket(buckets), len(lot) > 1
@@ -79,9 +78,8 @@ class CountMerger:
             yield kept.sorted().to_table()
 
 
-def _spread(corpus: Corpus, work: int) -> tuple[int, int]:
+def _spread(cores: int, work: int) -> tuple[int, int]:
     """Partitions and buckets."""
-    cores = platform.cores(corpus.spark)
     # Whole rounds of tasks, so that no core idles through the last.
     busy = min(cores * math.ceil(work / (cores * 256 * _MB)), math.ceil(work / (4 * _MB)))
     # Every lot is cut into a piece for each bucket, so buckets grow only as fast as memory demands.

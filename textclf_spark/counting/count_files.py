@@ -11,6 +11,7 @@ from scipy import sparse
 from textclf_spark.core.arrays import as_array, row_of_entries
 from textclf_spark.corpus.fold_plan import FoldPlan
 from textclf_spark.counting.counts import Counts
+from textclf_spark.engine.partitioning import Tables
 from textclf_spark.storage.location import Location
 
 Cells = Mapping[str | None, int]
@@ -33,17 +34,23 @@ def write(counts: Counts, plan: FoldPlan, parts: Sequence[int], file: Location) 
     file.write_bytes(sink.getvalue())
 
 
-def read(file: Location, cells: Cells, size: int) -> Counts:
-    """Into `size` cells. A term may have several rows, until `merged`."""
-    table = file.read_table(read_dictionary=["label"], use_threads=False).unify_dictionaries()
-    terms, label = as_array(table["term"]), as_array(table["label"])
+def read(file: tuple[Location, Cells]) -> Tables:
+    """Yield a file's rows as (term, cell, tf, df), given the cell of each label."""
+    location, cells = file
+    table = location.read_table(read_dictionary=["label"], use_threads=False).unify_dictionaries()
+    label = as_array(table["label"])
     lookup = np.array([cells[name] for name in label.dictionary.to_pylist()] + [cells.get(None, 0)])
     cell = lookup.astype(np.int32)[label.indices.fill_null(len(lookup) - 1).to_numpy()]
-    values = np.empty(len(table), np.complex128)
+    yield table.set_column(table.column_names.index("label"), "cell", pa.array(cell))
+
+
+def to_counts(size: int, table: pa.Table) -> Counts:
+    """Convert what `read` gave to counts of `size` cells. A term may still have several rows."""
+    terms, values = as_array(table["term"]), np.empty(len(table), np.complex128)
     values.real, values.imag = table["tf"].to_numpy(), table["df"].to_numpy()
     # A term's rows are written together, and one row for each is a third less to shuffle.
     first = np.ones(len(terms), bool)
     first[1:] = pc.not_equal(terms[1:], terms[:-1])
     offsets = np.append(np.flatnonzero(first), len(terms)).astype(np.int32)
-    sums = sparse.csr_array((values, cell, offsets), shape=(len(offsets) - 1, size))
-    return Counts(terms.filter(pa.array(first)), sums)
+    parts = values, table["cell"].to_numpy(), offsets
+    return Counts(terms.filter(pa.array(first)), sparse.csr_array(parts, (len(offsets) - 1, size)))

@@ -1,16 +1,18 @@
 """Leave the terms of `features.drop` out of the buckets."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from textclf_spark.corpus.documents import Corpus
+from textclf_spark.context import RunContext
 from textclf_spark.counting.buckets import TermBuckets
-from textclf_spark.engine.dataset import Tables
+from textclf_spark.counting.term_counting import CountedCorpus
+from textclf_spark.engine.partitioning import Tables
+from textclf_spark.errors import listed
 from textclf_spark.features.analyser import Analyser
 from textclf_spark.features.marks import column_mark, prefix
 
@@ -28,15 +30,24 @@ def pattern(analyser: Analyser, entry: str) -> str:
     return f"{start}(?:{'|'.join(map(re.escape, sorted(forms)))})(?: |$)"
 
 
-def without(buckets: TermBuckets, patterns: Iterable[str]) -> TermBuckets:
-    return replace(buckets, parcels=buckets.parcels.map(partial(_kept, "|".join(patterns))))
+def drop_terms(
+    context: RunContext, counted: CountedCorpus, entries: Sequence[str], *, check: bool = True
+) -> TermBuckets:
+    """Return the counts without the terms of `features.drop`. `check` warns of unused entries.
 
-
-def unmatched(corpus: Corpus, buckets: TermBuckets, patterns: Mapping[str, str]) -> list[str]:
-    """The entries that drop nothing, which are probably mistyped."""
-    matched = buckets.parcels.total(partial(_matched, patterns), _distinct, corpus.scratch("drop"))
-    used = set(matched["entry"].to_pylist() if matched else [])
-    return [entry for entry in patterns if entry not in used]
+    Terms go only after counting, so that a store's counts stay valid when the setting changes.
+    """
+    if not entries:
+        return counted.buckets
+    tables = counted.buckets.tables
+    patterns = {entry: pattern(counted.analyser, entry) for entry in entries}
+    if check:
+        matched = tables.aggregate(partial(_matched, patterns), _distinct)
+        used = set(matched["entry"].to_pylist() if matched else [])
+        if unused := [entry for entry in patterns if entry not in used]:
+            context.log.warn(f"features.drop has entries that match no term: {listed(unused, 8)}.")
+    remaining = tables.map_partitions(partial(_kept, "|".join(patterns.values())))
+    return replace(counted.buckets, tables=remaining)
 
 
 def _holds(terms: pa.ChunkedArray, words: str) -> pa.ChunkedArray:

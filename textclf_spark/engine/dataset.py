@@ -1,178 +1,139 @@
-"""Arrow tables spread over a cluster.
+"""A lazy collection of Arrow tables, divided into partitions. Every pass is written against it.
 
-Spark runs the tasks, and shuffles whole tables as single cells. It never sees a term or a token.
+The functions that a dataset is given run in tasks. They must be picklable: module-level functions,
+methods, or `functools.partial` objects of those.
 """
 
 from __future__ import annotations
 
-import itertools
-import math
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterator
 from functools import partial
-from typing import TypeVar
+from itertools import groupby
+from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
-import numpy as np
 import pyarrow as pa
-from pyspark.sql import DataFrame, SparkSession
-from pyspark.sql.types import BinaryType, StringType, StructType
 
-from textclf_spark.core.arrays import Ints
-from textclf_spark.engine.scratch_files import Batches, Shelf, Tables, put, text_names
-from textclf_spark.engine.spark import platform, shuffle
-from textclf_spark.engine.spark.shuffle import Keyed
+from textclf_spark.engine.checkpoint_files import CheckpointReader, write_tables
+from textclf_spark.engine.partitioning import KeyedTables, Tables, reduce_tables, task_slices
 from textclf_spark.storage.location import Location
 
-__all__ = [
-    "Batches",
-    "Dataset",
-    "Keyed",
-    "Tables",
-    "chunk_by_size",
-    "reduce_tables",
-    "task_boundaries",
-    "text_names",
-]
+if TYPE_CHECKING:
+    from textclf_spark.engine.base import Engine
 
 T = TypeVar("T")
-_RECEIPT = StructType().add("file", StringType()).add("offsets", BinaryType())
-# A task is worth starting for the first, and the second bounds what a failure costs.
-_TASK_BYTES = 256 << 10, 256 << 20
-_LIGHT_BYTES = 32 << 20
+Items = Iterator[Any]
+# The driver gets through this much of a quick pass in the time that a Spark job takes to start.
+_DRIVER_BYTES = 32 << 20
 
 
-def chunk_by_size(items: Iterable[T], size: Callable[[T], int], most: int) -> Iterator[list[T]]:
-    """Consecutive items, a lot ending once its size reaches `most`."""
-    lot: list[T] = []
-    total = 0
-    for item in items:
-        lot.append(item)
-        total += size(item)
-        if total >= most:
-            yield lot
-            lot, total = [], 0
-    if lot:
-        yield lot
+class Partitions(Protocol):
+    """The inputs of one stage's tasks. Each engine implements this in its own way."""
+
+    def run(self, task: Callable[[Items], T]) -> list[T]:
+        """Run `task` on each partition, and return one accepted result for each, in order."""
+
+    def shuffle(self, partition: Callable[[Items], KeyedTables], count: int) -> Partitions:
+        """Return `count` partitions of (key, table), each sorted by key. This is lazy."""
 
 
-def reduce_tables(tables: Iterable[pa.Table], add: Callable[[pa.Table], pa.Table]) -> Tables:
-    """One table, or none of none. `add` shrinks concatenated tables, which bounds memory."""
-    total: list[pa.Table] = []
-    for lot in chunk_by_size(tables, lambda table: table.nbytes, 32 << 20):
-        total = [add(pa.concat_tables(total + lot))]
-    yield from total
-
-
-@dataclass(frozen=True)
 class Dataset:
-    """Lazy, like the DataFrame. Each function that it is given runs once for each task."""
+    """Nothing runs until `checkpoint`, `collect` or `aggregate` is called, as in Spark."""
 
-    frame: DataFrame
-    make: Callable[[Batches], Tables]
-    """From a task's share of the frame."""
-    kept: Shelf | None = None
+    def __init__(
+        self, engine: Engine, partitions: Partitions, compute: Callable[[Items], Tables]
+    ) -> None:
+        self.engine, self.partitions, self.compute = engine, partitions, compute
 
-    @classmethod
-    def numbered(cls, spark: SparkSession, tasks: int, make: Callable[[int], Tables]) -> Dataset:
-        """A range puts exactly one number in each partition, with no shuffle."""
-        return cls(spark.range(0, tasks, 1, tasks), partial(_each_number, make))
-
-    @classmethod
-    def _on(cls, spark: SparkSession, shelf: Shelf) -> Dataset:
-        edges = task_boundaries(shelf.sizes, platform.cores(spark))
-        read = partial(_share, shelf, edges)
-        return replace(cls.numbered(spark, len(edges) - 1, read), kept=shelf)
-
-    @property
-    def shelf(self) -> Shelf:
-        assert self.kept, "they have not been kept"
-        return self.kept
-
-    def map(self, change: Callable[[Tables], Tables]) -> Dataset:
-        return Dataset(self.frame, partial(_then, self.make, change))
-
-    def without_text(self) -> Dataset:
-        return self._on(self.frame.sparkSession, replace(self.shelf, with_text=False))
+    def map_partitions(self, function: Callable[[Tables], Tables]) -> Dataset:
+        """Transform the tables. `function` is called once for each task."""
+        return Dataset(self.engine, self.partitions, self.followed_by(function))
 
     def shuffle(
         self,
-        scatter: Callable[[Tables], Keyed],
+        partition: Callable[[Tables], KeyedTables],
         merge: Callable[[int, Tables], Tables],
-        partitions: int,
+        count: int,
     ) -> Dataset:
-        """`merge` is called once for each key, with all the tables scattered to it.
+        """Regroup the tables by key, into `count` partitions.
 
-        Key k goes to task k modulo `partitions`.
+        `partition` yields (key, table) pairs, and key k goes to partition k modulo `count`.
+        `merge` is called once for each key, with all of that key's tables in any order.
         """
-        rows = shuffle.shuffled(self.frame, partial(_then, self.make, scatter), partitions)
-        return Dataset(rows, partial(_merged, merge))
+        shuffled = self.partitions.shuffle(self.followed_by(partition), count)
+        return Dataset(self.engine, shuffled, partial(_merge_each_key, merge))
 
-    def keep(self, place: Location) -> Dataset:
-        """Compute them now, into scratch. Managed Spark forbids `cache`."""
-        place.make_folder()
-        task = platform.task(partial(_then, self.make, partial(put, place)))
-        receipts = self.frame.mapInArrow(task, _RECEIPT).collect()
-        return self._on(self.frame.sparkSession, Shelf.of(place, receipts))
+    def checkpoint(self, bulky: tuple[str, ...] = ()) -> Checkpoint:
+        """Compute the tables now, into scratch storage. Managed Spark forbids `cache`.
 
-    @property
-    def size(self) -> int:
-        """The bytes of kept parcels."""
-        return int(self.shelf.sizes.sum())
+        Columns whose names start with one of `bulky` move to the end, and can be left unread.
+        """
+        folder = self.engine.scratch_folder()
+        written = self.partitions.run(self.followed_by(partial(write_tables, folder, bulky)))
+        return Checkpoint(self.engine, CheckpointReader.concat(written), folder)
 
-    @property
-    def few(self) -> bool:
-        """Whether the driver would be through kept parcels by the time that a job had started."""
-        return self.size <= _LIGHT_BYTES
+    def collect(self) -> Tables:
+        """Stream the tables to the driver, one at a time, in the order of their partitions."""
+        checkpoint = self.checkpoint()
+        yield from checkpoint.collect()
+        checkpoint.release()
 
-    def fetch(self) -> Tables:
-        """Bring kept parcels to the driver, one at a time."""
-        return self.shelf.read()
-
-    def total(
-        self,
-        parts: Callable[[Tables], Tables],
-        add: Callable[[pa.Table], pa.Table],
-        place: Location,
-        *,
-        light: bool = False,
+    def aggregate(
+        self, summarise: Callable[[Tables], Tables], combine: Callable[[pa.Table], pa.Table]
     ) -> pa.Table | None:
-        """The sum of all `parts`, taken within each task and then on the driver.
+        """Reduce what `summarise` yields to one table, or to None if it yields nothing.
 
-        `light` parts are quick and need nothing shipped, so the driver may take them itself.
+        `combine` shrinks concatenated summaries: first within each task, then on the driver.
         """
-        if light and self.few:
-            return next(reduce_tables(parts(self.fetch()), add), None)
-        adding = partial(reduce_tables, add=add)
-        sums = self.map(parts).map(adding).keep(place)
-        if len(sums.shelf.index) > 2 * platform.cores(self.frame.sparkSession):
-            # The driver's share then grows with the cluster, and not with the corpus.
-            sums = sums.map(adding).keep(place / "again")
-        return next(reduce_tables(sums.fetch(), add), None)
+        reduce = partial(reduce_tables, combine=combine)
+        by_task = self.map_partitions(summarise).map_partitions(reduce).checkpoint()
+        # With a second round, the driver's share grows with the cluster and not with the corpus.
+        many = len(by_task.reader) > 2 * self.engine.parallelism
+        reduced = list(reduce((by_task.map_partitions(reduce) if many else by_task).collect()))
+        by_task.release()
+        return reduced[0] if reduced else None
+
+    def followed_by(self, function: Callable[[Tables], T]) -> Callable[[Items], T]:
+        """Return the task that computes a partition's tables and passes them to `function`."""
+        return partial(_compose, self.compute, function)
 
 
-def _then(first: Callable[[Batches], Tables], second: Callable[[Tables], T], rows: Batches) -> T:
-    return second(first(rows))
+class Checkpoint(Dataset):
+    """A dataset that has been computed, so that every pass over it sees the same rows."""
+
+    def __init__(self, engine: Engine, reader: CheckpointReader, folder: Location) -> None:
+        self.reader, self._folder = reader, folder
+        self.nbytes, self.num_rows = int(reader.sizes.sum()), reader.num_rows
+        shares = [reader[tables] for tables in task_slices(reader.sizes, engine.parallelism)]
+        self.num_partitions = len(shares)
+        tables = engine.parallelize(shares, CheckpointReader.read, self.nbytes)
+        super().__init__(engine, tables.partitions, tables.compute)
+
+    def collect(self) -> Tables:
+        return self.reader.read()
+
+    def without_bulky_columns(self) -> Checkpoint:
+        return Checkpoint(self.engine, self.reader.without_bulky_columns(), self._folder)
+
+    def union(self, other: Checkpoint) -> Checkpoint:
+        """Return the tables of both, without copying. Releasing it releases only the first."""
+        reader = CheckpointReader.concat([self.reader, other.reader])
+        return Checkpoint(self.engine, reader, self._folder)
+
+    def on_driver_if_small(self) -> Checkpoint:
+        """Hand at most 32 MB to the driver's own engine, for quick passes that use no broadcast."""
+        if self.nbytes > _DRIVER_BYTES:
+            return self
+        return Checkpoint(self.engine.driver_engine, self.reader, self._folder)
+
+    def release(self) -> None:
+        """Delete the files now, rather than at the end of the run."""
+        self._folder.delete()
 
 
-def _each_number(make: Callable[[int], Tables], batches: Batches) -> Tables:
-    for batch in batches:
-        for number in batch.column(0).to_pylist():
-            yield from make(number)
+def _compose(first: Callable[[Items], Tables], second: Callable[[Tables], T], items: Items) -> T:
+    return second(first(items))
 
 
-def _share(shelf: Shelf, edges: list[int], task: int) -> Tables:
-    return shelf.read(slice(edges[task], edges[task + 1]))
-
-
-def task_boundaries(sizes: Ints, cores: int) -> list[int]:
-    """Where each task's tables start, then their number. Tasks are even, and fill every core."""
-    total, (least, most) = int(sizes.sum()), _TASK_BYTES
-    tasks = min(cores * math.ceil(total / (cores * most)), math.ceil(total / least))
-    middles = sizes.cumsum() - sizes / 2
-    cuts = np.searchsorted(middles, np.arange(1, tasks) * total / max(tasks, 1))
-    return [0, *sorted(set(cuts.tolist()) - {0, len(sizes)}), len(sizes)]
-
-
-def _merged(merge: Callable[[int, Tables], Tables], rows: Batches) -> Tables:
-    for key, group in itertools.groupby(shuffle.unwrap(rows), lambda keyed: keyed[0]):
-        yield from merge(key, (table for _, table in group))
+def _merge_each_key(merge: Callable[[int, Tables], Tables], keyed: KeyedTables) -> Tables:
+    for key, pairs in groupby(keyed, lambda pair: pair[0]):
+        yield from merge(key, (table for _, table in pairs))

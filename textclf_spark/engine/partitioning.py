@@ -1,16 +1,63 @@
-"""Deal a table's rows to the keys of a shuffle."""
+"""Divide tables among tasks, chunks and shuffle keys."""
+
+import math
+from collections.abc import Callable, Iterable, Iterator
+from typing import TypeVar
 
 import numpy as np
 import pyarrow as pa
 
-from textclf_spark.core.arrays import Hashes
-from textclf_spark.engine.dataset import Keyed
+from textclf_spark.core.arrays import Hashes, Ints
+
+T = TypeVar("T")
+Tables = Iterator[pa.Table]
+KeyedTables = Iterator[tuple[int, pa.Table]]
+
+# A smaller task is not worth starting, and a larger one costs too much when it fails.
+MIN_TASK_BYTES, _MAX_TASK_BYTES = 256 << 10, 256 << 20
+_REDUCE_BYTES = 32 << 20
 
 
-def hash_partition(rows: pa.Table, hashes: Hashes, keys: int) -> Keyed:
-    """Rows with equal hashes get the same key."""
-    key = (hashes % np.uint64(keys)).astype(np.min_scalar_type(keys))
-    order = np.argsort(key, kind="stable")
-    for number, own in enumerate(np.split(order, np.bincount(key).cumsum()[:-1])):
-        if len(own):
-            yield number, rows.take(own)
+def chunk_by_size(items: Iterable[T], size: Callable[[T], int], limit: int) -> Iterator[list[T]]:
+    """Group consecutive items into lists. A list ends once its total size reaches `limit`."""
+    chunk: list[T] = []
+    total = 0
+    for item in items:
+        chunk.append(item)
+        total += size(item)
+        if total >= limit:
+            yield chunk
+            chunk, total = [], 0
+    if chunk:
+        yield chunk
+
+
+def reduce_tables(tables: Iterable[pa.Table], combine: Callable[[pa.Table], pa.Table]) -> Tables:
+    """Reduce the tables with `combine`. Yield one table, or nothing if there is no input.
+
+    `combine` shrinks concatenated tables. It gets about 32 MB at a time, which bounds memory.
+    """
+    reduced: list[pa.Table] = []
+    for chunk in chunk_by_size(tables, lambda table: table.nbytes, _REDUCE_BYTES):
+        reduced = [combine(pa.concat_tables(reduced + chunk))]
+    yield from reduced
+
+
+def task_slices(sizes: Ints, cores: int) -> list[slice]:
+    """Split consecutive items of these sizes into even tasks, in numbers that fill every core."""
+    total = int(sizes.sum())
+    rounds = math.ceil(total / (cores * _MAX_TASK_BYTES))
+    tasks = min(cores * rounds, math.ceil(total / MIN_TASK_BYTES))
+    middles = sizes.cumsum() - sizes / 2
+    cuts = np.searchsorted(middles, np.arange(1, tasks) * total / max(tasks, 1))
+    starts = sorted(set(cuts.tolist()) - {0, len(sizes)})
+    return list(map(slice, [0, *starts], [*starts, len(sizes)]))
+
+
+def hash_partition(rows: pa.Table, hashes: Hashes, keys: int) -> KeyedTables:
+    """Split rows among `keys` shuffle keys, so that rows with equal hashes get the same key."""
+    key_of_row = (hashes % np.uint64(keys)).astype(np.min_scalar_type(keys))
+    order = np.argsort(key_of_row, kind="stable")
+    for key, positions in enumerate(np.split(order, np.bincount(key_of_row).cumsum()[:-1])):
+        if len(positions):
+            yield key, rows.take(positions)

@@ -9,8 +9,8 @@ from scipy import sparse
 from textclf_spark.core import arrays
 from textclf_spark.corpus.fold_plan import FoldPlan
 from textclf_spark.counting import analysis
-from textclf_spark.engine.dataset import Tables, chunk_by_size
-from textclf_spark.engine.spark import platform
+from textclf_spark.engine.base import Broadcast
+from textclf_spark.engine.partitioning import Tables, chunk_by_size
 from textclf_spark.evaluation import cached_scores, held_out
 from textclf_spark.evaluation.held_out import CandidatesByFold, HeldOutScores
 from textclf_spark.features.vocabulary import Vocabulary
@@ -30,7 +30,7 @@ class ScoringSpec:
     plan: FoldPlan
     grid: Sequence[Candidate]
     selections: Sequence[Selection]
-    counts: platform.Broadcast
+    counts: Broadcast
     settled: bool = False
     """Whether blocks hold scores in place of counts."""
 

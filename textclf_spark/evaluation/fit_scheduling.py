@@ -1,10 +1,14 @@
 """Decide where each classifier that needs the matrix is fitted, and refuse what is too large."""
 
-from dataclasses import replace
-from functools import cached_property, partial
+from __future__ import annotations
 
-from textclf_spark.commands.job import Job
+from dataclasses import replace
+from functools import partial
+from typing import TYPE_CHECKING
+
+from textclf_spark.context import RunContext
 from textclf_spark.corpus.fold_plan import FoldPlan
+from textclf_spark.engine.dataset import Checkpoint
 from textclf_spark.errors import InputError
 from textclf_spark.evaluation.held_out import CandidatesByFold, scores_column
 from textclf_spark.evaluation.matrix_fits import Fit, MatrixFitter
@@ -14,15 +18,13 @@ from textclf_spark.model.fitting import FoldFit
 from textclf_spark.model.grid import Candidate
 from textclf_spark.selection.selected import SelectedTerms
 
-
-def check_grid(job: Job, plan: FoldPlan) -> None:
-    """What can be refused before any counting."""
-    for candidate in job.grid:
-        _check_candidate(job, plan, candidate)
+if TYPE_CHECKING:
+    from textclf_spark.config import Config
 
 
-def _check_candidate(job: Job, plan: FoldPlan, candidate: Candidate) -> None:
-    name, most = candidate.params["kind"], job.config.limits.kernel_documents
+def check_candidate(candidate: Candidate, plan: FoldPlan, config: Config) -> None:
+    """Refuse a candidate that cannot be fitted, as far as that is known before counting."""
+    name, most = candidate.params["kind"], config.limits.kernel_documents
     if plan.layout.multilabel and (candidate.rule_sets or not candidate.kind.multilabel):
         unfit = "model.overrides" if candidate.kind.multilabel else f"model.kind = {name}"
         raise InputError(f"{unfit} needs one label per document, and these have lists of labels.")
@@ -39,26 +41,31 @@ class FitScheduler:
     """Fits each candidate on each fold at most once, when its scores are first needed."""
 
     def __init__(
-        self, job: Job, selected: SelectedTerms, blocks: VectorisedCorpus, saving: bool
+        self,
+        context: RunContext,
+        selected: SelectedTerms,
+        blocks: VectorisedCorpus,
+        config: Config,
+        *,
+        saving: bool,
     ) -> None:
-        self._job, self._selected, self.blocks = job, selected, blocks
+        """`saving` says that the winner will be saved, so that it must be fitted in one place."""
+        self._context, self._limits = context, config.limits
+        self._selected, self.blocks = selected, blocks
         self._fits_one_task = {
             position: self._check(candidate, saving)
-            for position, candidate in enumerate(blocks.contest.grid)
+            for position, candidate in enumerate(blocks.spec.grid)
             if candidate.needs_matrix
         }
-        self._fitted: set[Fit] = set()
         self._scored: set[str] = set()
-
-    @cached_property
-    def _learner(self) -> MatrixFitter:
-        blocks, config = self.blocks, self._job.config
-        places = blocks.parcels.shelf, blocks.corpus.scratch("fitted")
-        return MatrixFitter(blocks.contest, *places, config.evaluate.seed, config.limits.iterations)
+        if self._fits_one_task:
+            assert isinstance(blocks.blocks, Checkpoint)
+            reader, seed = blocks.blocks.reader, config.evaluate.seed
+            self._fitter = MatrixFitter(blocks.spec, reader, seed, self._limits.iterations)
 
     def ready_for(self, work: CandidatesByFold) -> VectorisedCorpus:
         """Blocks on which all of `work` can be scored."""
-        plan, grid = self._selected.plan, self.blocks.contest.grid
+        plan, grid = self._selected.plan, self.blocks.spec.grid
         due = {
             name: (fold, position)
             for fold, positions in work.items()
@@ -68,12 +75,10 @@ class FitScheduler:
         }
         if due:
             self._fit([fit for fit in due.values() if not grid[fit[1]].kind.streamed])
-            with self._job.step("score", "Scoring held-out documents"):
-                scored = self.blocks.parcels.map(
-                    partial(self._learner.with_scores, [*due.values()])
-                )
-                parcels = scored.keep(self._job.corpus.scratch("scored"))
-            self.blocks = replace(self.blocks, parcels=parcels)
+            with self._context.step("score", "Scoring held-out documents"):
+                add_scores = partial(self._fitter.with_scores, [*due.values()])
+                scored = self.blocks.blocks.map_partitions(add_scores).checkpoint()
+            self.blocks = replace(self.blocks, blocks=scored)
             self._scored |= due.keys()
         return self.blocks
 
@@ -81,35 +86,29 @@ class FitScheduler:
         """The candidate on all training documents, if it needs the matrix."""
         if not candidate.needs_matrix:
             return None
-        fit = self._selected.plan.final, self.blocks.contest.grid.index(candidate)
+        fit = self._selected.plan.final, self.blocks.spec.grid.index(candidate)
         self._fit([fit])
-        return self._learner.learned(fit)
+        return self._fitter.learned(fit)
 
     def _fit(self, fits: list[Fit]) -> None:
-        job, fits = self._job, [fit for fit in fits if fit not in self._fitted]
-        if not fits:
+        if not (fits := [fit for fit in fits if fit not in self._fitter.fitted]):
             return
-        with job.step("fit", f"Fitting classifiers: {len(fits)}"):
-            small = [fit for fit in fits if self._fits_one_task[fit[1]]]
-            unconverged = self._learner.in_tasks(job.corpus, small) if small else []
+        with self._context.step("fit", f"Fitting classifiers: {len(fits)}"):
+            if small := [fit for fit in fits if self._fits_one_task[fit[1]]]:
+                self._fitter = self._fitter.fit_in_tasks(self._context.engine, small)
             for fit in (fit for fit in fits if fit not in small):
-                parcels = self.blocks.parcels
-                if not self._learner.across_cluster(job.corpus, parcels, self._selected, fit):
-                    unconverged.append(fit)
-        self._fitted.update(fits)
-        for position in sorted({position for _, position in unconverged}):
-            warning = (
-                f"{self.blocks.contest.grid[position].name} did not converge in "
-                f"{job.config.limits.iterations:,} iterations, so it may score too low. "
+                self._fitter = self._fitter.fit_distributed(self.blocks.blocks, self._selected, fit)
+        for position in sorted({fit[1] for fit in fits if not self._fitter.converged(fit)}):
+            self._context.log.warn(
+                f"{self.blocks.spec.grid[position].name} did not converge in "
+                f"{self._limits.iterations:,} iterations, so it may score too low. "
                 "Raise limits.iterations, or lower model.c."
             )
-            if warning not in job.warnings:
-                job.warn(warning)
 
     def _check(self, candidate: Candidate, saving: bool) -> bool:
         """Whether its matrix fits one task."""
         fitting = FoldFit(self._selected, self._selected.plan.final, candidate)
-        limits, kind, name = self._job.config.limits, candidate.kind, candidate.params["kind"]
+        limits, kind, name = self._limits, candidate.kind, candidate.params["kind"]
         matrix_mb = fitting.matrix_bytes / 1e6
         if matrix_mb > limits.matrix_mb and kind.one_task and (saving or not kind.streamed):
             raise InputError(

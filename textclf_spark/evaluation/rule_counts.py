@@ -9,7 +9,7 @@ import pyarrow as pa
 from textclf_spark.classifiers.rules import DEFAULT, NO_RULE
 from textclf_spark.core.tables import add, table_of
 from textclf_spark.corpus.fold_plan import TEST
-from textclf_spark.engine.dataset import Tables
+from textclf_spark.engine.partitioning import Tables
 from textclf_spark.evaluation.blocks import ScoringSpec
 from textclf_spark.evaluation.vectorised import VectorisedCorpus
 from textclf_spark.model import rule_outputs
@@ -20,16 +20,16 @@ _KEYS = ["reading", "rule", "test", "right"]
 
 
 def count_rules(blocks: VectorisedCorpus) -> pa.Table:
-    contest = blocks.contest
-    sums = blocks.parcels.total(partial(_outcomes, contest), add, blocks.corpus.scratch("fired"))
+    spec = blocks.spec
+    sums = blocks.blocks.aggregate(partial(_outcomes, spec), add)
     assert sums is not None
     count = Counter({tuple(row[key] for key in _KEYS): row["docs"] for row in sums.to_pylist()})
     table = []
-    for candidate in contest.grid:
+    for candidate in spec.grid:
         for axis, rules in candidate.rule_sets.items():
             names = dict(enumerate(rule.name for rule in rules.rules))
             names |= {NO_RULE: DEFAULT} if axis == "rules" else {}
-            for test in [False, True] if contest.plan.test_size else [False]:
+            for test in [False, True] if spec.plan.test_size else [False]:
                 for index, name in names.items():
                     key = rule_outputs.column(rules), index, test
                     wrong, right = count[(*key, False)], count[(*key, True)]
@@ -38,19 +38,19 @@ def count_rules(blocks: VectorisedCorpus) -> pa.Table:
     return table_of(table, _TYPES)
 
 
-def _outcomes(contest: ScoringSpec, blocks: Tables) -> Tables:
+def _outcomes(spec: ScoringSpec, blocks: Tables) -> Tables:
     sets = {
-        rule_outputs.column(own): own for point in contest.grid for own in point.rule_sets.values()
+        rule_outputs.column(own): own for point in spec.grid for own in point.rule_sets.values()
     }
     # With a validation split or forward folds, some documents are only ever trained on.
-    held = [TEST, *(fold.held for fold in contest.plan.first_repeat)]
+    held = [TEST, *(fold.held for fold in spec.plan.first_repeat)]
     for block in blocks:
-        part = contest.plan.parts(block)[0]
+        part = spec.plan.parts(block)[0]
         scored = np.isin(part, held)
         block, test = block.filter(scored), part[scored] == TEST
-        truth = contest.plan.truth(block)
+        truth = spec.plan.truth(block)
         for name, rules in sets.items():
             fired = block[name].to_numpy()
-            given = [contest.plan.labels.index(label) if label else -1 for label in rules.labels]
+            given = [spec.plan.labels.index(label) if label else -1 for label in rules.labels]
             columns = pa.repeat(name, len(block)), fired, test, np.array(given)[fired] == truth
             yield pa.table([*columns, np.ones(len(block), np.int64)], names=[*_KEYS, "docs"])

@@ -11,8 +11,8 @@ import pyarrow as pa
 from textclf_spark.core.tables import add
 from textclf_spark.corpus.documents import Corpus
 from textclf_spark.decision.cross_fitting import CrossFittedRules
-from textclf_spark.engine.dataset import Dataset, Tables
-from textclf_spark.engine.spark import platform
+from textclf_spark.engine.dataset import Checkpoint, Dataset
+from textclf_spark.engine.partitioning import Tables
 from textclf_spark.evaluation import cached_scores, metric_counts
 from textclf_spark.evaluation.blocks import ScoringSpec
 from textclf_spark.evaluation.held_out import CandidatesByFold
@@ -25,8 +25,8 @@ from textclf_spark.selection.selected import SelectedTerms
 @dataclass(frozen=True)
 class VectorisedCorpus:
     corpus: Corpus
-    parcels: Dataset
-    contest: ScoringSpec
+    blocks: Dataset
+    spec: ScoringSpec
     size: int
     """About the bytes of the counts, whether or not they are kept."""
 
@@ -35,27 +35,33 @@ class VectorisedCorpus:
         cls, corpus: Corpus, analysed: Dataset, selected: SelectedTerms, grid: Sequence[Candidate]
     ) -> VectorisedCorpus:
         """Not yet computed, since a single pass is better off without a copy in scratch."""
-        counts = platform.ship(corpus.spark, selected.to_tables())
-        contest = ScoringSpec(selected.plan, grid, selected.selections, counts)
+        counts = corpus.engine.broadcast(selected.to_tables())
+        spec = ScoringSpec(selected.plan, grid, selected.selections, counts)
         entries = selected.counts.sums.data.imag.sum() / selected.plan.layout.repeats
-        size = 5 * int(entries) + int(replace(corpus.docs.shelf, with_text=False).sizes.sum())
-        return cls(corpus, analysed.map(contest.vectorise), contest, size)
+        size = 5 * int(entries) + corpus.docs.without_bulky_columns().nbytes
+        return cls(corpus, analysed.map_partitions(spec.vectorise), spec, size)
 
     def kept(self) -> VectorisedCorpus:
-        return replace(self, parcels=self.parcels.keep(self.corpus.scratch("blocks")))
+        return replace(self, blocks=self.blocks.checkpoint())
 
     def can_settle(self, work: CandidatesByFold) -> bool:
         """Whether the scores of `work` take less room than the counts."""
-        return cached_scores.size(self.contest.plan, work) <= self.size
+        return cached_scores.size(self.spec.plan, work) <= self.size
 
     def settled(self, work: CandidatesByFold) -> VectorisedCorpus:
         """With the scores of `work` in place of the counts, unless those take less room."""
         work = {fold: [own for own in wanted if own != BASELINE] for fold, wanted in work.items()}
         if not self.can_settle(work):
             return self
-        scores = self.parcels.map(partial(self.contest.settle, work))
-        parcels = scores.keep(self.corpus.scratch("settled"))
-        return replace(self, parcels=parcels, contest=replace(self.contest, settled=True))
+        scores = self.blocks.map_partitions(partial(self.spec.settle, work))
+        blocks = scores.checkpoint()
+        return replace(self, blocks=blocks, spec=replace(self.spec, settled=True))
+
+    def for_quick_pass(self) -> Dataset:
+        """Return the blocks, on the driver if they are a small checkpoint of cached scores."""
+        if self.spec.settled and isinstance(self.blocks, Checkpoint):
+            return self.blocks.on_driver_if_small()
+        return self.blocks
 
     def tally(
         self,
@@ -64,22 +70,21 @@ class VectorisedCorpus:
         wanted: Mapping[int, Sequence[str]],
     ) -> pa.Table:
         """`wanted` names the tallies to take of each candidate."""
-        parts = partial(_tally, self.contest, work, rules, wanted)
-        place = self.corpus.scratch("tallies")
-        return self.parcels.total(parts, add, place, light=self.contest.settled)
+        parts = partial(_tally, self.spec, work, rules, wanted)
+        return self.for_quick_pass().aggregate(parts, add)
 
 
 def _tally(
-    contest: ScoringSpec,
+    spec: ScoringSpec,
     work: CandidatesByFold,
     rules: Mapping[int, CrossFittedRules],
     wanted: Mapping[int, Sequence[str]],
     blocks: Tables,
 ) -> Tables:
-    for piece in contest.pieces(work, blocks):
+    for piece in spec.pieces(work, blocks):
         held, candidate = piece.held, piece.candidate
         outcomes = Outcomes(held.truth, *piece.decide(rules[candidate]))
-        fold, taken = contest.plan.folds.index(held.fold), []
+        fold, taken = spec.plan.folds.index(held.fold), []
         groups, names = [outcomes], wanted.get(candidate, ())
         if held.fold.split == "test":
             groups = [outcomes.take(held.identity % GROUPS == group) for group in range(GROUPS)]

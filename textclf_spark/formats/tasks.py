@@ -38,17 +38,6 @@ def plan_tasks(files: Iterable[File]) -> list[list[File]]:
     return tasks
 
 
-def read_planned(
-    tasks: list[list[File]],
-    options: Options,
-    kept: list[pa.DataType],
-    batches: Iterable[pa.RecordBatch],
-) -> Iterator[pa.Table]:
-    """The clean tables of the tasks whose numbers are in `batches`."""
-    numbers = (number for batch in batches for number in batch.column(0).to_pylist())
-    return read_task((file for number in numbers for file in tasks[number]), options, kept)
-
-
 def read_batches(
     name: str, options: Options, batches: Iterable[pa.RecordBatch]
 ) -> Iterator[pa.Table]:

@@ -1,18 +1,30 @@
 """The commands that change a store's model."""
 
+from contextlib import AbstractContextManager
 from dataclasses import replace
 from typing import Any
 
-from textclf_spark.commands.job import Job, plain_refusals
+from textclf_spark.commands.lifecycle import open_context
+from textclf_spark.commands.manifest import StepResults, finish_run
 from textclf_spark.config import Config, ConfigLike, load, recorded, settings
+from textclf_spark.context import RunContext
 from textclf_spark.core.text import counted
+from textclf_spark.corpus.documents import read_corpus
+from textclf_spark.engine.choice import choose_engine
 from textclf_spark.errors import InputError, listed
-from textclf_spark.formats.located import locate
-from textclf_spark.retraining import intake, rebuilding, stored_rows, update
+from textclf_spark.features.analyser import Analyser
+from textclf_spark.formats.located import InputSource, locate
+from textclf_spark.retraining import intake, stored_rows
 from textclf_spark.retraining.extension import Extension
+from textclf_spark.retraining.intake import NewBatch
 from textclf_spark.retraining.outcome import Outcome
-from textclf_spark.retraining.rebuilding import Built
-from textclf_spark.retraining.update import StoreUpdate
+from textclf_spark.retraining.rebuilding import NewModel, rebuild
+from textclf_spark.retraining.update import (
+    StoreUpdate,
+    for_stored_rows,
+    store_settings,
+    without_topics,
+)
 from textclf_spark.storage.location import Location, PathLike
 from textclf_spark.storage.store import edits
 from textclf_spark.storage.store.change import Change, changing
@@ -27,6 +39,7 @@ def retrain(
     *,
     force: bool = False,
     choose: bool = False,
+    engine: str | None = None,
 ) -> Outcome:
     """Add a batch to a store, and make a new model current if the gate lets it pass.
 
@@ -34,54 +47,70 @@ def retrain(
     whatever the gate says. `choose` evaluates the whole grid again.
     """
     intake.check_name(batch)
-    with changing(Location.of(store)) as change, plain_refusals():
+    with changing(Location.of(store)) as change:
         base, given = change.base, recorded.record(load(config))
-        asked = update.settings_of(base, given) if base else recorded.overlaid({}, given)
-        job = _job(change, asked, choose)
-        reader = job.config.input
+        requested = store_settings(base, given) if base else recorded.overlaid({}, given)
+        narrowed, analyser = _narrow_settings(base, requested, choose)
+        reader, others = narrowed.input, analyser.other_columns
         if base and base.multilabel:
             reader = reader.model_copy(update={"multilabel": True})
-        others = job.analyser.other_columns
-        located = locate(source, reader, asked.limits, labelled=True, others=others)
+        located = locate(source, reader, requested.limits, labelled=True, others=others)
         columns = intake.columns_of(located, change.store, base)
-        job.read(located, change.scratch)
-        with job.step("digest", "Looking for the batch in the store"):
-            digest = stored_rows.digest(job.corpus, list(columns))
-        if base and (said := _repeat(base, batch, digest, force)):
-            verdict, reasons = said
-            if choose or recorded.differences(update.settings_of(base, {}), asked):
-                reasons.append("Other settings, and --choose, take effect only with a new batch.")
-            event = change.event("retrain", batch, verdict, reasons, base.current)
-            return Outcome(change.store, base, event, committed=False)
-
-        shop = StoreUpdate(change, job, base or State(columns, job.corpus.multilabel))
-        halves = intake.take_in(shop, batch, digest)
-        accepted = [*(base.serving.accepted if base else []), batch]
-        window = edits.window(shop.state, accepted, asked.retrain.window)
-        job.facts["multilabel"] = shop.state.multilabel
-        if not base:
-            built = _first(shop, batch)
-            _promote(shop, built, asked, accepted, window)
-            event = change.event("retrain", batch, "accepted", ["It starts the store."], 1)
-            return _commit(shop, event, located.description, {})
-
-        extension = Extension(shop, batch, halves, window[:-1], force)
-        gate, verdict = extension.gate, "rejected"
-        if new := extension.run(choose):
-            _promote(shop, new, asked, accepted, window)
-            verdict = "accepted"
-            gate.reasons += ["It was forced past the gate."] if gate.failed else []
-        else:
-            _set_aside(shop, batch)
-        for name, table in extension.tables.items():
-            (job.results / name).write_table(table)
-        event = change.event("retrain", batch, verdict, gate.reasons, shop.state.current)
-        return _commit(shop, event, located.description, gate.figures)
+        with _open_context(change, choose_engine(engine, located), located) as context:
+            corpus = read_corpus(context, located, narrowed.limits.classes)
+            with context.step("digest", "Looking for the batch in the store"):
+                digest = stored_rows.digest(corpus, list(columns))
+            if base and (repeat := _repeat(base, batch, digest, force)):
+                verdict, reasons = repeat
+                if choose or recorded.differences(store_settings(base, {}), requested):
+                    reasons.append(
+                        "Other settings, and --choose, take effect only with a new batch."
+                    )
+                event = change.event("retrain", batch, verdict, reasons, base.current)
+                return Outcome(change.store, base, event, committed=False)
+            update = StoreUpdate(change, context, base or State(columns, corpus.multilabel))
+            new = intake.take_in(update, batch, digest, corpus, narrowed, analyser)
+            if not base:
+                return _start_store(update, new, requested, located.description)
+            return _extend_store(update, new, requested, located.description, force, choose)
 
 
-def forget(store: PathLike, batch: str) -> Outcome:
+def _start_store(update: StoreUpdate, new: NewBatch, requested: Config, source: str) -> Outcome:
+    """Make version 1. The count that evaluates the grid also gives the batch's stored counts."""
+    change, task, folder = update.change, new.task, update.new_counts_folder(new.name)
+    model = rebuild(update, task.config, task.corpus, counts_to=change.store / folder)
+    update.record_counts(new.name, folder, task.analyser)
+    _promote(update, model, requested, [new.name], [new.name])
+    event = change.event("retrain", new.name, "accepted", ["It starts the store."], 1)
+    results = replace(model.results, documents=task.results().documents)
+    return _commit(update, event, source, results, {})
+
+
+def _extend_store(
+    update: StoreUpdate, new: NewBatch, requested: Config, source: str, force: bool, choose: bool
+) -> Outcome:
+    """Put the batch through the gate, and commit either a new version or the rejection."""
+    accepted = [*update.state.serving.accepted, new.name]
+    window = edits.window(update.state, accepted, requested.retrain.window)
+    extension = Extension(update, new, window[:-1], force)
+    gate, results = extension.gate, new.task.results()
+    if model := extension.run(choose):
+        _promote(update, model, requested, accepted, window)
+        results = replace(model.results, documents=results.documents)
+        gate.reasons += ["It was forced past the gate."] if gate.failed else []
+    else:
+        _set_aside(update, new.name)
+    for name, table in extension.tables.items():
+        (update.context.results / name).write_table(table)
+    verdict = "accepted" if model else "rejected"
+    event = update.change.event("retrain", new.name, verdict, gate.reasons, update.state.current)
+    return _commit(update, event, source, results, gate.figures)
+
+
+def forget(store: PathLike, batch: str, *, engine: str | None = None) -> Outcome:
     """Delete a batch's rows and counts. If the current model learned from it, make a new one."""
-    with changing(Location.of(store)) as change, plain_refusals():
+    engine = choose_engine(engine)
+    with changing(Location.of(store)) as change:
         base = change.required_base()
         last = base.last_event(batch)
         # Forgetting again is no error: it deletes whatever a killed run left.
@@ -99,36 +128,45 @@ def forget(store: PathLike, batch: str) -> Outcome:
             event = change.event("forget", batch, "forgotten", reasons, state.current)
             state = change.commit(state, event, change.folder("changes", "forget"))
             return Outcome(change.store, state, event, committed=False)
-
-        asked, accepted = update.settings_of(base, {}), state.serving.accepted
-        window = edits.window(state, accepted, asked.retrain.window)
+        requested, accepted = store_settings(base, {}), state.serving.accepted
+        window = edits.window(state, accepted, requested.retrain.window)
         classes = {label for name in window for label in state.batches[name].classes}
         if len(classes) < (1 if state.multilabel else 2):
             raise InputError(
                 f"Without {listed([batch])} the store has too few classes for a model. "
                 "Add another batch first, or delete the store."
             )
-        shop = StoreUpdate(change, _job(change, asked, choose=False), state)
-        shop.job.corpus = shop.corpus(shop.rows(window))
-        built = rebuilding.build(shop, shop.job.config, shop.job.corpus)
-        _promote(shop, built, asked, accepted, window)
-        reasons.append(f"The model was rebuilt from {counted(len(window), 'batch')}.")
-        event = change.event("forget", batch, "forgotten", reasons, shop.state.current)
-        return _commit(shop, event, str(change.store), {})
+        narrowed, _ = _narrow_settings(base, requested, choose=False)
+        with _open_context(change, engine, None) as context:
+            update = StoreUpdate(change, context, state)
+            model = rebuild(update, narrowed, update.read_rows(window))
+            _promote(update, model, requested, accepted, window)
+            reasons.append(f"The model was rebuilt from {counted(len(window), 'batch')}.")
+            event = change.event("forget", batch, "forgotten", reasons, update.state.current)
+            return _commit(update, event, str(change.store), model.results, {})
 
 
-def _job(change: Change, asked: Config, choose: bool) -> Job:
-    """With the grid narrowed to the store's candidate, and the next version's folder."""
-    if asked.evaluate.holdout:
+def _narrow_settings(
+    base: State | None, requested: Config, choose: bool
+) -> tuple[Config, Analyser]:
+    """Return the settings with the grid narrowed to the store's candidate, and their analyser."""
+    if requested.evaluate.holdout:
         raise InputError(
             "evaluate.holdout would keep documents out of a store's model. The gate holds some "
             "out by itself: see retrain.holdout."
         )
-    base = change.base
-    config = recorded.pinned(asked, base.serving.params) if base and not choose else asked
+    config = recorded.pinned(requested, base.serving.params) if base and not choose else requested
     analyser = settings.analyser(config)
-    folder = change.folder("versions", f"{base.versions_made + 1 if base else 1:06}")
-    return Job(config, update.reading(base, analyser) if base else analyser, change.store / folder)
+    return config, for_stored_rows(base, analyser) if base else analyser
+
+
+def _open_context(
+    change: Change, engine: str, source: InputSource | None
+) -> AbstractContextManager[RunContext]:
+    """Start the engine, with the next version's folder for the results."""
+    number = change.base.versions_made + 1 if change.base else 1
+    folder = change.store / change.folder("versions", f"{number:06}")
+    return open_context(engine, source, change.scratch, folder)
 
 
 def _repeat(state: State, name: str, digest: str, force: bool) -> tuple[str, list[str]] | None:
@@ -152,25 +190,15 @@ def _repeat(state: State, name: str, digest: str, force: bool) -> tuple[str, lis
     return "unchanged", [said, *hint]
 
 
-def _first(shop: StoreUpdate, name: str) -> Built:
-    """The count that evaluates the grid also gives the batch's counts."""
-    job, folder = shop.job, shop.counts_folder(name)
-    built = rebuilding.build(
-        shop, job.config, replace(job.corpus, counts_to=shop.change.store / folder)
-    )
-    shop.counted(name, folder, job.analyser)
-    return built
-
-
 def _promote(
-    shop: StoreUpdate, built: Built, asked: Config, accepted: list[str], window: list[str]
+    update: StoreUpdate, built: NewModel, asked: Config, accepted: list[str], window: list[str]
 ) -> None:
     # Now, so that the next run tokenises only its own batch.
-    shop.recount(window, update.counter(built.predictor.analyser))
-    state = shop.state
+    update.recount(window, without_topics(built.predictor.analyser))
+    state = update.state
     version = Version(
         number=state.versions_made + 1,
-        folder=f"versions/{shop.job.results.name}",
+        folder=f"versions/{update.context.results.name}",
         parent=state.current or None,
         accepted=accepted,
         batches=window,
@@ -179,22 +207,23 @@ def _promote(
         errors=built.errors,
         low_margin=built.low_margin,
     )
-    shop.state = edits.promoted(state, version)
+    update.state = edits.promoted(state, version)
 
 
-def _set_aside(shop: StoreUpdate, name: str) -> None:
-    """Keep the batch's rows and a report. The commit sweeps away a model that lost."""
-    job, folder = shop.job, shop.change.folder("rejected", name)
-    job.results = shop.change.store / folder
-    job.facts = {key: job.facts[key] for key in ("documents", "skipped", "multilabel")}
-    batch = replace(shop.state.batches[name], counts=None, analyser="", rejection=folder)
-    shop.state = edits.with_batch(shop.state, name, batch)
+def _set_aside(update: StoreUpdate, name: str) -> None:
+    """Keep a rejected batch's rows and a report. The commit sweeps away a model that lost."""
+    folder = update.change.folder("rejected", name)
+    update.context = replace(update.context, results=update.change.store / folder)
+    batch = replace(update.state.batches[name], counts=None, analyser="", rejection=folder)
+    update.state = edits.with_batch(update.state, name, batch)
 
 
-def _commit(shop: StoreUpdate, event: Event, source: str, figures: dict[str, Any]) -> Outcome:
-    job, change = shop.job, shop.change
-    said = {name: getattr(event, name) for name in ("batch", "verdict", "reasons", "version")}
-    job.facts["retrain"] = said | figures
-    manifest = job.conclude(event.command, source)
-    folder = job.results.path.removeprefix((change.store / "").path)
-    return Outcome(change.store, change.commit(shop.state, event, folder, manifest), event)
+def _commit(
+    update: StoreUpdate, event: Event, source: str, results: StepResults, figures: dict[str, Any]
+) -> Outcome:
+    context, change = update.context, update.change
+    verdict = {"batch": event.batch, "verdict": event.verdict, "reasons": event.reasons}
+    results = replace(results, retrain={**verdict, "version": event.version, **figures})
+    manifest = finish_run(context, event.command, source, results)
+    folder = context.results.path.removeprefix((change.store / "").path)
+    return Outcome(change.store, change.commit(update.state, event, folder, manifest), event)

@@ -4,37 +4,41 @@ from dataclasses import dataclass, field, replace
 
 import pyarrow as pa
 
-from textclf_spark.commands import steps
 from textclf_spark.commands.result import POOL
 from textclf_spark.config import Config, recorded, settings
 from textclf_spark.config.policy import policy
 from textclf_spark.core.text import counted
 from textclf_spark.corpus.fold_plan import FoldPlan
+from textclf_spark.counting.term_counting import CountedCorpus
 from textclf_spark.decision.calibration import LEAST_DOCUMENTS
 from textclf_spark.drift import measures
 from textclf_spark.errors import InputError, listed
 from textclf_spark.model.predictor import Predictor
+from textclf_spark.model.steps import save_model, warn_of_weak_rule
 from textclf_spark.retraining import (
     gate_tests,
-    rebuilding,
     recalibration,
     screening,
     stored_rows,
     summed_counts,
-    update,
 )
 from textclf_spark.retraining.gate import Gate
-from textclf_spark.retraining.rebuilding import Built
+from textclf_spark.retraining.intake import NewBatch
+from textclf_spark.retraining.rebuilding import NewModel, rebuild, train_challenger
 from textclf_spark.retraining.summed_counts import HELD, Sum
-from textclf_spark.retraining.update import StoreUpdate
-from textclf_spark.selection import steps as selecting
+from textclf_spark.retraining.update import (
+    StoreUpdate,
+    analyser_digest,
+    store_settings,
+    without_topics,
+)
+from textclf_spark.selection.steps import select_terms
 
 
 @dataclass
 class Extension:
-    shop: StoreUpdate
-    name: str
-    halves: FoldPlan
+    update: StoreUpdate
+    batch: NewBatch
     staying: list[str]
     """The earlier batches that the new model learns from."""
     force: bool
@@ -42,27 +46,31 @@ class Extension:
     """The drift tables. Their folder depends on the verdict."""
 
     def __post_init__(self) -> None:
-        self._serving = self.shop.change.store / self.shop.state.serving.folder
-        self.gate = Gate(self.shop, self.shop.load(self._serving), self.halves)
+        self._serving = self.update.change.store / self.update.state.serving.folder
+        self.gate = Gate(self.update, self.update.load_model(self._serving), self.batch)
+        self._config, self._corpus = self.batch.task.config, self.batch.task.corpus
+        self._context = self.update.context
 
     @property
     def _stopped(self) -> bool:
         return self.gate.failed and not self.force
 
-    def run(self, choose: bool) -> Built | None:
+    def run(self, choose: bool) -> NewModel | None:
         """The new model, saved in the job's results, unless the batch is rejected."""
-        shop, job, current = self.shop, self.shop.job, self.gate.current
-        with job.step("screen", "Checking the batch's labels"):
-            seen = screening.screen(job.corpus, self.halves, current, shop.state.serving.low_margin)
-        errors = gate_tests.errors_of(seen.confusion, shop.state.multilabel)
+        update, current = self.update, self.gate.current
+        with self._context.step("screen", "Checking the batch's labels"):
+            seen = screening.screen(
+                self._corpus, self.batch.halves, current, update.state.serving.low_margin
+            )
+        errors = gate_tests.errors_of(seen.confusion, update.state.multilabel)
         self.gate.check_labels(errors)
         # Labels that were forced past the check say nothing of the model's error rate.
-        known = gate_tests.added(shop.state.serving.errors, {} if self.gate.failed else errors)
+        known = gate_tests.added(update.state.serving.errors, {} if self.gate.failed else errors)
         total = self._add_up(seen.unsure)
         self._require_classes(total.plan)
         if self._stopped:
             return None
-        built: Built | None
+        built: NewModel | None
         if why := self._why_rebuild(choose):
             self.gate.reasons.append(f"Rebuilt from the stored rows, because {why}.")
             built = self._rebuild()
@@ -74,15 +82,17 @@ class Extension:
 
     def _add_up(self, unsure: int) -> Sum:
         """By the current model's analyser, whose counts are at hand."""
-        shop, job, serving = self.shop, self.shop.job, self.shop.state.serving
-        analyser = update.counter(self.gate.current.analyser)
-        if stale := shop.recount(list(dict.fromkeys([*serving.batches, *self.staying])), analyser):
+        update, serving = self.update, self.update.state.serving
+        analyser = without_topics(self.gate.current.analyser)
+        if stale := update.recount(
+            list(dict.fromkeys([*serving.batches, *self.staying])), analyser
+        ):
             self.gate.reasons.append(f"Counted again, as features had changed: {listed(stale, 8)}.")
         min_df = serving.params.get("min_df", 1)
-        total = summed_counts.add_up(shop, self.name, self.halves, analyser, self.staying, min_df)
-        with job.step("drift", "Measuring drift"):
-            changes = screening.moving_terms(job.corpus, total.buckets, total.batch, total.history)
-        unsure_share = None if serving.low_margin is None else unsure / self.halves.size
+        total = summed_counts.add_up(update, self.batch, analyser, self.staying, min_df)
+        with self._context.step("drift", "Measuring drift"):
+            changes = screening.moving_terms(total.buckets, total.batch, total.history)
+        unsure_share = None if serving.low_margin is None else unsure / self.batch.halves.size
         self.tables |= measures.tables(total.batch, total.history, changes, unsure_share)
         return total
 
@@ -94,48 +104,50 @@ class Extension:
             self.gate.fail(said)
 
     def _why_rebuild(self, choose: bool) -> str | None:
-        state, job, current = self.shop.state, self.shop.job, self.gate.current
-        old = recorded.pinned(update.settings_of(state, {}), state.serving.params)
+        state, current = self.update.state, self.gate.current
+        old = recorded.pinned(store_settings(state, {}), state.serving.params)
         if choose:
             return "the candidate was to be chosen again"
-        if changed := recorded.differences(old, job.config):
+        if changed := recorded.differences(old, self._config):
             return f"settings changed ({', '.join(changed)})"
-        if not current.candidate.from_counts or job.config.features.topics:
+        if not current.candidate.from_counts or self._config.features.topics:
             return f"counts alone do not give {current.candidate.name}"
-        if update.digest(job.analyser) != update.digest(current.analyser):
+        if analyser_digest(self.batch.task.analyser) != analyser_digest(current.analyser):
             return "the text columns or a list of words changed"
         return None
 
-    def _refit(self, total: Sum, errors: gate_tests.Errors) -> Built | None:
+    def _refit(self, total: Sum, errors: gate_tests.Errors) -> NewModel | None:
         """From counts alone."""
-        shop, job, current = self.shop, self.shop.job, self.gate.current
+        update, current = self.update, self.gate.current
         plan, candidate = total.plan, current.candidate
-        selected = selecting.select(job, plan, total.buckets)
-        rule = recalibration.carried(current, policy(job.config, plan), plan.classes)
+        analyser = self.batch.task.analyser
+        counted_corpus = CountedCorpus(self._corpus, plan, analyser, total.buckets)
+        selections = [point.selection for point in self.batch.task.grid]
+        selected = select_terms(self._context, counted_corpus, selections, self._config)
+        rule = recalibration.carried(current, policy(self._config, plan), plan.classes)
         challenger = None
         if (held := self.gate.unseen()) is not None:
             first = replace(plan, folds=plan.folds[:1])
-            challenger = Predictor.fit(replace(selected, plan=first), candidate, rule, job.analyser)
-            challenger = replace(challenger, analyser=job.analyser)
+            challenger = Predictor.fit(replace(selected, plan=first), candidate, rule, analyser)
+            challenger = replace(challenger, analyser=analyser)
         trial = self.gate.duel(challenger, held)
         if self._stopped:
             return None
-        low_margin = shop.state.serving.low_margin
+        low_margin = update.state.serving.low_margin
         if (pool := self._pool(trial and recalibration.scores_of(trial), plan)) is not None:
-            (job.results / POOL).write_table(pool)
-            with job.step("calibrate", "Calibrating"):
+            (self._context.results / POOL).write_table(pool)
+            with self._context.step("calibrate", "Calibrating"):
                 fresh = recalibration.refreshed(rule, pool, plan.classes, plan.size)
             if fresh and fresh != rule:
                 rule, scores = fresh, counted(len(pool), "held-out score")
                 self.gate.reasons.append(f"The decision rule was refitted on {scores}.")
             if len(pool) >= LEAST_DOCUMENTS:
                 low_margin = measures.low_margin(pool["margin"].to_numpy())
-        steps.record_winner(job, candidate, rule)
-        steps.save_model(job, selected, candidate, rule)
-        job.facts |= {"training_documents": plan.size, "classes": len(plan.classes)}
-        sizes = plan.layout.class_sizes(plan.final.train)
-        self.tables["classes"] = pa.table({"label": list(plan.classes), "documents": sizes})
-        return Built(shop.load(job.results), errors, low_margin)
+        warn_of_weak_rule(self._context, candidate, rule)
+        trained = save_model(self._context, selected, candidate, rule, analyser)
+        self.tables["classes"] = plan.class_table()
+        results = self.batch.task.results(plan=plan, trained=trained, from_stored_counts=True)
+        return NewModel(update.load_model(self._context.results), errors, low_margin, results)
 
     def _pool(self, new: pa.Table | None, plan: FoldPlan) -> pa.Table | None:
         """The latest held-out scores, of this batch and of those before it."""
@@ -146,16 +158,14 @@ class Extension:
         most = recalibration.most_documents(len(plan.classes))
         return pa.concat_tables(p.cast(parts[0].schema) for p in parts)[:most] if parts else None
 
-    def _rebuild(self) -> Built:
-        shop, job = self.shop, self.shop.job
-        earlier = shop.rows(self.staying)
-        built = rebuilding.build(shop, job.config, shop.corpus([*earlier, *shop.rows([self.name])]))
+    def _rebuild(self) -> NewModel:
+        update, config = self.update, self._config
+        built = rebuild(update, config, update.read_rows([*self.staying, self.batch.name]))
         challenger = None
         if (held := self.gate.unseen()) is not None:
-            learned = shop.scratch("learned")
-            stored_rows.write_without(job.corpus, self.halves, HELD, shop.schema, learned)
-            winner = _only(job.config, built.predictor)
-            challenger = rebuilding.challenger(shop, winner, shop.corpus([*earlier, learned]))
+            corpus = stored_rows.without_part(self._corpus, self.batch.halves, HELD, update.schema)
+            corpus = replace(corpus, docs=update.read_rows(self.staying).docs.union(corpus.docs))
+            challenger = train_challenger(update, _only(config, built.predictor), corpus)
         trial = self.gate.duel(challenger, held)
         if built.low_margin is None and trial and len(trial.given) >= LEAST_DOCUMENTS:
             return built._replace(low_margin=measures.low_margin(trial.margins()))

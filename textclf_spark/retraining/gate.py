@@ -7,10 +7,10 @@ import pyarrow as pa
 
 from textclf_spark.core.text import counted
 from textclf_spark.corpus.documents import texts
-from textclf_spark.corpus.fold_plan import FoldPlan
 from textclf_spark.errors import listed
 from textclf_spark.model.predictor import Predictor
 from textclf_spark.retraining import gate_tests, recalibration, screening, stored_rows
+from textclf_spark.retraining.intake import NewBatch
 from textclf_spark.retraining.labelled_predictions import LabelledPredictions, labels_in
 from textclf_spark.retraining.summed_counts import HELD
 from textclf_spark.retraining.update import StoreUpdate
@@ -18,9 +18,9 @@ from textclf_spark.retraining.update import StoreUpdate
 
 @dataclass
 class Gate:
-    shop: StoreUpdate
+    update: StoreUpdate
     current: Predictor
-    halves: FoldPlan
+    batch: NewBatch
     reasons: list[str] = field(default_factory=list)
     figures: dict[str, Any] = field(default_factory=dict)
     """For the manifest."""
@@ -31,12 +31,12 @@ class Gate:
         self.failed = True
 
     def check_labels(self, errors: gate_tests.Errors) -> None:
-        known, tolerance = self.shop.state.serving.errors, self.shop.job.config.retrain
+        known, tolerance = self.update.state.serving.errors, self.batch.task.config.retrain
         found = gate_tests.check_labels(
             errors, known, self.current.classes, tolerance.label_tolerance
         )
         self.figures["labels"] = found._asdict()
-        if new := sorted(set(self.halves.classes) - set(self.current.classes)):
+        if new := sorted(set(self.batch.halves.classes) - set(self.current.classes)):
             self.reasons.append(f"New classes: {listed(new, 8)}.")
         if found.expected is None:
             self.reasons.append("The labels were not checked: no error rate is known for them.")
@@ -53,20 +53,20 @@ class Gate:
 
     def unseen(self) -> pa.Table | None:
         """Held-out documents of which neither model learned a copy."""
-        shop, corpus = self.shop, self.shop.job.corpus
-        if HELD not in self.halves.final.train:
+        update, corpus = self.update, self.batch.task.corpus
+        if HELD not in self.batch.halves.final.train:
             return None
-        with shop.job.step("gate", "Drawing held-out documents"):
-            classes = len({*self.current.classes, *self.halves.classes})
+        with update.context.step("gate", "Drawing held-out documents"):
+            classes = len({*self.current.classes, *self.batch.halves.classes})
             held = screening.sample(
-                corpus, self.halves, HELD, recalibration.most_documents(classes)
+                corpus, self.batch.halves, HELD, recalibration.most_documents(classes)
             )
             if held is None:
                 return None
-            learned = shop.scratch("learned")
-            stored_rows.write_without(corpus, self.halves, HELD, stored_rows.FINGERPRINTS, learned)
-            folders = [learned, *shop.rows(shop.state.serving.accepted)]
-            held = held.filter(~stored_rows.occur_in(corpus, folders, held))
+            stored = update.row_folders(update.state.serving.accepted)
+            held = held.filter(
+                ~stored_rows.have_copies(held, stored, corpus, self.batch.halves, HELD)
+            )
         return held if len(held) else None
 
     def duel(
@@ -76,8 +76,8 @@ class Gate:
         if challenger is None or held is None:
             self.reasons.append("The models were not compared: too few new documents to hold out.")
             return None
-        config = self.shop.job.config
-        with self.shop.job.step("gate", "Comparing the challenger with the current model"):
+        config = self.batch.task.config
+        with self.update.context.step("gate", "Comparing the challenger with the current model"):
             old, new = (
                 LabelledPredictions.of(p, texts(held), held["label"])
                 for p in (self.current, challenger)

@@ -1,9 +1,14 @@
 """Check that a batch fits its store, write its rows, and cut it in two for the gate."""
 
-from textclf_spark.corpus import splits, steps
-from textclf_spark.corpus.documents import check_class_count
+from typing import NamedTuple
+
+from textclf_spark.commands.training import LearningTask, prepare_task
+from textclf_spark.config import Config
+from textclf_spark.corpus import splits
+from textclf_spark.corpus.documents import Corpus, check_class_count
 from textclf_spark.corpus.fold_plan import FoldPlan
 from textclf_spark.errors import InputError, listed
+from textclf_spark.features.analyser import Analyser
 from textclf_spark.formats.cell_values import check_labels
 from textclf_spark.formats.located import InputSource
 from textclf_spark.retraining import stored_rows
@@ -11,6 +16,13 @@ from textclf_spark.retraining.update import StoreUpdate
 from textclf_spark.storage.location import Location
 from textclf_spark.storage.store import edits
 from textclf_spark.storage.store.state import State, StoredBatch
+
+
+class NewBatch(NamedTuple):
+    name: str
+    task: LearningTask
+    halves: FoldPlan
+    """Its two parts: the documents that a challenger learns from, and those held out from it."""
 
 
 def check_name(name: object) -> None:
@@ -34,17 +46,20 @@ def columns_of(located: InputSource, store: Location, state: State | None) -> di
     return columns
 
 
-def take_in(shop: StoreUpdate, name: str, digest: str) -> FoldPlan:
-    """Add the batch to the state, and give its two parts."""
-    job, state = shop.job, shop.state
-    if job.corpus.multilabel != state.multilabel:
+def take_in(
+    update: StoreUpdate, name: str, digest: str, corpus: Corpus, config: Config, analyser: Analyser
+) -> NewBatch:
+    """Write the batch's rows, add it to the state, and cut it in two."""
+    context, state = update.context, update.state
+    if corpus.multilabel != state.multilabel:
         raise InputError("This batch has lists of labels, and the store has one label for each.")
-    folder = shop.change.folder("rows", name)
-    with job.step("store", "Storing the rows"):
-        stored_rows.write(job.corpus, shop.schema, shop.change.store / folder)
-    found, config = steps.survey(job), job.config
-    by_time = bool(config.input.time) and "validation" not in found.splits
-    halves = splits.in_two(found, config.retrain.holdout, config.evaluate.seed, by_time)
+    folder = update.change.folder("rows", name)
+    with context.step("store", "Storing the rows"):
+        stored_rows.write(corpus, update.schema, update.change.store / folder)
+    task = prepare_task(context, corpus, config, analyser)
+    counts = task.label_counts
+    by_time = bool(config.input.time) and "validation" not in counts.splits
+    halves = splits.in_two(counts, config.retrain.holdout, config.evaluate.seed, by_time)
     earlier = state.serving.batches if state.versions else []
     labels = {*halves.classes, *(label for b in earlier for label in state.batches[b].classes)}
     check_class_count(labels, config.limits.classes)
@@ -53,7 +68,7 @@ def take_in(shop: StoreUpdate, name: str, digest: str) -> FoldPlan:
     sizes = halves.layout.class_sizes(halves.final.train).tolist()
     classes = dict(zip(halves.classes, sizes, strict=True))
     batch = StoredBatch(
-        digest, job.facts["documents"], halves.size, classes, shop.change.written(folder)
+        digest, sum(counts.splits.values()), halves.size, classes, update.change.written(folder)
     )
-    shop.state = edits.with_batch(state, name, batch)
-    return halves
+    update.state = edits.with_batch(state, name, batch)
+    return NewBatch(name, task, halves)

@@ -1,4 +1,4 @@
-"""The commands that look after a store, with no JVM."""
+"""The commands that look after a store. They run no pass, so `engine` is only checked."""
 
 from dataclasses import asdict, dataclass
 from typing import Any
@@ -6,6 +6,7 @@ from typing import Any
 import pyarrow as pa
 
 from textclf_spark.core.text import clipped, columns, counted, printable
+from textclf_spark.engine.choice import requested_engine
 from textclf_spark.errors import InputError, listed
 from textclf_spark.storage.location import Location, PathLike
 from textclf_spark.storage.store import edits, log
@@ -80,13 +81,15 @@ class History:
         return f"<History: version {self.version}, {counted(len(self._state.events), 'change')}>"
 
 
-def history(store: PathLike) -> History:
+def history(store: PathLike, *, engine: str | None = None) -> History:
     """Every change to a store, and what it now holds."""
+    requested_engine(engine)
     return History(log.required(Location.of(store)).state)
 
 
-def rollback(store: PathLike, to: int | None = None) -> History:
+def rollback(store: PathLike, to: int | None = None, *, engine: str | None = None) -> History:
     """Make another version current: by default, the one that the current one replaced."""
+    requested_engine(engine)
     with changing(Location.of(store)) as change:
         base = change.required_base()
         state = edits.rolled_back(base, to)
@@ -99,8 +102,9 @@ def rollback(store: PathLike, to: int | None = None) -> History:
         return History(change.commit(state, event, change.folder("changes", "rollback")), True)
 
 
-def prune(store: PathLike, keep: int = 5) -> History:
+def prune(store: PathLike, keep: int = 5, *, engine: str | None = None) -> History:
     """Delete all but `keep` versions, and the older batches that none of those learned from."""
+    requested_engine(engine)
     with changing(Location.of(store)) as change:
         base = change.required_base()
         state = edits.pruned(base, keep)

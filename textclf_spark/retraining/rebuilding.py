@@ -1,80 +1,83 @@
 """Train from rows, as `train` does: for a new store, and wherever counts are not enough."""
 
-from typing import NamedTuple
+from dataclasses import replace
+from functools import partial
+from typing import Any, NamedTuple
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from textclf_spark.commands import flows
-from textclf_spark.commands.job import Job
+from textclf_spark.commands.manifest import StepResults
+from textclf_spark.commands.training import prepare_task, train_best, train_only_candidate
 from textclf_spark.config import Config, settings
+from textclf_spark.context import RunContext
 from textclf_spark.core.arrays import as_array
 from textclf_spark.core.hashing import hash_strings
-from textclf_spark.corpus import steps
+from textclf_spark.core.sampling import bottom_k
 from textclf_spark.corpus.documents import Corpus
+from textclf_spark.corpus.steps import can_make_folds, require_two_classes
 from textclf_spark.drift import measures
-from textclf_spark.evaluation.steps import winners_confusion
+from textclf_spark.engine.partitioning import reduce_tables
+from textclf_spark.evaluation.steps import read_confusion
 from textclf_spark.model.predictor import Predictor
 from textclf_spark.report.run import Scan
 from textclf_spark.retraining import gate_tests
-from textclf_spark.retraining.update import StoreUpdate, reading
+from textclf_spark.retraining.update import StoreUpdate, for_stored_rows
 from textclf_spark.storage.location import Location
 
-_MARGINS = 20_000
+_MARGIN_SAMPLE = 20_000
 
 
-class Built(NamedTuple):
-    """A model, and what later batches are measured against."""
+class NewModel(NamedTuple):
+    """A model that is saved in the next version's folder, and what later batches are held to."""
 
     predictor: Predictor
     errors: gate_tests.Errors
     low_margin: float | None
+    results: StepResults
 
 
-def build(shop: StoreUpdate, config: Config, corpus: Corpus) -> Built:
-    """Into the job's results. Even one candidate is evaluated, for its error rate."""
-    job = _job(shop, config, corpus, shop.job.results)
-    found = flows.survey_classes(job)
-    evaluated = len(job.grid) > 1 or steps.can_fold(job, found)
-    if evaluated:
-        flows.contest(job, found, audit=False, save=True)
-    else:
-        flows.train_only_candidate(job, found)
-    shop.job.facts = job.facts | shop.job.facts
-    shop.job.warnings += [warning for warning in job.warnings if warning not in shop.job.warnings]
-    predictor = shop.load(job.results)
-    if not evaluated:
-        return Built(predictor, {}, None)
-    confusion = winners_confusion(job).filter(pc.field("split") == "cv")
+def rebuild(
+    update: StoreUpdate, config: Config, corpus: Corpus, counts_to: Location | None = None
+) -> NewModel:
+    """Train on a corpus. Even a single candidate is evaluated if it can be, for its error rate."""
+    context, analyser = update.context, for_stored_rows(update.state, settings.analyser(config))
+    task = prepare_task(context, corpus, config, analyser)
+    require_two_classes(task.label_counts)
+    if len(task.grid) == 1 and not can_make_folds(task.label_counts, config):
+        results = train_only_candidate(context, task, counts_to)
+        return NewModel(update.load_model(context.results), {}, None, results)
+    results = train_best(context, task, counts_to)
+    predictor = update.load_model(context.results)
+    confusion = read_confusion(context.results, predictor.candidate, config)
+    errors = gate_tests.errors_of(confusion.filter(pc.field("split") == "cv"), corpus.multilabel)
     # Only where the score is a log posterior does the table give the margins.
-    low = _low_margin(job.results / "predictions") if predictor.candidate.kind.posterior else None
-    return Built(predictor, gate_tests.errors_of(confusion, corpus.multilabel), low)
+    has_margins = predictor.candidate.kind.posterior
+    low_margin = _low_margin(context.results / "predictions") if has_margins else None
+    return NewModel(predictor, errors, low_margin, results)
 
 
-def challenger(shop: StoreUpdate, config: Config, corpus: Corpus) -> Predictor | None:
-    """The one candidate of `config`, in scratch. None if the corpus has too few classes."""
-    job = _job(shop, config, corpus, shop.scratch("challenger"))
-    found = steps.survey(job)
-    if len(found.training["label"].unique().drop_null()) < (1 if found.multilabel else 2):
+def train_challenger(update: StoreUpdate, config: Config, corpus: Corpus) -> Predictor | None:
+    """Train the one candidate of `config` in scratch. None if the corpus has too few classes."""
+    engine, log = update.context.engine, replace(update.context.log, warnings=[])
+    context = RunContext(engine, engine.scratch_folder(), log)
+    analyser = for_stored_rows(update.state, settings.analyser(config))
+    task = prepare_task(context, corpus, config, analyser)
+    classes = task.label_counts.training["label"].unique().drop_null()
+    if len(classes) < (1 if corpus.multilabel else 2):
         return None
-    flows.train_only_candidate(job, found)
-    return shop.load(job.results)
-
-
-def _job(shop: StoreUpdate, config: Config, corpus: Corpus, results: Location) -> Job:
-    job = Job(config, reading(shop.state, settings.analyser(config)), results)
-    job.corpus, job.seconds = corpus, shop.job.seconds
-    return job
+    train_only_candidate(context, task)
+    return update.load_model(context.results)
 
 
 def _low_margin(predictions: Location) -> float | None:
-    """From a sample that does not depend on the order of the rows."""
-    kept = np.zeros(0), np.zeros(0, np.uint64)
-    for rows in Scan(predictions).batches("id", "score", "known_terms"):
-        margins = measures.margins(rows["score"].to_numpy(), rows["known_terms"].to_numpy())
-        draws = np.append(kept[1], hash_strings(as_array(rows["id"].cast(pa.string()))))
-        margins = np.append(kept[0], margins)
-        first = np.lexsort((margins, draws))[:_MARGINS]
-        kept = margins[first], draws[first]
-    return measures.low_margin(kept[0])
+    """Estimate the low margin from a bounded sample of the out-of-fold predictions."""
+
+    def margins(rows: Any) -> pa.Table:
+        margin = measures.margins(rows["score"].to_numpy(), rows["known_terms"].to_numpy())
+        draw = hash_strings(as_array(rows["id"].cast(pa.string())))
+        return pa.table({"draw": draw, "margin": margin})
+
+    tables = map(margins, Scan(predictions).batches("id", "score", "known_terms"))
+    sample = next(reduce_tables(tables, partial(bottom_k, _MARGIN_SAMPLE, ["draw", "margin"])))
+    return measures.low_margin(sample["margin"].to_numpy())

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from textclf_spark.core.sampling import bottom_k
 from textclf_spark.core.tables import add
 from textclf_spark.corpus import label_counts
 from textclf_spark.corpus.documents import Corpus, texts, usable
@@ -13,8 +14,8 @@ from textclf_spark.corpus.fold_plan import TEST, FoldPlan
 from textclf_spark.counting.buckets import TermBuckets
 from textclf_spark.counting.counts import Counts
 from textclf_spark.drift import measures
-from textclf_spark.engine.dataset import Tables
-from textclf_spark.engine.spark import platform
+from textclf_spark.engine.base import Broadcast
+from textclf_spark.engine.partitioning import Tables
 from textclf_spark.model import saving
 from textclf_spark.model.predictor import Predictor
 from textclf_spark.retraining.labelled_predictions import LabelledPredictions
@@ -31,9 +32,9 @@ class Screening(NamedTuple):
 def screen(
     corpus: Corpus, plan: FoldPlan, current: Predictor, low_margin: float | None
 ) -> Screening:
-    model = platform.ship(corpus.spark, saving.to_tables(current))
+    model = corpus.engine.broadcast(saving.to_tables(current))
     parts = partial(_screen, plan, saving.describe(current), model, low_margin or 0.0)
-    rows = corpus.docs.total(parts, add, corpus.scratch("screening"))
+    rows = corpus.docs.aggregate(parts, add)
     assert rows is not None
     unsure = np.asarray(rows["label"].is_null()) & np.asarray(rows["predicted"].is_null())
     return Screening(rows.filter(~unsure), int(rows["count"].to_numpy()[unsure].sum()))
@@ -41,24 +42,23 @@ def screen(
 
 def sample(corpus: Corpus, plan: FoldPlan, part: int, most: int) -> pa.Table | None:
     """A part's documents, or a sample that fits the driver, in an order that has no meaning."""
-    bytes_each = corpus.docs.size / (plan.size + plan.test_size)
+    bytes_each = corpus.docs.nbytes / (plan.size + plan.test_size)
     size = max(1, min(most, int(_SAMPLE_BYTES / bytes_each)))
     own = partial(_drawn, plan, part, 1.2 * size / max(plan.layout.size([part]), 1))
-    return corpus.docs.total(own, partial(_first, size), corpus.scratch("held-out"))
+    drawn = corpus.docs.aggregate(own, partial(bottom_k, size, ["draw", "id"]))
+    return drawn and drawn.drop_columns("draw")
 
 
-def moving_terms(
-    corpus: Corpus, buckets: TermBuckets, batch: measures.Side, history: measures.Side
-) -> pa.Table:
+def moving_terms(buckets: TermBuckets, batch: measures.Side, history: measures.Side) -> pa.Table:
     changes = partial(_changes, batch, history)
-    found = buckets.parcels.total(changes, measures.movers, corpus.scratch("drift"))
+    found = buckets.tables.aggregate(changes, measures.movers)
     return pa.schema(measures.TERMS).empty_table() if found is None else found
 
 
 def _screen(
     plan: FoldPlan,
     description: dict[str, Any],
-    model: platform.Broadcast,
+    model: Broadcast,
     low: float,
     tables: Tables,
 ) -> Tables:
@@ -74,13 +74,10 @@ def _screen(
 
 def _drawn(plan: FoldPlan, part: int, share: float, tables: Tables) -> Tables:
     for docs in map(usable, tables):
-        own = (plan.parts(docs)[0] == part) & (label_counts.draw(docs) <= share * 2.0**64)
+        draw = label_counts.draw(docs)
+        own = (plan.parts(docs)[0] == part) & (draw <= share * 2.0**64)
         if own.any():
-            yield docs.filter(own)
-
-
-def _first(size: int, docs: pa.Table) -> pa.Table:
-    return docs.take(np.lexsort((np.asarray(docs["id"]), label_counts.draw(docs)))[:size])
+            yield docs.append_column("draw", pa.array(draw)).filter(own)
 
 
 def _changes(batch: measures.Side, history: measures.Side, tables: Tables) -> Tables:

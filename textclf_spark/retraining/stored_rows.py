@@ -9,20 +9,15 @@ from hashlib import blake2b
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from pyspark.sql import SparkSession
-from pyspark.sql.pandas.types import from_arrow_schema
-from pyspark.sql.types import StructType
 
 from textclf_spark.core.arrays import Bools
-from textclf_spark.corpus.documents import Corpus, texts, usable
+from textclf_spark.corpus.documents import TEXT_PREFIXES, Corpus, texts, usable
 from textclf_spark.corpus.fold_plan import FoldPlan
-from textclf_spark.engine import parquet
-from textclf_spark.engine.dataset import Tables
-from textclf_spark.engine.spark import platform
+from textclf_spark.engine.base import Broadcast, Engine
+from textclf_spark.engine.dataset import Dataset
+from textclf_spark.engine.partitioning import Tables
 from textclf_spark.features.analyser import batches as cut
 from textclf_spark.storage.location import Location
-
-FINGERPRINTS = pa.schema({"fingerprint": pa.int64()})
 
 
 def schema(roles: Sequence[str], multilabel: bool) -> pa.Schema:
@@ -31,38 +26,41 @@ def schema(roles: Sequence[str], multilabel: bool) -> pa.Schema:
     return pa.schema({"id": pa.string(), "fingerprint": pa.int64(), **own})
 
 
-def write(corpus: Corpus, columns: pa.Schema, place: Location) -> None:
-    parquet.write(corpus.docs.map(partial(_rows, columns)), from_arrow_schema(columns), place)
+def write(corpus: Corpus, columns: pa.Schema, folder: Location) -> None:
+    corpus.engine.write_table(corpus.docs.map_partitions(partial(_rows, columns)), columns, folder)
 
 
-def write_without(
-    corpus: Corpus, plan: FoldPlan, part: int, columns: pa.Schema, place: Location
-) -> None:
-    others = corpus.docs.map(partial(_without, plan, part))
-    parquet.write(others.map(partial(_rows, columns)), from_arrow_schema(columns), place)
+def read(engine: Engine, folders: Sequence[Location], columns: pa.Schema) -> Corpus:
+    return _as_corpus(engine.read_table(folders, columns.names), columns)
 
 
-def read(
-    spark: SparkSession, folders: Sequence[Location], columns: pa.Schema, scratch: Location
-) -> Corpus:
-    docs = parquet.read(spark, folders, columns.names).map(partial(_staged, columns))
-    multilabel = pa.types.is_list(columns.field("label").type)
-    return Corpus(spark, docs.keep(scratch / "corpus"), StructType([]), multilabel, scratch)
+def without_part(corpus: Corpus, plan: FoldPlan, part: int, columns: pa.Schema) -> Corpus:
+    """Return the documents outside one part of the plan, as `write` and `read` would give them."""
+    others = corpus.docs.map_partitions(partial(_without, plan, part))
+    return _as_corpus(others.map_partitions(partial(_rows, columns)), columns)
+
+
+def _as_corpus(rows: Dataset, columns: pa.Schema) -> Corpus:
+    docs = rows.map_partitions(partial(_staged, columns)).checkpoint(TEXT_PREFIXES)
+    return Corpus(docs, pa.schema([]), pa.types.is_list(columns.field("label").type))
 
 
 def digest(corpus: Corpus, roles: Sequence[str]) -> str:
     """The same for the same documents, whatever their order, ids and file format."""
-    parts = corpus.docs.map(partial(_digests, sorted(roles))).keep(corpus.scratch("digest"))
-    total = sum(int(table["sum"][0].as_py(), 16) for table in parts.fetch())
+    parts = corpus.docs.map_partitions(partial(_digests, sorted(roles)))
+    total = sum(int(table["sum"][0].as_py(), 16) for table in parts.collect())
     return f"{total % 2**128:032x}"
 
 
-def occur_in(corpus: Corpus, folders: Sequence[Location], docs: pa.Table) -> Bools:
-    """Which of a few documents have a copy in stored rows."""
-    wanted = platform.ship(corpus.spark, [docs.select(["fingerprint"])])
-    found = parquet.read(corpus.spark, folders, FINGERPRINTS.names).map(partial(_among, wanted))
-    tables = [FINGERPRINTS.empty_table(), *found.keep(corpus.scratch("copies")).fetch()]
-    return np.isin(docs["fingerprint"], pa.concat_tables(tables)["fingerprint"])
+def have_copies(
+    docs: pa.Table, folders: Sequence[Location], corpus: Corpus, plan: FoldPlan, part: int
+) -> Bools:
+    """Return which of a few documents have a copy in stored rows, or in `corpus` outside `part`."""
+    stored = corpus.engine.read_table(folders, ["fingerprint"])
+    others = corpus.docs.without_bulky_columns().map_partitions(partial(_without, plan, part))
+    among = partial(_among, corpus.engine.broadcast([docs.select(["fingerprint"])]))
+    copies = [table for rows in (stored, others) for table in rows.map_partitions(among).collect()]
+    return np.isin(docs["fingerprint"], pa.concat_tables(copies)["fingerprint"])
 
 
 def _rows(columns: pa.Schema, tables: Tables) -> Tables:
@@ -102,7 +100,7 @@ def _encoded(column: pa.ChunkedArray) -> list[bytes]:
     return cells
 
 
-def _among(wanted: platform.Broadcast, tables: Tables) -> Tables:
+def _among(wanted: Broadcast, tables: Tables) -> Tables:
     sought = wanted.tables()[0]["fingerprint"].unique()
     found = np.zeros(len(sought), bool)
     for rows in tables:

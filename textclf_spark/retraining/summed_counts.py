@@ -3,20 +3,24 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
 from textclf_spark.corpus.fold_plan import TEST, Fold, FoldPlan
-from textclf_spark.counting import term_counting
+from textclf_spark.counting import count_files, term_counting
 from textclf_spark.counting.buckets import CountMerger, TermBuckets
 from textclf_spark.counting.count_files import Cells
 from textclf_spark.counting.counts import CellLayout
 from textclf_spark.drift import measures
+from textclf_spark.engine.base import Engine
 from textclf_spark.features.analyser import Analyser
-from textclf_spark.retraining.stored_counts import add_stored
+from textclf_spark.retraining.intake import NewBatch
 from textclf_spark.retraining.update import StoreUpdate
 from textclf_spark.storage.location import Location
 
+# A byte of stored counts takes as much merging as this many bytes of text, for one n-gram length.
+_TEXT_BYTES_PER_BYTE = 6
 LEARNED, HELD, STAYING, LEAVING = range(4)
 """The parts of the sum: two of the batch, and the earlier batches in and out of the new window."""
 
@@ -31,41 +35,46 @@ class Sum:
 
 
 def add_up(
-    shop: StoreUpdate,
-    name: str,
-    halves: FoldPlan,
-    analyser: Analyser,
-    staying: Sequence[str],
-    min_df: int,
+    update: StoreUpdate, new: NewBatch, analyser: Analyser, staying: Sequence[str], min_df: int
 ) -> Sum:
-    """`halves` cuts the batch into LEARNED and HELD."""
-    job, earlier = shop.job, shop.state.serving.batches
-    own = {part: shop.scratch("counts") for part in halves.final.train}
-    folder = shop.counts_folder(name)
-    with job.step("count", "Counting the batch's terms"):
+    """Count the new batch, store its counts, and add those of the earlier batches."""
+    context, earlier = update.context, update.state.serving.batches
+    name, task, halves = new
+    own = {part: context.engine.scratch_folder() for part in halves.final.train}
+    folder = update.new_counts_folder(name)
+    with context.step("count", "Counting the batch's terms"):
         copies: dict[Location, Sequence[int]] = {place: [part] for part, place in own.items()}
-        copies[shop.change.store / folder] = halves.final.train
-        term_counting.write_counts(job.corpus, halves, analyser, copies)
-    shop.counted(name, folder, analyser)
+        copies[update.change.store / folder] = halves.final.train
+        term_counting.write_counts(task.corpus, halves, analyser, copies)
+    update.record_counts(name, folder, analyser)
 
     parts = dict.fromkeys(earlier, LEAVING) | dict.fromkeys(staying, STAYING)
-    plan = _plan(shop, halves, parts)
+    plan = _plan(update, halves, parts)
     files = [(file, part) for part, place in own.items() for file in place.parquet_files()]
-    files += [(file, part) for batch, part in parts.items() for file in shop.count_files(batch)]
-    labels = {label for batch in [name, *parts] for label in shop.state.batches[batch].classes}
+    files += [(file, part) for batch, part in parts.items() for file in update.count_files(batch)]
+    labels = {label for batch in [name, *parts] for label in update.state.batches[batch].classes}
     cells = {part: _cells(plan, part, sorted(labels)) for part in range(LEAVING + 1)}
     # Every term of the batch is kept, however rare, since drift counts the unknown ones.
     weights = np.array([min_df, min_df, 1, 1], float)
-    with job.step("add", "Adding the stored counts"):
+    with context.step("add", "Adding the stored counts"):
         stored = [(file, cells[part]) for file, part in files]
-        buckets = add_stored(job.corpus, stored, CountMerger(plan, weights, min_df))
-    batch = _side(shop, plan, [name], [LEARNED, HELD])
-    return Sum(plan, buckets, batch, _side(shop, plan, list(parts), [STAYING, LEAVING]))
+        buckets = _merge_files(context.engine, stored, CountMerger(plan, weights, min_df))
+    batch = _side(update, plan, [name], [LEARNED, HELD])
+    return Sum(plan, buckets, batch, _side(update, plan, list(parts), [STAYING, LEAVING]))
 
 
-def _plan(shop: StoreUpdate, halves: FoldPlan, parts: dict[str, int]) -> FoldPlan:
-    multilabel = shop.state.multilabel
-    staying = [shop.state.batches[name] for name, part in parts.items() if part == STAYING]
+def _merge_files(
+    engine: Engine, files: Sequence[tuple[Location, Cells]], merger: CountMerger
+) -> TermBuckets:
+    work = [_TEXT_BYTES_PER_BYTE * file.info().size for file, _ in files]
+    to_counts = partial(count_files.to_counts, merger.plan.layout.docs.size)
+    rows = engine.read_files(files, work, count_files.read)
+    return merger.run(rows, partial(map, to_counts), sum(work))
+
+
+def _plan(update: StoreUpdate, halves: FoldPlan, parts: dict[str, int]) -> FoldPlan:
+    multilabel = update.state.multilabel
+    staying = [update.state.batches[name] for name, part in parts.items() if part == STAYING]
     classes = tuple(sorted({*halves.classes, *(label for b in staying for label in b.classes)}))
     column = {label: i for i, label in enumerate(classes)}
     docs = np.zeros((LEAVING + 1, len(classes) + multilabel), np.int64)
@@ -89,9 +98,9 @@ def _cells(plan: FoldPlan, part: int, labels: Sequence[str]) -> Cells:
 
 
 def _side(
-    shop: StoreUpdate, plan: FoldPlan, names: Sequence[str], parts: list[int]
+    update: StoreUpdate, plan: FoldPlan, names: Sequence[str], parts: list[int]
 ) -> measures.Side:
-    batches = [shop.state.batches[name] for name in names]
+    batches = [update.state.batches[name] for name in names]
     cells = np.zeros(plan.layout.docs.shape)
     cells[parts, -1 if plan.layout.multilabel else 0 :] = 1
     classes = sum((Counter(batch.classes) for batch in batches), Counter[str]())

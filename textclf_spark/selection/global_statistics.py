@@ -9,12 +9,11 @@ import numpy as np
 import pyarrow as pa
 
 from textclf_spark.core.tables import add
-from textclf_spark.corpus.documents import Corpus
 from textclf_spark.corpus.fold_plan import FoldPlan
 from textclf_spark.counting.buckets import TermBuckets
 from textclf_spark.counting.counts import CellLayout, Counts
-from textclf_spark.engine.dataset import Tables
-from textclf_spark.engine.spark import platform
+from textclf_spark.engine.base import Broadcast
+from textclf_spark.engine.partitioning import Tables
 from textclf_spark.features.analyser import ngram_length
 from textclf_spark.selection.filters import STRENGTH, Evidence, Parts, Selection, eligible
 from textclf_spark.selection.lookup import Lookup
@@ -32,11 +31,11 @@ class Gathered:
 
     cuts: Cuts
     pairings: Sequence[Pairing]
-    shipped: platform.Broadcast | None
+    broadcast: Broadcast | None
 
     def open(self, tables: Sequence[pa.Table] | None = None) -> Evidence:
         if tables is None:
-            tables = self.shipped.tables() if self.shipped else []
+            tables = self.broadcast.tables() if self.broadcast else []
         return Evidence(self.cuts, dict(zip(self.pairings, map(Lookup, tables), strict=True)))
 
 
@@ -45,7 +44,6 @@ def training_sets(plan: FoldPlan) -> list[Parts]:
 
 
 def gather(
-    corpus: Corpus,
     plan: FoldPlan,
     buckets: TermBuckets,
     selections: Sequence[Selection],
@@ -56,20 +54,18 @@ def gather(
     pairings = [(parts, *way) for parts in training_sets(plan) for way in ways]
     tables = sample.strengths(pairings) if sample and pairings else []
     families = list(dict.fromkeys(s.family for s in selections if s.correction == "bh"))
-    cuts = _cuts(corpus, plan, buckets, families) if families else {}
-    gathered = Gathered(cuts, pairings, platform.ship(corpus.spark, tables) if tables else None)
+    cuts = _cuts(plan, buckets, families) if families else {}
+    gathered = Gathered(cuts, pairings, buckets.tables.engine.broadcast(tables) if tables else None)
     return gathered.open(tables), gathered
 
 
-def _cuts(
-    corpus: Corpus, plan: FoldPlan, buckets: TermBuckets, families: Sequence[Selection]
-) -> Cuts:
+def _cuts(plan: FoldPlan, buckets: TermBuckets, families: Sequence[Selection]) -> Cuts:
     """Terms share their values of chi2 by the thousand, so the distinct ones are few, and exact."""
     layout, trainings = plan.layout, training_sets(plan)
     keys = list(itertools.product(trainings, range(layout.problems), families))
     cuts = dict.fromkeys(keys, np.inf)
     tally = partial(_tally, layout, trainings, families)
-    if rows := buckets.parcels.total(tally, add, corpus.scratch("tests")):
+    if rows := buckets.tables.aggregate(tally, add):
         lists = rows.group_by("key").aggregate([("chi2", "list"), ("terms", "list")])
         for key, *own in zip(
             *lists.select(["key", "chi2_list", "terms_list"]).columns, strict=True

@@ -6,12 +6,12 @@ from functools import partial
 import numpy as np
 
 from textclf_spark.core.arrays import Ints
-from textclf_spark.corpus.documents import Corpus
 from textclf_spark.corpus.fold_plan import Fold, FoldPlan
 from textclf_spark.counting.buckets import TermBuckets
 from textclf_spark.counting.counts import Counts, joined
-from textclf_spark.engine.dataset import Tables
-from textclf_spark.engine.scratch_files import Shelf
+from textclf_spark.engine.checkpoint_files import CheckpointReader
+from textclf_spark.engine.dataset import Checkpoint
+from textclf_spark.engine.partitioning import Tables
 from textclf_spark.errors import InputError
 from textclf_spark.selection.filters import Evidence, Selection, choose, rankings
 from textclf_spark.selection.global_statistics import Gathered, gather, training_sets
@@ -20,8 +20,7 @@ from textclf_spark.selection.training_sample import TrainingSample
 from textclf_spark.selection.wrapper_search import refine
 
 
-def select_terms(
-    corpus: Corpus,
+def select(
     plan: FoldPlan,
     buckets: TermBuckets,
     selections: Sequence[Selection],
@@ -30,36 +29,36 @@ def select_terms(
 ) -> SelectedTerms:
     """`sample` is for the selections that counts alone cannot make."""
     filters = [selection.as_filter for selection in selections]
-    evidence, gathered = gather(corpus, plan, buckets, filters, sample)
+    evidence, gathered = gather(plan, buckets, filters, sample)
 
-    def select(lists: Shelf) -> SelectedTerms:
+    def choose_from(lists: CheckpointReader) -> SelectedTerms:
         _check_budget(_need(plan, filters, lists), budget_mb)
-        selected = lists.rows and SelectedTerms.choose(
+        selected = lists.num_rows and SelectedTerms.choose(
             plan, filters, _fetched(plan, lists), evidence
         )
         if not (selected and len(selected.counts)):
             raise InputError(_why_none(selections))
         return selected
 
-    def shortlists(asked: Sequence[Selection]) -> Shelf:
-        lists = buckets.parcels.map(partial(_shortlists, plan, asked, gathered))
-        return lists.keep(corpus.scratch("select")).shelf
+    def shortlists(asked: Sequence[Selection]) -> CheckpointReader:
+        lists = buckets.tables.map_partitions(partial(_shortlists, plan, asked, gathered))
+        return lists.checkpoint().reader
 
-    whole = buckets.parcels.kept
+    whole = buckets.tables.reader if isinstance(buckets.tables, Checkpoint) else None
     if whole and _mostly_wanted(whole, filters) and _need(plan, filters, whole) <= budget_mb * 1e6:
-        selected = select(whole)
+        selected = choose_from(whole)
     else:
         shares = [selection.share(buckets.count) for selection in filters]
-        selected = select(shortlists(shares))
+        selected = choose_from(shortlists(shares))
         if _share_ran_out(selected, shares, buckets.count, evidence):
-            selected = select(shortlists(filters))
+            selected = choose_from(shortlists(filters))
     return refine(sample, selected, selections) if sample else selected
 
 
-def _mostly_wanted(counts: Shelf, selections: Sequence[Selection]) -> bool:
+def _mostly_wanted(counts: CheckpointReader, selections: Sequence[Selection]) -> bool:
     """Whether shortlists would spare the driver too little to pay for their own pass."""
     return any(
-        counts.rows <= 3 * selection.k if selection.k else selection.significance == 1
+        counts.num_rows <= 3 * selection.k if selection.k else selection.significance == 1
         for selection in selections
     )
 
@@ -85,15 +84,15 @@ def _share_ran_out(
     )
 
 
-def _need(plan: FoldPlan, selections: Sequence[Selection], lists: Shelf) -> int:
+def _need(plan: FoldPlan, selections: Sequence[Selection], lists: CheckpointReader) -> int:
     """The bytes of these counts, and of each fold's choice among them."""
     each = len(plan.classes) // plan.layout.problems
-    most = [(s.k or lists.rows) * (each if s.per_class else 1) for s in selections]
-    chosen = sum(min(terms, lists.rows) for terms in most)
+    most = [(s.k or lists.num_rows) * (each if s.per_class else 1) for s in selections]
+    chosen = sum(min(terms, lists.num_rows) for terms in most)
     return int(lists.sizes.sum()) + 4 * chosen * len(plan.folds) * plan.layout.problems
 
 
-def _fetched(plan: FoldPlan, lists: Shelf) -> Counts:
+def _fetched(plan: FoldPlan, lists: CheckpointReader) -> Counts:
     return Counts.from_table(joined(lists.read()).sort_by("term"), plan.layout.docs.size)
 
 

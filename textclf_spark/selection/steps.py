@@ -1,33 +1,30 @@
 """The selection step."""
 
-from textclf_spark.commands.job import Job
-from textclf_spark.corpus.fold_plan import FoldPlan
-from textclf_spark.counting import dropping
-from textclf_spark.counting.buckets import TermBuckets
-from textclf_spark.errors import listed
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from textclf_spark.context import RunContext
+from textclf_spark.counting.dropping import drop_terms
+from textclf_spark.counting.term_counting import CountedCorpus
+from textclf_spark.selection import shortlists
+from textclf_spark.selection.filters import Selection
 from textclf_spark.selection.selected import SelectedTerms
-from textclf_spark.selection.shortlists import select_terms
 from textclf_spark.selection.training_sample import TrainingSample
 
+if TYPE_CHECKING:
+    from textclf_spark.config import Config
 
-def select(job: Job, plan: FoldPlan, buckets: TermBuckets) -> SelectedTerms:
-    with job.step("select", "Selecting terms"):
-        selections = list(dict.fromkeys(point.selection for point in job.grid))
+
+def select_terms(
+    context: RunContext, counted: CountedCorpus, selections: Sequence[Selection], config: Config
+) -> SelectedTerms:
+    """Make each distinct selection on each fold's training documents."""
+    with context.step("select", "Selecting terms"):
+        selections = list(dict.fromkeys(selections))
         sizes = [selection.sample for selection in selections if not selection.from_counts]
-        drawn = sample(job, plan, max(sizes)) if sizes else None
-        buckets, budget = without_dropped(job, buckets), job.config.limits.vocabulary_mb
-        return select_terms(job.corpus, plan, buckets, selections, budget, drawn)
-
-
-def sample(job: Job, plan: FoldPlan, size: int) -> TrainingSample:
-    return TrainingSample.draw(job.corpus, plan, job.analyser, size, job.config.evaluate.seed)
-
-
-def without_dropped(job: Job, buckets: TermBuckets, check: bool = True) -> TermBuckets:
-    """Terms go only now, so that stored counts stay valid when `features.drop` changes."""
-    if not job.config.features.drop:
-        return buckets
-    patterns = {entry: dropping.pattern(job.analyser, entry) for entry in job.config.features.drop}
-    if check and (unused := dropping.unmatched(job.corpus, buckets, patterns)):
-        job.warn(f"features.drop has entries that match no term: {listed(unused, 8)}.")
-    return dropping.without(buckets, patterns.values())
+        sample = TrainingSample.draw(counted, max(sizes), config.evaluate.seed) if sizes else None
+        buckets = drop_terms(context, counted, config.features.drop)
+        budget_mb = config.limits.vocabulary_mb
+        return shortlists.select(counted.plan, buckets, selections, budget_mb, sample)

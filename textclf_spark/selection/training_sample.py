@@ -12,11 +12,13 @@ import pyarrow.compute as pc
 
 from textclf_spark.core.arrays import Bools, as_array
 from textclf_spark.core.hashing import hash_strings, mix
+from textclf_spark.core.sampling import bottom_k
 from textclf_spark.corpus import label_counts
-from textclf_spark.corpus.documents import Corpus, texts, usable
+from textclf_spark.corpus.documents import texts, usable
 from textclf_spark.corpus.fold_plan import TEST, FoldPlan
-from textclf_spark.engine.dataset import Dataset, Keyed, Tables, reduce_tables
-from textclf_spark.engine.spark import platform
+from textclf_spark.counting.term_counting import CountedCorpus
+from textclf_spark.engine.dataset import Checkpoint
+from textclf_spark.engine.partitioning import KeyedTables, Tables, reduce_tables
 from textclf_spark.features.analyser import Analyser, TermMatrix
 from textclf_spark.selection.filters import Parts
 from textclf_spark.selection.term_strength import strengths
@@ -30,32 +32,30 @@ Pairing = tuple[Parts, int, float]
 
 @dataclass(frozen=True)
 class TrainingSample:
-    corpus: Corpus
     plan: FoldPlan
     analyser: Analyser
     seed: int
-    parcels: Dataset
+    docs: Checkpoint
     """One table, in random order: its first rows are a smaller sample."""
 
     @classmethod
-    def draw(
-        cls, corpus: Corpus, plan: FoldPlan, analyser: Analyser, size: int, seed: int
-    ) -> TrainingSample:
+    def draw(cls, counted: CountedCorpus, size: int, seed: int) -> TrainingSample:
+        plan = counted.plan
         scatter, merge = partial(_draw, plan, size, seed), partial(_merge, size)
-        parcels = corpus.docs.shuffle(scatter, merge, 1).keep(corpus.scratch("sample"))
-        return cls(corpus, plan, analyser, seed, parcels)
+        docs = counted.corpus.docs.shuffle(scatter, merge, 1).checkpoint()
+        return cls(plan, counted.analyser, seed, docs)
 
     def partitions(self, jobs: int) -> int:
-        return min(jobs, 2 * platform.cores(self.corpus.spark))
+        return min(jobs, 2 * self.docs.engine.parallelism)
 
     def strengths(self, pairings: Sequence[Pairing]) -> list[pa.Table]:
         """For each pairing, the terms whose strength is above 0."""
         scatter = partial(_each_training_set, self.plan, pairings)
         measure = partial(_strengths, self.plan, self.analyser, pairings)
-        found = self.parcels.shuffle(scatter, measure, self.partitions(len(pairings)))
+        found = self.docs.shuffle(scatter, measure, self.partitions(len(pairings)))
         tables = [pa.schema({"term": pa.string(), "term_strength": pa.float64()}).empty_table()]
         tables *= len(pairings)
-        for table in found.keep(self.corpus.scratch("strengths")).fetch():
+        for table in found.collect():
             tables[table["pairing"][0].as_py()] = table.drop_columns("pairing")
         return tables
 
@@ -66,7 +66,7 @@ def trained_on(plan: FoldPlan, docs: pa.Table, parts: Parts, size: int) -> Bools
     return own
 
 
-def _draw(plan: FoldPlan, size: int, seed: int, tables: Tables) -> Keyed:
+def _draw(plan: FoldPlan, size: int, seed: int, tables: Tables) -> KeyedTables:
     def drawn(docs: pa.Table) -> pa.Table:
         docs = docs.drop_columns([name for name in docs.column_names if name.startswith("keep_")])
         draw = mix(label_counts.draw(docs) + hash_strings(as_array(docs["id"])) + np.uint64(seed))
@@ -84,17 +84,18 @@ def _merge(size: int, key: int, tables: Tables) -> Tables:
 
 
 def _first(size: int, docs: pa.Table) -> pa.Table:
-    """The same in any order of rows, and of merging samples."""
-    order = np.argsort(docs["draw"].to_numpy(), kind="stable")[:size]
+    """Sample `size` documents, and mark those that fit the limit on bytes.
+
+    The first that does not fit is kept too, since it must also end any sample that this one joins.
+    """
+    docs = bottom_k(size, ["draw"], docs.select([n for n in docs.column_names if n != "fits"]))
     lengths = [pc.binary_length(text).fill_null(0).to_numpy() for text in texts(docs)]
-    ends = np.array(lengths, np.int64).sum(axis=0)[order].cumsum()
-    fits = (ends <= _MOST_BYTES) | (np.arange(len(order)) == 0)
-    kept = fits.sum() + 1
-    docs = docs.select([name for name in docs.column_names if name != "fits"])
-    return docs.take(order[:kept]).append_column("fits", pa.array(fits[:kept]))
+    ends = np.array(lengths, np.int64).sum(axis=0).cumsum()
+    fits = (ends <= _MOST_BYTES) | (np.arange(len(docs)) == 0)
+    return docs.append_column("fits", pa.array(fits)).slice(0, fits.sum() + 1)
 
 
-def _each_training_set(plan: FoldPlan, pairings: Sequence[Pairing], samples: Tables) -> Keyed:
+def _each_training_set(plan: FoldPlan, pairings: Sequence[Pairing], samples: Tables) -> KeyedTables:
     for docs in samples:
         for key, (parts, size, _) in enumerate(pairings):
             if (own := trained_on(plan, docs, parts, size)).any():

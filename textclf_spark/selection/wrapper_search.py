@@ -12,8 +12,8 @@ from textclf_spark.core.hashing import mix
 from textclf_spark.corpus import label_counts
 from textclf_spark.corpus.documents import texts
 from textclf_spark.corpus.fold_plan import FoldPlan
-from textclf_spark.engine.dataset import Keyed, Tables
-from textclf_spark.engine.spark import platform
+from textclf_spark.engine.base import Broadcast
+from textclf_spark.engine.partitioning import KeyedTables, Tables
 from textclf_spark.features.analyser import Analyser
 from textclf_spark.features.vocabulary import Vocabulary
 from textclf_spark.selection.filters import Parts, Selection
@@ -33,7 +33,7 @@ def refine(
     sample: TrainingSample, filtered: SelectedTerms, selections: Sequence[Selection]
 ) -> SelectedTerms:
     """`filtered` holds each of `selections` as a filter. Wrappers now choose among its terms."""
-    plan, corpus = filtered.plan, sample.corpus
+    plan = filtered.plan
     order = [
         Search(fold.train, problem, selection)
         for fold in plan.folds
@@ -51,11 +51,11 @@ def refine(
         used = np.unique(np.concatenate(ranked))
         shortlists = pa.table({"columns": [np.searchsorted(used, rows) for rows in ranked]})
         terms = pa.table({"term": filtered.counts.terms.take(used)})
-        shipped = platform.ship(corpus.spark, [terms, shortlists])
-        scatter = partial(_scatter, plan, sample.analyser, searches, shipped)
+        broadcast = sample.docs.engine.broadcast([terms, shortlists])
+        scatter = partial(_scatter, plan, sample.analyser, searches, broadcast)
         search = partial(_search, searches, list(map(len, ranked)), sample.seed)
-        found = sample.parcels.shuffle(scatter, search, sample.partitions(len(searches)))
-        for table in found.keep(corpus.scratch("searches")).fetch():
+        found = sample.docs.shuffle(scatter, search, sample.partitions(len(searches)))
+        for table in found.collect():
             key = table["search"][0].as_py()
             lists[searches[key]] = np.sort(ranked[key][table["position"].to_numpy()])
     return SelectedTerms.of(plan, selections, filtered.counts, [lists[search] for search in order])
@@ -73,10 +73,10 @@ def _scatter(
     plan: FoldPlan,
     analyser: Analyser,
     searches: Sequence[Search],
-    shipped: platform.Broadcast,
+    broadcast: Broadcast,
     samples: Tables,
-) -> Keyed:
-    terms, shortlists = shipped.tables()
+) -> KeyedTables:
+    terms, shortlists = broadcast.tables()
     for docs in samples:
         x = Vocabulary(arrays.as_array(terms["term"])).vectorise(analyser, texts(docs))
         # Copies and groups stay together in the inner folds too.

@@ -18,7 +18,7 @@ PLAIN = {
 }
 
 
-def test_a_job_returns_on_success_and_raises_on_failure(standin, corpus, out, monkeypatch):
+def test_a_job_returns_on_success_and_raises_on_failure(corpus, out, monkeypatch):
     """Databricks takes any SystemExit for a failure, and others look only at the status."""
 
     def submit(source):
@@ -57,11 +57,7 @@ def test_a_run_needs_no_cache_rdd_context_or_options(spark, version, out, monkey
 
 @pytest.fixture
 def saved(corpus, out):
-    from tests.standin import Session
-
-    with pytest.MonkeyPatch.context() as patch:
-        Session(patch)
-        return textclf_spark.train(corpus(**FRUIT), out(), PLAIN).path
+    return textclf_spark.train(corpus(**FRUIT), out(), PLAIN, engine="local").path
 
 
 def test_without_out_nothing_runs_until_the_frame_is_used(spark, saved):

@@ -6,12 +6,11 @@ import subprocess
 import sys
 from pathlib import Path
 
-import pyarrow as pa
 import pytest
 from pyspark.sql import SparkSession
 
-from textclf_spark.engine.spark import platform
-from textclf_spark.engine.spark.session import session
+from textclf_spark.engine.spark import artifacts
+from textclf_spark.engine.spark.session import get_session
 
 
 class Remote:
@@ -42,7 +41,7 @@ def start(monkeypatch):
         for name, value in variables.items():
             monkeypatch.setenv(name, str(value))
         before = dict(os.environ)
-        session()
+        get_session()
         assert dict(os.environ) == before
         return seen
 
@@ -85,15 +84,15 @@ def test_a_configured_cluster_gets_no_local_defaults(start, variables, tmp_path,
 
 def test_each_session_is_sent_each_content_once():
     first, second = Remote(), Remote()
-    names = [platform.ship(first, [pa.table({"a": [value]})]).name for value in (1, 2, 1)]
-    platform.ship(second, [pa.table({"a": [1]})])
+    names = [artifacts.send_file(first, content, ".arrow") for content in (b"1", b"2", b"1")]
+    artifacts.send_file(second, b"1", ".arrow")
     assert names[0] == names[2] != names[1]
     assert (len(first.sent), len(second.sent)) == (2, 1)
 
 
 def test_the_shipped_package_imports(tmp_path):
     remote = Remote()
-    platform.ship_package(remote)
+    artifacts.send_package(remote)
     ((path, pyfile),) = remote.sent
     code = f"import sys; sys.path.insert(0, {path!r}); import textclf_spark.errors as e; print(e)"
     assert pyfile

@@ -7,18 +7,16 @@ from functools import partial
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from pyspark.sql.pandas.types import from_arrow_schema
 
 from textclf_spark.auditing.duplicates import copies, minhash
 from textclf_spark.core.arrays import Hashes, flat
 from textclf_spark.core.hashing import hash_strings
 from textclf_spark.corpus import label_counts
-from textclf_spark.corpus.documents import Corpus, usable
+from textclf_spark.corpus.documents import TEXT_PREFIXES, Corpus, usable
 from textclf_spark.corpus.fold_plan import TEST, FoldPlan
-from textclf_spark.engine import parquet
-from textclf_spark.engine.dataset import Dataset, Keyed, Tables
-from textclf_spark.engine.partitioning import hash_partition
-from textclf_spark.engine.spark import platform
+from textclf_spark.engine.base import Broadcast
+from textclf_spark.engine.dataset import Dataset
+from textclf_spark.engine.partitioning import KeyedTables, Tables, hash_partition
 from textclf_spark.storage.location import Location
 
 
@@ -26,32 +24,32 @@ def write_duplicates(
     corpus: Corpus, plan: FoldPlan, similarity: float, quote: bool, place: Location
 ) -> dict[str, int]:
     """Returns how many there are, of each kind."""
-    sketches = corpus.docs.map(partial(_sketches, plan, quote)).keep(corpus.scratch("sketches"))
+    sketches = corpus.docs.map_partitions(partial(_sketches, plan, quote)).checkpoint()
     documents = plan.size + plan.test_size
     linked = _clusters(corpus, sketches, documents, similarity)
     keys, tasks = _spread(corpus, documents)
-    scatter = partial(_by_cluster, platform.ship(corpus.spark, [linked]), keys)
-    found = sketches.shuffle(scatter, _findings, tasks).keep(corpus.scratch("duplicates"))
-    parquet.write(found.map(partial(_having, "kind")), from_arrow_schema(copies.SCHEMA), place)
+    scatter = partial(_by_cluster, corpus.engine.broadcast([linked]), keys)
+    found = sketches.shuffle(scatter, _findings, tasks).checkpoint()
+    corpus.engine.write_table(found.map_partitions(partial(_having, "kind")), copies.SCHEMA, place)
     totals: Counter[str] = Counter()
-    for table in found.map(partial(_having, "copies")).keep(corpus.scratch("totals")).fetch():
+    for table in found.map_partitions(partial(_having, "copies")).collect():
         totals.update(table.to_pylist()[0])
     return dict(totals)
 
 
-def with_near_duplicates_grouped(corpus: Corpus, similarity: float) -> Corpus:
+def group_near_duplicates(corpus: Corpus, similarity: float) -> Corpus:
     """Where near-duplicates are in different groups of the user's, those groups merge."""
-    signed = corpus.docs.map(_identities).keep(corpus.scratch("signatures"))
-    linked = _clusters(corpus, signed, signed.size // (2 * minhash.HASHES), similarity)
-    regroup = partial(_regrouped, platform.ship(corpus.spark, [linked]))
-    return replace(corpus, docs=corpus.docs.map(regroup).keep(corpus.scratch("grouped")))
+    signed = corpus.docs.map_partitions(_identities).checkpoint()
+    linked = _clusters(corpus, signed, signed.nbytes // (2 * minhash.HASHES), similarity)
+    regroup = partial(_regrouped, corpus.engine.broadcast([linked]))
+    return replace(corpus, docs=corpus.docs.map_partitions(regroup).checkpoint(TEXT_PREFIXES))
 
 
 def _spread(corpus: Corpus, documents: int) -> tuple[int, int]:
     """The keys of a shuffle, and its tasks."""
     keys = 1 + documents // 2_500
     # A key's rows must fit in memory, and a document's bands take 1.3 kB.
-    tasks = max(min(platform.cores(corpus.spark), keys), documents // 1_000_000)
+    tasks = max(min(corpus.engine.parallelism, keys), documents // 1_000_000)
     return min(keys, 16 * tasks), tasks
 
 
@@ -59,7 +57,7 @@ def _clusters(corpus: Corpus, signed: Dataset, documents: int, similarity: float
     """The driver holds 16 bytes for each text that has a near-duplicate, and nothing of others."""
     keys, tasks = _spread(corpus, documents)
     links = signed.shuffle(partial(_by_band, keys), partial(_links, similarity), tasks)
-    return links.total(iter, minhash.clusters, corpus.scratch("links")) or minhash.NO_LINKS
+    return links.aggregate(iter, minhash.clusters) or minhash.NO_LINKS
 
 
 def _signed(nodes: Hashes, texts: pa.Array) -> dict[str, object]:
@@ -87,7 +85,7 @@ def _sketches(plan: FoldPlan, quote: bool, tables: Tables) -> Tables:
         yield pa.table(_signed(hash_strings(texts), texts) | about)
 
 
-def _by_band(keys: int, tables: Tables) -> Keyed:
+def _by_band(keys: int, tables: Tables) -> KeyedTables:
     for signed in tables:
         signed = signed.select(["copy", "signature"]).filter(signed["worded"])
         signature = flat(signed["signature"]).reshape(-1, minhash.HASHES)
@@ -99,8 +97,8 @@ def _links(similarity: float, key: int, tables: Tables) -> Tables:
     yield minhash.links(pa.concat_tables(tables), similarity)
 
 
-def _by_cluster(shipped: platform.Broadcast, keys: int, tables: Tables) -> Keyed:
-    (linked,) = shipped.tables()
+def _by_cluster(broadcast: Broadcast, keys: int, tables: Tables) -> KeyedTables:
+    (linked,) = broadcast.tables()
     for docs in tables:
         _, root = minhash.roots(linked, docs["copy"].to_numpy())
         docs = docs.drop_columns(["worded", "signature"]).append_column("root", pa.array(root))
@@ -117,8 +115,8 @@ def _having(column: str, tables: Tables) -> Tables:
     return (table for table in tables if column in table.column_names)
 
 
-def _regrouped(shipped: platform.Broadcast, tables: Tables) -> Tables:
-    (linked,) = shipped.tables()
+def _regrouped(broadcast: Broadcast, tables: Tables) -> Tables:
+    (linked,) = broadcast.tables()
     for docs in tables:
         found, root = minhash.roots(linked, label_counts.identity(docs))
         given = pa.nulls(len(docs), pa.string())

@@ -12,36 +12,39 @@ from textclf_spark.core import arrays
 from textclf_spark.core.arrays import Floats, Ints
 from textclf_spark.core.hashing import hash_strings
 from textclf_spark.core.tables import add
-from textclf_spark.corpus.documents import Corpus, texts, usable
+from textclf_spark.corpus.documents import texts, usable
 from textclf_spark.corpus.fold_plan import TEST, FoldPlan
-from textclf_spark.engine.dataset import Keyed, Tables, reduce_tables
-from textclf_spark.engine.partitioning import hash_partition
-from textclf_spark.engine.spark import platform
+from textclf_spark.corpus.label_counts import time_edges
+from textclf_spark.counting.term_counting import CountedCorpus
+from textclf_spark.engine.partitioning import KeyedTables, Tables, hash_partition, reduce_tables
 from textclf_spark.features.analyser import Analyser
 from textclf_spark.features.vocabulary import Vocabulary
 
 _PERIODS = 240
 
 
-def find_leaks(
-    corpus: Corpus, plan: FoldPlan, analyser: Analyser, checked: Checked, time: bool, group: bool
-) -> list[Leak]:
-    width = len(checked.terms)
-    marks = corpus.docs.map(partial(_marks, plan, analyser, checked.terms))
+def find_leaks(counted: CountedCorpus, checked: Checked, time: bool, group: bool) -> list[Leak]:
+    corpus, plan, analyser, width = (
+        counted.corpus,
+        counted.plan,
+        counted.analyser,
+        len(checked.terms),
+    )
+    marks = corpus.docs.map_partitions(partial(_marks, plan, analyser, checked.terms))
     if time or group:
-        marks = marks.keep(corpus.scratch("marks"))
-    both = marks.total(partial(_together, checked.df), add, corpus.scratch("twins"))
+        marks = stored = marks.checkpoint()
+    both = marks.aggregate(partial(_together, checked.df), add)
     leaks = list(checked.twins(_matrix(both, (width, width))))
     if time:
-        edges = corpus.time_edges()
+        edges = time_edges(corpus)
         starts = edges[:: 1 + len(edges) // _PERIODS]
-        docs = marks.total(partial(_by_period, width, starts), add, corpus.scratch("periods"))
+        docs = marks.aggregate(partial(_by_period, width, starts), add)
         leaks += checked.periods(_matrix(docs, (width + 1, len(starts))), starts)
     if group:
         # There may be as many groups as documents, so they too are summed on the executors.
-        tasks = max(platform.cores(corpus.spark), marks.size >> 26)
+        tasks = max(corpus.engine.parallelism, stored.nbytes >> 26)
         scatter, merge = partial(_by_group, width, 8 * tasks), partial(_confined, checked.df)
-        for rows in marks.shuffle(scatter, merge, tasks).keep(corpus.scratch("groups")).fetch():
+        for rows in marks.shuffle(scatter, merge, tasks).collect():
             leaks += checked.groups(rows)
     return leaks
 
@@ -82,7 +85,7 @@ def _by_period(width: int, starts: Floats, tables: Tables) -> Tables:
         yield _by_key(marks, width, period, len(starts))
 
 
-def _by_group(width: int, keys: int, tables: Tables) -> Keyed:
+def _by_group(width: int, keys: int, tables: Tables) -> KeyedTables:
     for marks in tables:
         if len(marks := marks.filter(marks["group"].is_valid())):
             groups = arrays.as_array(marks["group"]).dictionary_encode()

@@ -16,8 +16,7 @@ from textclf_spark.auditing.terms.tables import top_terms
 from textclf_spark.core.arrays import Ints, as_array
 from textclf_spark.corpus.documents import Corpus, usable
 from textclf_spark.counting.buckets import TermBuckets
-from textclf_spark.engine import parquet
-from textclf_spark.engine.dataset import Tables
+from textclf_spark.engine.partitioning import Tables
 from textclf_spark.storage.location import Location
 
 _COLUMNS = ["id", "label", "predicted", "probability", "score", "split"]
@@ -26,8 +25,8 @@ _COLUMNS = ["id", "label", "predicted", "probability", "score", "split"]
 def worst_mistakes(
     corpus: Corpus, predictions: Location, pairs: Sequence[Pair], shares: pa.Table
 ) -> pa.Table:
-    rows = parquet.read(corpus.spark, [predictions], _COLUMNS + ["labels"] * corpus.multilabel)
-    found = rows.total(partial(_mistakes, pairs, shares), ranking.worst, corpus.scratch("mistakes"))
+    rows = corpus.engine.read_table([predictions], _COLUMNS + ["labels"] * corpus.multilabel)
+    found = rows.aggregate(partial(_mistakes, pairs, shares), ranking.worst)
     return found or ranking.MISTAKES.empty_table()
 
 
@@ -38,7 +37,7 @@ def _mistakes(pairs: Sequence[Pair], shares: pa.Table, predictions: Tables) -> T
 def excerpts(corpus: Corpus, wanted: pa.Table) -> list[str | None]:
     """For each id and label, the start of its text. None if they do not tell which text it is."""
     rows = partial(_excerpts, pc.unique(wanted["id"]))
-    found = corpus.docs.total(rows, _ends, corpus.scratch("excerpts"))
+    found = corpus.docs.aggregate(rows, _ends)
     texts = {
         (row["id"], row["label"]): row["first"]
         for row in (found.to_pylist() if found else [])
@@ -64,13 +63,13 @@ def _ends(rows: pa.Table) -> pa.Table:
 
 
 def separating_terms(
-    corpus: Corpus, buckets: TermBuckets, audited: AuditedTerms, pairs: Sequence[Pair]
+    buckets: TermBuckets, audited: AuditedTerms, pairs: Sequence[Pair]
 ) -> dict[Pair, list[str]]:
     """For each pair, both ways round, the terms that speak for its first class."""
     both = list(dict.fromkeys([*pairs, *((second, first) for first, second in pairs)]))
     sides = np.array([[audited.plan.classes.index(label) for label in pair] for pair in both])
     add = partial(top_terms, ranking.TERMS, by="side")
-    top = buckets.parcels.total(partial(_separating, audited, sides), add, corpus.scratch("pairs"))
+    top = buckets.tables.aggregate(partial(_separating, audited, sides), add)
     terms: dict[Pair, list[str]] = defaultdict(list)
     for row in top.to_pylist() if top else []:
         terms[both[row["side"]]].append(row["term"])

@@ -6,18 +6,15 @@ from functools import partial
 
 import numpy as np
 import pyarrow as pa
-from pyspark.sql.pandas.types import from_arrow_schema
 from scipy import sparse
 
 from textclf_spark.auditing.terms import tables as term_tables
 from textclf_spark.core.arrays import as_array
-from textclf_spark.corpus.documents import Corpus
 from textclf_spark.corpus.fold_plan import FoldPlan
 from textclf_spark.counting.buckets import TermBuckets
 from textclf_spark.counting.counts import ClassCounts, Counts
-from textclf_spark.engine import parquet
-from textclf_spark.engine.dataset import Tables
-from textclf_spark.engine.spark import platform
+from textclf_spark.engine.base import Broadcast
+from textclf_spark.engine.partitioning import Tables
 from textclf_spark.selection.filters import within
 from textclf_spark.selection.lookup import Lookup
 from textclf_spark.storage.location import Location
@@ -47,7 +44,6 @@ class AuditedTerms:
 
 
 def write_term_tables(
-    corpus: Corpus,
     buckets: TermBuckets,
     audited: AuditedTerms,
     extras: Sequence[pa.Table],
@@ -55,14 +51,19 @@ def write_term_tables(
     out: Location,
 ) -> pa.Table:
     """Returns each class's `most` top terms. `extras` are `Lookup` tables for further columns."""
-    shipped = platform.ship(corpus.spark, extras)
-    for make, more in [(term_tables.terms, [_STRENGTH]), (term_tables.term_classes, [])]:
-        columns = [*more, _FOLDS]
-        schema = from_arrow_schema(_empty(make, audited.plan, columns).schema)
-        table = buckets.parcels.map(partial(_rows, make, audited, columns, shipped))
-        parquet.write(table, schema, out / make.__name__)
-    rows = partial(_rows, partial(term_tables.strongest_by_class, most), audited, [_FOLDS], shipped)
-    top = buckets.parcels.total(rows, partial(term_tables.top_terms, most), corpus.scratch("top"))
+    engine = buckets.tables.engine
+    broadcast = engine.broadcast(extras)
+    for name, make, columns in [
+        ("terms", term_tables.terms, [_STRENGTH, _FOLDS]),
+        ("term_classes", term_tables.term_classes, [_FOLDS]),
+    ]:
+        schema = _empty(make, audited.plan, columns).schema
+        table = buckets.tables.map_partitions(partial(_rows, make, audited, columns, broadcast))
+        engine.write_table(table, schema, out / name)
+    rows = partial(
+        _rows, partial(term_tables.strongest_by_class, most), audited, [_FOLDS], broadcast
+    )
+    top = buckets.tables.aggregate(rows, partial(term_tables.top_terms, most))
     top = top or _empty(term_tables.term_classes, audited.plan, [_FOLDS])
     (out / "top_terms").write_table(term_tables.top_terms(term_tables.TOP_TERMS, top))
     return top
@@ -72,7 +73,7 @@ def _rows(
     make: Make,
     audited: AuditedTerms,
     columns: Sequence[pa.Field],
-    extras: platform.Broadcast,
+    extras: Broadcast,
     buckets: Tables,
 ) -> Tables:
     tables = {table.column_names[1]: table for table in extras.tables()}

@@ -1,0 +1,169 @@
+"""The sequences of steps from a corpus to a model, which `train` and `retrain` share."""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, NamedTuple
+
+from textclf_spark.auditing.duplicates.passes import group_near_duplicates
+from textclf_spark.commands.manifest import DocumentCounts, StepResults
+from textclf_spark.config import Config, settings
+from textclf_spark.config.policy import policy
+from textclf_spark.context import RunContext
+from textclf_spark.corpus.documents import Corpus
+from textclf_spark.corpus.fold_plan import FoldPlan
+from textclf_spark.corpus.label_counts import LabelCounts
+from textclf_spark.corpus.steps import (
+    can_make_folds,
+    count_labels,
+    plan_folds,
+    plan_without_folds,
+    require_two_classes_after_holdout,
+)
+from textclf_spark.counting.analysis import analyse_all
+from textclf_spark.counting.term_counting import CountedCorpus, count_terms
+from textclf_spark.decision.calibration import LEAST_DOCUMENTS
+from textclf_spark.decision.rule import DecisionPolicy, DecisionRule
+from textclf_spark.engine.dataset import Checkpoint
+from textclf_spark.evaluation.fit_scheduling import FitScheduler, check_candidate
+from textclf_spark.evaluation.steps import Evaluation, evaluate_grid, tune_rules, vectorise
+from textclf_spark.features.analyser import Analyser
+from textclf_spark.model import rule_outputs
+from textclf_spark.model.grid import Candidate
+from textclf_spark.model.predictor import Predictor
+from textclf_spark.model.steps import save_model, warn_of_weak_rule
+from textclf_spark.selection.selected import SelectedTerms
+from textclf_spark.selection.steps import select_terms
+from textclf_spark.storage.location import Location
+from textclf_spark.topics.steps import fit_topics
+
+
+@dataclass(frozen=True)
+class LearningTask:
+    """A labelled corpus, and the settings by which to learn from it."""
+
+    corpus: Corpus
+    label_counts: LabelCounts
+    config: Config
+    analyser: Analyser
+    grid: list[Candidate]
+    """Read once, so that a file of rules which changes meanwhile does not change the run."""
+
+    def results(self, **steps: Any) -> StepResults:
+        return StepResults(self.config, DocumentCounts.of(self.corpus, self.label_counts), **steps)
+
+
+class CrossValidation(NamedTuple):
+    counted: CountedCorpus
+    selected: SelectedTerms
+    fits: FitScheduler
+    evaluation: Evaluation
+
+
+def prepare_task(
+    context: RunContext, corpus: Corpus, config: Config, analyser: Analyser
+) -> LearningTask:
+    """Group near-duplicates if the settings ask for it, and count the labels."""
+    if config.evaluate.group_near_duplicates:
+        with context.step("group", "Grouping near-duplicates"):
+            corpus = group_near_duplicates(corpus, config.audit.similarity)
+    if corpus.multilabel:
+        config = settings.for_multilabel(config)
+    counts = count_labels(context, corpus, config)
+    return LearningTask(corpus, counts, config, analyser, settings.grid(config))
+
+
+def cross_validate(
+    context: RunContext, task: LearningTask, *, saving: bool, counts_to: Location | None = None
+) -> CrossValidation:
+    """Evaluate the whole grid. `saving` says that the winner is to be saved afterwards."""
+    plan = plan_folds(context, task.label_counts, task.config)
+    decision_policy = _check_plan(task, plan)
+    counted, analysed = _analyse_and_count(context, task, plan, counts_to)
+    selected = _select(context, task, counted)
+    vectorised = vectorise(context, task.corpus, analysed, selected, task.grid, task.config)
+    fits = FitScheduler(context, selected, vectorised, task.config, saving=saving)
+    evaluation = evaluate_grid(context, fits, decision_policy, task.config)
+    warn_of_weak_rule(context, evaluation.candidate, evaluation.rule)
+    return CrossValidation(counted, selected, fits, evaluation)
+
+
+def save_winner(context: RunContext, validated: CrossValidation) -> Predictor:
+    """Fit the winner on all training documents, and save it."""
+    counted, selected, fits, evaluation = validated
+    winner, rule = evaluation.candidate, evaluation.rule
+    return save_model(context, selected, winner, rule, counted.analyser, fits.final(winner))
+
+
+def train_best(
+    context: RunContext, task: LearningTask, counts_to: Location | None = None
+) -> StepResults:
+    """Cross-validate the grid, and save the winner."""
+    validated = cross_validate(context, task, saving=True, counts_to=counts_to)
+    trained = save_winner(context, validated)
+    plan, evaluation = validated.counted.plan, validated.evaluation
+    return task.results(plan=plan, evaluation=evaluation, trained=trained)
+
+
+def train_only_candidate(
+    context: RunContext, task: LearningTask, counts_to: Location | None = None
+) -> StepResults:
+    """Save the grid's one candidate. Folds are made only to calibrate, or to tune a threshold."""
+    (candidate,), config, folded = task.grid, task.config, _needs_folds(task)
+    plan = (plan_folds if folded else plan_without_folds)(context, task.label_counts, config)
+    rule, classifier = DecisionRule(_check_plan(task, plan)), None
+    if folded or candidate.needs_matrix:
+        counted, analysed = _analyse_and_count(context, task, plan, counts_to)
+        selected = _select(context, task, counted)
+        vectorised = vectorise(context, task.corpus, analysed, selected, task.grid, config)
+        fits = FitScheduler(context, selected, vectorised, config, saving=True)
+        if folded:
+            scored = fits.ready_for(dict.fromkeys(plan.first_repeat, (0,)))
+            rule = tune_rules(context, scored, [0], rule.policy)[0].final
+        classifier = fits.final(candidate)
+    else:
+        counted = count_only(context, task, plan, counts_to)
+        selected = _select(context, task, counted)
+    warn_of_weak_rule(context, candidate, rule)
+    trained = save_model(context, selected, candidate, rule, counted.analyser, classifier)
+    return task.results(plan=plan, trained=trained)
+
+
+def count_only(
+    context: RunContext, task: LearningTask, plan: FoldPlan, counts_to: Location | None = None
+) -> CountedCorpus:
+    """Count the terms in one pass, where the documents will not be vectorised afterwards."""
+    analyser = fit_topics(context, task.corpus, plan, task.analyser)
+    min_df = min(task.config.features.min_df)
+    return count_terms(context, task.corpus, plan, analyser, min_df, save_to=counts_to)
+
+
+def _analyse_and_count(
+    context: RunContext, task: LearningTask, plan: FoldPlan, counts_to: Location | None
+) -> tuple[CountedCorpus, Checkpoint]:
+    """Return the counts, and the analysed documents, so that the text is analysed only once."""
+    analyser = fit_topics(context, task.corpus, plan, task.analyser)
+    apply_rules = partial(rule_outputs.read, task.grid, analyser)
+    analysed = analyse_all(context, task.corpus, analyser, apply_rules)
+    min_df = min(task.config.features.min_df)
+    return count_terms(context, task.corpus, plan, analyser, min_df, analysed, counts_to), analysed
+
+
+def _select(context: RunContext, task: LearningTask, counted: CountedCorpus) -> SelectedTerms:
+    selections = [candidate.selection for candidate in task.grid]
+    return select_terms(context, counted, selections, task.config)
+
+
+def _needs_folds(task: LearningTask) -> bool:
+    decision, counts = task.config.decision, task.label_counts
+    calibrates = decision.calibrate and counts.training_size >= LEAST_DOCUMENTS
+    useful = counts.multilabel or calibrates
+    return decision.target_precision is not None or (useful and can_make_folds(counts, task.config))
+
+
+def _check_plan(task: LearningTask, plan: FoldPlan) -> DecisionPolicy:
+    """Refuse settings that do not fit the classes, and return the [decision] section's policy."""
+    require_two_classes_after_holdout(plan)
+    decision_policy = policy(task.config, plan)
+    for candidate in task.grid:
+        check_candidate(candidate, plan, task.config)
+    return decision_policy

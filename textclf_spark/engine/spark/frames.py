@@ -1,0 +1,88 @@
+"""DataFrames and catalog tables as input, and Spark's schemas to and from Arrow's."""
+
+import inspect
+import json
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import replace
+from typing import Any
+
+import pyarrow as pa
+from pyspark.errors import AnalysisException, ParseException
+from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql import functions as F
+from pyspark.sql.pandas.types import from_arrow_type, to_arrow_schema
+from pyspark.sql.types import ArrayType, StringType, StructField, StructType
+
+from textclf_spark.errors import InputError
+from textclf_spark.formats.options import Options
+
+_BATCH_ROWS = "spark.sql.execution.arrow.maxRecordsPerBatch"
+_FEW_ROWS = 64  # So many of the largest documents still fit an Arrow array.
+# An Arrow field keeps Spark's own type under this key, since Arrow has no type for some of them.
+_SPARK_FIELD = b"spark_field"
+
+
+def open_table(spark: SparkSession, name: str) -> DataFrame:
+    try:
+        frame = spark.table(name)
+        frame.schema  # noqa: B018  (Connect looks the table up only now)
+    except (AnalysisException, ParseException) as error:
+        reason = str(error).strip().splitlines()[0]
+        raise InputError(f"Cannot open the table {name}: {reason}") from error
+    return frame
+
+
+def select_columns(
+    frame: DataFrame, name: str, options: Options
+) -> tuple[DataFrame, Options, pa.Schema]:
+    """Return the columns that the settings name, the options to read them, and `input.keep`'s."""
+    schema = frame.schema
+    options.require(schema.names, name)
+    pairs = zip(options.roles, options.positions(schema.names, name), strict=True)
+    positions = {role: position for role, position in pairs if position is not None}
+    types = {role: schema[position].dataType for role, position in positions.items()}
+    if isinstance(types.get("label"), ArrayType):
+        options = replace(options, multilabel=True)
+    # By position, because Spark reads dots and backticks in a name as syntax.
+    numbered = frame.toDF(*(f"c{position}" for position in range(len(schema))))
+    selected = numbered.select(*(F.col(f"c{at}").alias(role) for role, at in positions.items()))
+    passthrough = [
+        StructField(column.name, StringType() if column.message else types[column.role])
+        for column in options.named("keep")
+    ]
+    return selected, options, _arrow_schema(StructType(passthrough))
+
+
+@contextmanager
+def small_batches(spark: SparkSession) -> Iterator[None]:
+    """Make Spark 3 hand over few rows at a time. It cuts batches by rows alone, at 10,000."""
+    with ExitStack() as undo:
+        if spark.version.startswith("3."):
+            with suppress(Exception):  # Managed Spark may refuse; only huge documents need it.
+                before = spark.conf.get(_BATCH_ROWS, None)
+                spark.conf.set(_BATCH_ROWS, _FEW_ROWS)
+                if before is None:
+                    undo.callback(spark.conf.unset, _BATCH_ROWS)
+                else:
+                    undo.callback(spark.conf.set, _BATCH_ROWS, before)
+        yield
+
+
+def spark_schema(schema: pa.Schema) -> StructType:
+    """Convert an Arrow schema. A column that came from a DataFrame gets its own type back."""
+    converted = StructType()
+    for field in schema:
+        if saved := (field.metadata or {}).get(_SPARK_FIELD):
+            converted.add(field.name, StructField.fromJson(json.loads(saved)).dataType)
+        else:
+            converted.add(field.name, from_arrow_type(field.type, prefer_timestamp_ntz=True))
+    return converted
+
+
+def _arrow_schema(schema: StructType) -> pa.Schema:
+    # Newer releases of Spark must be told the time zone, and older ones cannot be.
+    takes_zone = "timezone" in inspect.signature(to_arrow_schema).parameters
+    zone: dict[str, Any] = {"timezone": "UTC"} if takes_zone else {}
+    fields = zip(to_arrow_schema(schema, **zone), schema, strict=True)
+    return pa.schema(arrow.with_metadata({_SPARK_FIELD: spark.json()}) for arrow, spark in fields)
