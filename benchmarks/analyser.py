@@ -23,7 +23,7 @@ def _analyse(corpus: Path, no_more_than: Path) -> Work:
     import pyarrow.compute as pc
     import pyarrow.parquet as pq
 
-    from textclf_spark.features.analyser import Analyser, batches
+    from textclf_spark.features.analyser import Analyser, split_batches
 
     texts, other = (
         pq.read_table(path, columns=["text"])["text"].drop_null().combine_chunks()
@@ -35,14 +35,14 @@ def _analyse(corpus: Path, no_more_than: Path) -> Work:
     for _ in range(PASSES):
         start = time.perf_counter()
         analyser = Analyser()
-        for batch in batches([texts[:rows]]):
+        for batch in split_batches([texts[:rows]]):
             analyser.analyse(batch)
         seconds.append(time.perf_counter() - start)
     return Work(median(seconds), text_bytes=int(ends[rows - 1]))
 
 
 def characters_textclf(corpus: Path) -> Work:
-    from textclf_spark.features.analyser import Analyser, batches
+    from textclf_spark.features.analyser import Analyser, split_batches
     from textclf_spark.features.character_ngrams import CharacterNgrams
 
     texts, analyser = (
@@ -50,7 +50,7 @@ def characters_textclf(corpus: Path) -> Work:
         Analyser(word_ngrams=False, families=(CharacterNgrams(3),)),
     )
     start = time.perf_counter()
-    for batch in batches([texts]):
+    for batch in split_batches([texts]):
         analyser.analyse(batch)
     return Work(time.perf_counter() - start)
 
@@ -68,6 +68,6 @@ def _first_texts(corpus: Path) -> Any:
     """One batch: both contenders then give a single matrix, and scikit-learn takes seconds."""
     import pyarrow.parquet as pq
 
-    from textclf_spark.features.analyser import batches
+    from textclf_spark.features.analyser import split_batches
 
-    return next(batches([pq.read_table(corpus, columns=["text"])["text"]]))[0]
+    return next(split_batches([pq.read_table(corpus, columns=["text"])["text"]]))[0]

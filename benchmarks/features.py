@@ -17,9 +17,9 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow.parquet as pq
 import pytest
+from tests.standin import Session
 
 import textclf_spark
-from tests.standin import Session
 from textclf_spark.config.loading import load
 
 MAIL = ("input.email=text",)

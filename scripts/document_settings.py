@@ -7,7 +7,7 @@ from pathlib import Path
 from pydantic.fields import FieldInfo
 
 from textclf_spark.classifiers.kinds import KINDS
-from textclf_spark.config.settings import fields
+from textclf_spark.config.settings import all_settings
 from textclf_spark.selection.filters import STRENGTH, WRAPPERS
 from textclf_spark.selection.term_scores import METHODS
 
@@ -74,7 +74,7 @@ def table_row(name: str, field: FieldInfo) -> str:
 def page() -> str:
     lines = [OPENING]
     for section, settings in itertools.groupby(
-        fields().items(), lambda item: item[0].split(".")[0]
+        all_settings().items(), lambda item: item[0].split(".")[0]
     ):
         lines += [f"## `[{section}]`", "", f"See {SEE_ALSO[section]}.", ""]
         lines += ["| Setting | Default | Axis | Meaning |", "|---|---|---|---|"]

@@ -12,7 +12,7 @@ class InputError(ValueError):
     """Bad input or settings. The message is one line, and names the cause and the remedy."""
 
     def __init__(self, message: str) -> None:
-        # One line, so that `raised_on_executor` can find all of it in a traceback.
+        # One line, so that `find_input_error` can find all of it in a traceback.
         super().__init__(" ".join(message.splitlines()))
 
 
@@ -20,13 +20,13 @@ class WorkerDied(RuntimeError):
     """A worker process of the local engine ended in the middle of a run."""
 
 
-def raised_on_executor(error: BaseException) -> InputError | None:
+def find_input_error(error: BaseException) -> InputError | None:
     """Return the InputError inside a Spark failure, which holds it only as a traceback's text."""
     match = _TRACEBACK_LINE.search(str(error))
     return InputError(match[1]) if match else None
 
 
-def refuse_newer(subject: str, version: int, max_version: int, name: str = "format") -> None:
+def check_version(subject: str, version: int, max_version: int, name: str = "format") -> None:
     """Raise an InputError if a later release wrote `subject`, such as "The model in out/"."""
     if version > max_version:
         raise InputError(

@@ -27,7 +27,7 @@ VARIANTS = {
     "vader": {"kind": "vader", "positive": "c1", "negative": "c0"},
 }
 MODELS = {kind: {"kind": kind} for kind in KINDS} | VARIANTS
-LEARNERS = [name for name, model in MODELS.items() if not KINDS[model["kind"]].reader]
+LEARNERS = [name for name, model in MODELS.items() if not KINDS[model["kind"]].rule_based]
 every_model = pytest.mark.parametrize("name", MODELS)
 
 

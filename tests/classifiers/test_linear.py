@@ -23,5 +23,5 @@ def test_scorers_that_share_a_product_each_get_the_right_scores():
     weights, biases = random.random((3, 50, 2)), random.random((3, 2))
     x = random.random((20, 50))
     scorers = list(map(Linear.dense, weights, biases))
-    scores = Linear.together(scorers, sparse.csr_array(x), x.sum(1))
+    scores = Linear.score_many(scorers, sparse.csr_array(x), x.sum(1))
     assert np.array(scores) == pytest.approx(x @ weights + biases[:, None])

@@ -3,7 +3,7 @@ import pytest
 
 from textclf_spark import Config, InputError
 from textclf_spark.config import load, recorded
-from textclf_spark.config.settings import grid
+from textclf_spark.config.settings import expand_grid
 
 
 def test_a_value_is_read_as_its_settings_type():
@@ -69,7 +69,7 @@ def test_candidates_that_differ_only_in_an_axis_they_lack_merge():
         "weighting": ["count", "binary"],
         "alpha": [1, 1.0],
     }
-    assert [point.name for point in grid(Config(model=model, select={"k": 5}))] == [
+    assert [point.name for point in expand_grid(Config(model=model, select={"k": 5}))] == [
         "multinomial weighting=count alpha=1.0 method=chi2 k=5 max_n=2 min_df=2",
         "multinomial weighting=binary alpha=1.0 method=chi2 k=5 max_n=2 min_df=2",
         "bernoulli alpha=1.0 method=chi2 k=5 max_n=2 min_df=2",
@@ -90,8 +90,10 @@ def test_an_empty_string_clears_an_optional_setting():
 
 def test_a_store_records_only_what_was_given_and_merges_tables():
     old = {"evaluate": {"metric": "accuracy"}, "decision": {"costs": {"ham": {"spam": 10}}}}
-    given = recorded.record(load(None, ["decision.costs.spam.ham=2", "evaluate.folds=3"]))
-    config = recorded.overlaid(old, given)
+    given = recorded.explicit_settings(
+        load(None, ["decision.costs.spam.ham=2", "evaluate.folds=3"])
+    )
+    config = recorded.apply_overrides(old, given)
     assert (config.evaluate.metric, config.evaluate.folds) == ("accuracy", 3)
     assert config.decision.costs == {"ham": {"spam": 10}, "spam": {"ham": 2}}
-    assert recorded.overlaid(old, {"decision": {"costs": {}}}).decision.costs == {}
+    assert recorded.apply_overrides(old, {"decision": {"costs": {}}}).decision.costs == {}

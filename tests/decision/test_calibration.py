@@ -16,7 +16,7 @@ def test_a_planted_power_and_temperature_are_recovered(power):
     logits, length = 2 * random.normal(size=(8000, 3)), random.integers(1, 400, 8000) * 1.0
     truth = sample_labels(random, softmax(logits, axis=1))
     fitted = Calibration.fit(logits * 7 * length[:, None] ** power, length, truth)
-    assert fitted.power == power
+    assert fitted.length_power == power
     assert fitted.temperature == pytest.approx(7, rel=0.05)
 
 
@@ -42,7 +42,7 @@ def test_a_precision_target_needs_enough_documents_to_show_it():
     def threshold(size):
         return thresholds.precision_threshold(np.arange(size) * 1.0, np.ones(size, bool), 0.95)
 
-    assert threshold(58) == thresholds.NEVER
+    assert threshold(58) == thresholds.REJECT_ALL
     assert threshold(59) == 0
 
 

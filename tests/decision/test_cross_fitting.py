@@ -4,10 +4,10 @@ from scipy.special import expit
 from textclf_spark.classifiers.scores import Scores
 from textclf_spark.decision.costs import Costs
 from textclf_spark.decision.cross_fitting import (
-    PIECES,
-    WHOLE,
+    FULL_SAMPLE,
+    N_SPLITS,
     CrossFittedRules,
-    fit_without,
+    fit_excluding_split,
     sample_table,
 )
 from textclf_spark.decision.rule import DecisionPolicy
@@ -18,13 +18,13 @@ def test_a_documents_label_does_not_affect_the_rule_that_decides_it():
     margin = 4 * random.normal(size=2000)
     scores = np.column_stack([0 * margin, margin])[:, None]
     scored = Scores(scores, np.ones((2000, 1)), np.ones(2000, int))
-    truth, in_split = (random.random(2000) < expit(margin)).astype(int), identity % PIECES == 0
+    truth, in_split = (random.random(2000) < expit(margin)).astype(int), identity % N_SPLITS == 0
 
     def answers(truth):
         sample = sample_table(scored, truth, identity, identity)
         policy = DecisionPolicy(Costs([1, 1]), target_precision=0.95)
-        by_split = [fit_without(policy, sample, left_out) for left_out in range(PIECES)]
-        rules = CrossFittedRules(fit_without(policy, sample, WHOLE), by_split)
+        by_split = [fit_excluding_split(policy, sample, left_out) for left_out in range(N_SPLITS)]
+        rules = CrossFittedRules(fit_excluding_split(policy, sample, FULL_SAMPLE), by_split)
         return rules.decide_out_of_fold(scored, identity).predicted
 
     before, after = answers(truth), answers(np.where(in_split, 1 - truth, truth))

@@ -12,7 +12,7 @@ from textclf_spark import InputError, cli
 from textclf_spark.commands import lifecycle
 from textclf_spark.config.input import Input, Limits
 from textclf_spark.engine.choice import choose_engine
-from textclf_spark.formats.located import locate
+from textclf_spark.formats.input_source import locate
 
 JOBS = Path(__file__).parents[2] / "jobs"
 TABLE = locate("table:tickets", Input(), Limits(), labelled=True)

@@ -10,7 +10,7 @@ from tests.engine import tasks
 from textclf_spark import InputError
 from textclf_spark.config.input import Input, Limits
 from textclf_spark.engine import parquet
-from textclf_spark.formats.located import locate
+from textclf_spark.formats.input_source import locate
 from textclf_spark.storage.location import Location
 
 

@@ -33,8 +33,10 @@ def test_repeats_count_each_mistake_once(corpus, out):
     wrong = sum(row["label"] != row["predicted"] for row in rows(result, "predictions"))
     assert sum(result.table("confused_pairs")["count"].to_pylist()) == wrong
     textclf_spark.retrain(source, store := out(), "first", config)
-    state = log.required(Location.of(store)).state
-    assert [sum(side) for side in zip(*state.serving.errors.values(), strict=True)] == [wrong, 300]
+    state = log.require_head(Location.of(store)).state
+    assert [
+        sum(side) for side in zip(*state.current_version.error_counts.values(), strict=True)
+    ] == [wrong, 300]
 
 
 def test_a_margin_is_not_given_as_a_probability(corpus, out):

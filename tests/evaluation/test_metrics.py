@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from scipy.special import log_softmax
 from sklearn import metrics as reference
 
-from textclf_spark.decision.costs import NONE, Costs
+from textclf_spark.decision.costs import NO_LABEL, Costs
 from textclf_spark.evaluation.metric_counts import TALLIES, Outcomes, Tally
 from textclf_spark.evaluation.metrics import BY_CLASS, OVERALL, MetricInputs
 
@@ -58,7 +58,7 @@ def test_each_average_of_f1_has_its_own_name():
 
 
 def test_a_rejection_lowers_recall_and_not_precision():
-    sums = of_confusion({(0, 0): 6, (0, NONE): 2, (1, 1): 2})
+    sums = of_confusion({(0, 0): 6, (0, NO_LABEL): 2, (1, 1): 2})
     assert OVERALL["micro_precision"].of(sums) == 1
     assert OVERALL["micro_recall"].of(sums) == 0.8
 

@@ -12,7 +12,7 @@ def terms():
     """A function that counts each document's terms, with an analyser saved and loaded again."""
 
     def terms(*columns, input=None, **features):
-        original = settings.analyser(Config(input=input or {}, features=features))
+        original = settings.build_analyser(Config(input=input or {}, features=features))
         analyser = Analyser.from_json(json.loads(json.dumps(original.to_json())))
         assert analyser == original
         names, counts = analyser.analyse([pa.array(column, pa.string()) for column in columns])

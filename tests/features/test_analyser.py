@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from tests.features.reference_tokenizers import ngrams
 from textclf_spark.errors import InputError
 from textclf_spark.features import analyser as analyser_module
-from textclf_spark.features.analyser import Analyser, batches, ngram_length
+from textclf_spark.features.analyser import Analyser, ngram_length, split_batches
 from textclf_spark.features.tokenizers import TOKENIZERS
 
 AWKWARD = (
@@ -134,14 +134,14 @@ def test_bad_settings_are_named(settings, named):
 def test_batches_are_cut_by_the_bytes_of_all_columns():
     megabytes = [1, 2, 2, 9, 0, 1]
     column = pa.chunked_array([["x" * (size << 20)] for size in megabytes])
-    cut = list(batches([column, column]))
+    cut = list(split_batches([column, column]))
     assert [len(left) for left, _ in cut] == [2, 1, 1, 2]
     assert pa.chunked_array([right for _, right in cut]).to_pylist() == column.to_pylist()
 
 
 @pytest.mark.parametrize(("rows", "sizes"), [(0, []), (1, [1]), (60_001, [30_000, 30_000, 1])])
 def test_batches_are_cut_by_rows(rows, sizes):
-    assert [len(column) for (column,) in batches([pa.nulls(rows, pa.string())])] == sizes
+    assert [len(column) for (column,) in split_batches([pa.nulls(rows, pa.string())])] == sizes
 
 
 def test_ngram_length_counts_words():

@@ -73,9 +73,7 @@ def test_the_sample_is_bounded_and_ignores_the_order_of_rows(corpus, out, sample
 
 
 @pytest.mark.parametrize("repeats", [1, 2])
-def test_each_fold_and_the_saved_model_use_their_own_topics_only(
-    corpus, out, monkeypatch, repeats
-):
+def test_each_fold_and_the_saved_model_use_their_own_topics_only(corpus, out, monkeypatch, repeats):
     used, columns = {}, SelectedTerms.columns
 
     def recording(self, fold, selection):

@@ -1,7 +1,7 @@
 import pytest
 
 from textclf_spark.config.input import Input, Limits
-from textclf_spark.formats.located import locate
+from textclf_spark.formats.input_source import locate
 from textclf_spark.formats.tasks import plan_tasks, read_task
 
 
@@ -13,7 +13,11 @@ def tables():
         limits = Limits(document_mb=document_mb)
         located = locate(source, Input(**settings), limits, labelled=labelled)
         tasks = plan_tasks(located.files)
-        return [table for task in tasks for table in read_task(task, located.options, located.kept)]
+        return [
+            table
+            for task in tasks
+            for table in read_task(task, located.options, located.passthrough_types)
+        ]
 
     return tables
 

@@ -6,7 +6,7 @@ import pytest
 from textclf_spark.config.input import Input, Limits
 from textclf_spark.errors import InputError
 from textclf_spark.formats.files import File
-from textclf_spark.formats.located import locate
+from textclf_spark.formats.input_source import locate
 from textclf_spark.formats.tasks import plan_tasks, read_task
 from textclf_spark.storage.location import Location
 

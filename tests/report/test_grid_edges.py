@@ -136,7 +136,7 @@ def test_several_edges_share_one_line(advise):
 def test_every_numeric_axis_of_the_settings_is_covered(advise):
     numeric = [
         name
-        for name, field in settings.fields().items()
+        for name, field in settings.all_settings().items()
         if re.match(r"model\.|select\.|features\.(max_n|m.._df)", name)
         and type(field.default[0]) in (int, float)
     ]

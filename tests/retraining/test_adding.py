@@ -72,9 +72,9 @@ def test_every_candidate_of_a_mixed_grid_can_be_kept():
     select = {"method": ["chi2", "forward"], "k": [5, 100], "shortlist": [10, 200]}
     model = {"kind": ["vader", "complement"], "alpha": 1, "weight_norm": [True, False]}
     config = Config(select=select, model=model, features={"drop": ["a", "b"]})
-    for candidate in settings.grid(config):
-        narrowed = recorded.pinned(config, candidate.params)
-        assert settings.grid(narrowed) == [candidate]
+    for candidate in settings.expand_grid(config):
+        narrowed = recorded.narrow_to_candidate(config, candidate.params)
+        assert settings.expand_grid(narrowed) == [candidate]
         assert narrowed.features.drop == ("a", "b")
 
 

@@ -16,7 +16,7 @@ from tests.retraining.batches import week, weights
 from tests.samples import plain, rows
 from textclf_spark import InputError, history
 from textclf_spark.cli import main
-from textclf_spark.storage.store.log import Overtaken
+from textclf_spark.storage.store.log import CommitConflict
 
 CONFIG = plain(evaluate={"folds": 2})
 SETTINGS = [
@@ -117,7 +117,7 @@ def test_a_run_that_is_overtaken_stops_and_can_follow(batches, trained, store, s
     alone, both = (trained([week(n, 30) for n in own], CONFIG) for own in ([0, 2], [0, 1, 2]))
     rival = partial(textclf_spark.retrain, batches[2], place, "2")
     for number in copies(store):
-        with pytest.MonkeyPatch.context() as patch, suppress(Overtaken):
+        with pytest.MonkeyPatch.context() as patch, suppress(CommitConflict):
             reached = faults.before_write(patch, number, rival)
             textclf_spark.retrain(batches[1], place, "1")
             if not reached:
@@ -137,7 +137,7 @@ def test_changes_from_many_threads_stand_exactly_if_they_say_so(batches, store):
     before = weights(store)
 
     def stood(_):
-        with suppress(Overtaken):
+        with suppress(CommitConflict):
             return bool(textclf_spark.prune(store))
         return False
 

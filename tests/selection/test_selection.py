@@ -288,7 +288,7 @@ def test_every_way_to_select_works_with_several_labels(chosen):
 
 def test_names_show_only_the_axes_that_have_a_say():
     select = {"method": ["df", "forward"], "k": [5, 400, 900], "filter": "ig", "per_class": False}
-    names = [c.name.split("method=")[1] for c in settings.grid(Config(**ONE, select=select))]
+    names = [c.name.split("method=")[1] for c in settings.expand_grid(Config(**ONE, select=select))]
     assert [name.replace(" max_n=2 min_df=2", "") for name in names] == [
         *("df k=5", "df k=400", "df k=900"),
         *("forward k=5 filter=ig", "forward k=all filter=ig"),

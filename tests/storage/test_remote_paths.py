@@ -76,7 +76,7 @@ def test_spark_and_pyarrow_mean_the_same_place(opened, given, spark, client, pat
 def test_a_place_holds_only_what_is_under_it():
     run = Location.of("s3a://box/run")
     others = ["s3a://box/run/model", "s3a://box/run2", "s3a://other/run", "gs://box/run"]
-    assert [run.holds(Location.of(other)) for other in others] == [True, False, False, False]
+    assert [run.contains(Location.of(other)) for other in others] == [True, False, False, False]
 
 
 def test_a_scheme_that_pyarrow_lacks_is_refused_by_name():

@@ -18,17 +18,17 @@ from textclf_spark.classifiers.vader import Vader
 from textclf_spark.core.arrays import Bools, Floats
 
 
-class Reader(Protocol):
+class RuleBasedClassifier(Protocol):
     """A classifier that needs no training, and works on raw text rather than on term counts."""
 
     @property
     def name(self) -> str:
         """An identifier. Classifiers with the same name give the same outputs."""
 
-    def check(self, classes: Sequence[str]) -> None:
+    def check_classes(self, classes: Sequence[str]) -> None:
         """Raise InputError if its labels do not fit these classes."""
 
-    def read(self, texts: Sequence[pa.Array], columns: Mapping[str, pa.Array]) -> Any:
+    def apply(self, texts: Sequence[pa.Array], columns: Mapping[str, pa.Array]) -> Any:
         """Return one number per document, from its text columns and its other columns by name."""
 
     def scores(self, outputs: Any, classes: Sequence[str], /) -> tuple[Floats, Bools]:
@@ -45,9 +45,11 @@ class Kind:
     scorer: type[Any] = Linear  # The class that `fit` returns.
     from_counts: Callable[..., Linear] | None = None
     """Fits on term sums (terms, classes) and documents per class, if the weighting is additive."""
-    streamed: Callable[..., list[Floats]] | None = None
+    streaming: Callable[..., list[Floats]] | None = None
     """Scores held-out documents directly from a TrainingSet, for several candidates at once."""
-    reader: Callable[..., Reader] | None = None  # Builds a classifier that needs no training.
+    rule_based: Callable[..., RuleBasedClassifier] | None = (
+        None  # Builds a classifier that needs no training.
+    )
     posterior: bool = True  # Whether the softmax of its scores estimates a probability.
     multilabel: bool = True  # Whether it supports several labels per document.
     one_task: bool = False  # Whether `fit` needs the whole matrix in one task.
@@ -71,17 +73,17 @@ KINDS: dict[str, Kind] = {
     "nbsvm": _margin_based(("alpha", "c", "interpolation"), linear_solvers.fit_nbsvm),
     "llsf": _margin_based(("weighting", "c"), linear_solvers.fit_llsf),
     "knn": Kind(
-        ("weighting", "neighbours"), fit_knn, Neighbours, streamed=score_streaming, one_task=True
+        ("weighting", "neighbours"), fit_knn, Neighbours, streaming=score_streaming, one_task=True
     ),
     "tree": _sklearn(("weighting", "max_depth"), fit_tree, Tree, one_task=True),
     "rbf_svm": _margin_based(
         ("weighting", "c", "gamma"), fit_rbf_svm, RbfSvm, one_task=True, pairwise=True
     ),
     "mixture": Kind(("weighting", "alpha", "components"), fit_mixture, Mixture, multilabel=False),
-    "rules": Kind(("rules",), reader=lambda rules: rules, posterior=False, multilabel=False),
+    "rules": Kind(("rules",), rule_based=lambda rules: rules, posterior=False, multilabel=False),
     "vader": Kind(
         ("positive", "negative", "neutral"),
-        reader=Vader,
+        rule_based=Vader,
         posterior=False,
         multilabel=False,
         needs=("vaderSentiment", "vader"),

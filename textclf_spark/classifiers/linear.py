@@ -20,7 +20,7 @@ class Linear:
     """Scores x @ (weights + weight_offset) + bias. The offset lets smoothed weights stay sparse."""
 
     weights: Annotated[Any, Stored("weights")]  # (terms, classes), sparse or dense
-    slope: Annotated[Floats, Stored("slope")]  # (classes,)
+    weight_offset: Annotated[Floats, Stored("slope")]  # (classes,)
     bias: Annotated[Floats, Stored("bias")]  # (classes,)
     empty_scores: Annotated[Floats, Stored("no_evidence")]  # For a document with no known term.
 
@@ -28,17 +28,19 @@ class Linear:
     def dense(cls, weights: NDArray[Any], bias: Floats) -> Linear:
         return Linear(weights, np.zeros(len(bias)), bias, bias)
 
-    def rows(self, terms: Ints | slice) -> Floats:
+    def term_weights(self, terms: Ints | slice) -> Floats:
         """Return some terms' dense weights (terms, classes), with the offset added."""
         weights = self.weights[terms]
-        return np.asarray((weights.toarray() if sparse.issparse(weights) else weights) + self.slope)
+        return np.asarray(
+            (weights.toarray() if sparse.issparse(weights) else weights) + self.weight_offset
+        )
 
     def scores(self, x: sparse.csr_array, length: Floats) -> Floats:
         """Return scores (documents, classes), from x (documents, terms) and its row sums."""
         return self._add_offsets(self._product(x), length)
 
     @staticmethod
-    def together(scorers: Sequence[Linear], x: sparse.csr_array, length: Floats) -> list[Floats]:
+    def score_many(scorers: Sequence[Linear], x: sparse.csr_array, length: Floats) -> list[Floats]:
         """Return each scorer's `scores`. With few classes, one product for all is much faster."""
         if len(scorers) == 1 or any(scorer._dense_part[1] is not None for scorer in scorers):
             return [scorer.scores(x, length) for scorer in scorers]
@@ -76,6 +78,6 @@ class Linear:
         return x_common @ dense + (x_rare @ self.weights).toarray()
 
     def _add_offsets(self, scores: Floats, length: Floats) -> Floats:
-        scores += np.outer(length, self.slope) + self.bias
+        scores += np.outer(length, self.weight_offset) + self.bias
         scores[length == 0] = self.empty_scores
         return scores

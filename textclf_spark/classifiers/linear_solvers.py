@@ -140,7 +140,9 @@ def _solve_lbfgs(data: TrainingSet, loss: _Loss, c: float, scales: Floats | None
 
     def objective(params: Floats) -> tuple[float, Floats]:
         weights, bias = params.reshape(shape)[:-1], params.reshape(shape)[-1]
-        sums = data.total(partial(_batch_loss, loss, targets), Linear.dense(weights * scale, bias))
+        sums = data.aggregate(
+            partial(_batch_loss, loss, targets), Linear.dense(weights * scale, bias)
+        )
         penalised = np.append(weights, loss.bias_penalty * bias)
         gradient = np.append(sums.by_term * scale, sums.totals[1:])
         return c * sums.totals[0] + penalised @ penalised / 2, c * gradient + penalised

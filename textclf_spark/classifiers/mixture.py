@@ -33,16 +33,16 @@ class Mixture(Linear):
 
 def fit_mixture(data: TrainingSet, alpha: float, components: int) -> Mixture:
     e_step = partial(_e_step, components, data.seed)
-    sums, log_likelihood = data.total(e_step), -np.inf
+    sums, log_likelihood = data.aggregate(e_step), -np.inf
     for _ in range(data.max_iter):
         nb = multinomial(sparse.csr_array(sums.by_term), sums.totals[1:], alpha)  # The M step.
-        sums = data.total(e_step, nb)
+        sums = data.aggregate(e_step, nb)
         previous, log_likelihood = log_likelihood, sums.totals[0]
         if log_likelihood - previous <= _TOLERANCE * abs(log_likelihood):
             break
     else:
         data.converged = False
-    return Mixture(nb.weights, nb.slope, nb.bias, nb.empty_scores, np.array([components]))
+    return Mixture(nb.weights, nb.weight_offset, nb.bias, nb.empty_scores, np.array([components]))
 
 
 def _e_step(components: int, seed: int, model: Linear | None, batch: TrainingBatch) -> StepSums:

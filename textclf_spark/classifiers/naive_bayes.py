@@ -66,6 +66,8 @@ def fit_from_matrix(fit: Callable[..., Linear], data: TrainingSet, **params: Any
     for inside, docs in zip(sums.toarray().T, data.docs, strict=True):
         no_yes = sparse.csr_array(np.column_stack([np.maximum(term_totals - inside, 0), inside]))
         nb = fit(no_yes, np.array([data.size - docs, docs]), **params)
-        log_odds.append(np.vstack([nb.rows(slice(None)), nb.bias, nb.empty_scores]) @ [-1, 1])
+        log_odds.append(
+            np.vstack([nb.term_weights(slice(None)), nb.bias, nb.empty_scores]) @ [-1, 1]
+        )
     stacked = np.column_stack(log_odds)
     return Linear(stacked[:-2], np.zeros(len(log_odds)), stacked[-2], stacked[-1])

@@ -16,10 +16,10 @@ from textclf_spark.core.stored import Stored, from_stored, to_stored
 from textclf_spark.errors import InputError, listed
 from textclf_spark.features.analyser import Analyser, ngram_length
 from textclf_spark.features.vocabulary import Vocabulary
-from textclf_spark.features.words import spaced
+from textclf_spark.features.words import join_tokens
 
 NO_RULE = -1
-DEFAULT = "(default)"  # Reported in place of a rule's name when none fired.
+DEFAULT_RULE_NAME = "(default)"  # Reported in place of a rule's name when none fired.
 
 
 @dataclass(frozen=True)
@@ -51,14 +51,14 @@ class RuleSet:
         """Each rule's label, then the default, so that the index NO_RULE selects the default."""
         return [*(rule.label for rule in self.rules), self.default]
 
-    def check(self, classes: Sequence[str]) -> None:
+    def check_classes(self, classes: Sequence[str]) -> None:
         if unknown := {label for label in self.labels if label} - set(classes):
             raise InputError(
                 f"{self.name} gives the label {listed(sorted(unknown))}, which no training "
                 f"document has. The classes are {listed(classes)}."
             )
 
-    def read(self, texts: Sequence[pa.Array], columns: Mapping[str, pa.Array]) -> Ints:
+    def apply(self, texts: Sequence[pa.Array], columns: Mapping[str, pa.Array]) -> Ints:
         """Return the index of the rule that fires on each document, or NO_RULE."""
         fired, word_counts = np.full(len(texts[0]), NO_RULE), self._count_words(texts)
         if any(rule.pattern for rule in self.rules):
@@ -107,12 +107,12 @@ class RuleSet:
         return cls(saved["name"], rules, saved["default"])
 
 
-def as_terms(phrases: Sequence[str]) -> list[str]:
+def phrases_to_terms(phrases: Sequence[str]) -> list[str]:
     """Return each phrase as the `words` tokenizer spells it."""
-    return list(spaced(Analyser().words(pa.array(phrases, pa.large_string()))).to_pylist())
+    return list(join_tokens(Analyser().tokenize(pa.array(phrases, pa.large_string()))).to_pylist())
 
 
-def any_of(values: Sequence[str]) -> str:
+def exact_match_pattern(values: Sequence[str]) -> str:
     """Return a pattern that matches exactly these values, ignoring surrounding whitespace."""
     escaped = (re.sub(r"([!-/:-@\[-^`{-~])", r"\\\1", value.strip()) for value in values)
     return rf"^\s*(?:{'|'.join(escaped)})\s*$"

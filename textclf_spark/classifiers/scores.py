@@ -11,10 +11,10 @@ class Scores:
 
     scores: Floats  # (documents, problems, answers). Their softmax is the raw probability.
     length: Floats  # (documents, problems): the sum of a document's values for the selected terms.
-    known: Ints  # (documents,): distinct selected terms, in the problem that has the most.
+    known_terms: Ints  # (documents,): distinct selected terms, in the problem that has the most.
 
     def take(self, rows: Bools | Ints) -> "Scores":
-        return Scores(self.scores[rows], self.length[rows], self.known[rows])
+        return Scores(self.scores[rows], self.length[rows], self.known_terms[rows])
 
     @property
     def log_posterior(self) -> Floats:

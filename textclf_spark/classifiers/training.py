@@ -72,7 +72,7 @@ class TrainingSet:
         y = np.concatenate([batch.y for batch in batches])
         return TrainingBatch(x[order], y[order], keys[order])
 
-    def total(self, step: Step, state: Any = None) -> StepSums:
+    def aggregate(self, step: Step, state: Any = None) -> StepSums:
         """Sum `step(state, batch)` over the batches. `state` is None or a `Scorer`."""
         if self.across_cluster:
             return self.across_cluster(step, state)
@@ -80,7 +80,7 @@ class TrainingSet:
 
     def class_sums(self) -> tuple[sparse.csr_array, Floats]:
         """Return the terms' summed values by class (terms, classes), and overall (terms,)."""
-        sums = self.total(_class_sums)
+        sums = self.aggregate(_class_sums)
         return sparse.csr_array(sums.by_term), sums.totals
 
 

@@ -36,12 +36,12 @@ class Vader:
             )
         return index
 
-    def check(self, classes: Sequence[str]) -> None:
+    def check_classes(self, classes: Sequence[str]) -> None:
         indices = [self._class_index(role, classes) for role in ("negative", "positive", "neutral")]
         if len(set(indices)) < len(indices):
             raise InputError("model.positive, model.negative and model.neutral must differ.")
 
-    def read(self, texts: Sequence[pa.Array], columns: Mapping[str, pa.Array]) -> Floats:
+    def apply(self, texts: Sequence[pa.Array], columns: Mapping[str, pa.Array]) -> Floats:
         """Return each document's compound score, from -1 to 1."""
         rows = zip(*(text.to_pylist() for text in texts), strict=True)
         documents = ["\n".join(filter(None, row)) for row in rows]

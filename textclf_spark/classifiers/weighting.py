@@ -31,7 +31,7 @@ class Weighting:
     unit_length: bool = False
 
     @property
-    def adds(self) -> bool:
+    def is_additive(self) -> bool:
         """Whether its values sum to tf or df over documents, so that counts suffice to fit."""
         return self in (WEIGHTINGS["binary"], WEIGHTINGS["count"])
 

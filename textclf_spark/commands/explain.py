@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from textclf_spark.core.text import clipped, columns, counted, printable
+from textclf_spark.core.text import align_columns, pluralise, printable, truncate
 from textclf_spark.engine.choice import requested_engine
 from textclf_spark.errors import InputError, listed
 from textclf_spark.model import saving
@@ -53,7 +53,7 @@ def _reasons(found: Explanation, has_terms: bool) -> Iterator[str]:
         return
     rows = [
         [
-            clipped(term, 40),
+            truncate(term, 40),
             count,
             f"{effect:+.4f}",
             found.label if effect > 0 else rival if effect < 0 else "-",
@@ -61,10 +61,10 @@ def _reasons(found: Explanation, has_terms: bool) -> Iterator[str]:
         for term, count, effect in zip(*found.terms[:_SHOWN].to_pydict().values(), strict=True)
     ]
     if rest := found.terms["contribution"][_SHOWN:].to_pylist():
-        rows.append([f"({counted(len(rest), 'more term')})", "", f"{sum(rest):+.4f}", ""])
+        rows.append([f"({pluralise(len(rest), 'more term')})", "", f"{sum(rest):+.4f}", ""])
     if found.base is not None:
         rows.append(["(before any term)", "", f"{found.base:+.4f}", ""])
     yield ""
-    yield from columns([["term", "count", "contribution", "favours"], *rows])
+    yield from align_columns([["term", "count", "contribution", "favours"], *rows])
     if found.base is None:
         yield "Each contribution is the lead that is lost without that term. They do not add up."

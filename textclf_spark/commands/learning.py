@@ -98,7 +98,7 @@ def train(
 
 def _prepare_classification(started: Run) -> LearningTask:
     """Warn of settings that have no effect, count the labels, and require two classes."""
-    if unused := settings.idle(started.config):
+    if unused := settings.unused_settings(started.config):
         started.context.log.warn(
             f"No candidate uses {', '.join(unused)}. Check model.kind, model.weighting and "
             "select.method."

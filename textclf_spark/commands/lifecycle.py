@@ -12,7 +12,7 @@ from textclf_spark.context import RunContext, RunLog
 from textclf_spark.corpus.documents import Corpus, read_corpus
 from textclf_spark.engine.choice import choose_engine, start_engine
 from textclf_spark.features.analyser import Analyser
-from textclf_spark.formats.located import InputSource, locate
+from textclf_spark.formats.input_source import InputSource, locate
 from textclf_spark.storage.location import Location, PathLike
 from textclf_spark.storage.run_folder import RunFolder
 
@@ -42,11 +42,11 @@ def start_run(
     model: tuple[Location, Analyser] | None = None,
 ) -> Iterator[Run]:
     """Read `source`: labelled, or as `model` reads it. A failure leaves `out` as it was."""
-    model_folder, analyser = model or (None, settings.analyser(config))
+    model_folder, analyser = model or (None, settings.build_analyser(config))
     others = analyser.other_columns
     located = locate(source, config.input, config.limits, labelled=not model, others=others)
     engine = choose_engine(engine, located)
-    folder = RunFolder(Location.of(out), overwrite, located.places, model_folder)
+    folder = RunFolder(Location.of(out), overwrite, located.locations, model_folder)
     try:
         with open_context(engine, located, folder.scratch, folder.results) as context:
 

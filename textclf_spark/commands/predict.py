@@ -13,7 +13,7 @@ from textclf_spark.corpus import label_counts
 from textclf_spark.corpus.documents import Corpus
 from textclf_spark.engine.choice import requested_engine
 from textclf_spark.errors import InputError
-from textclf_spark.formats.located import locate
+from textclf_spark.formats.input_source import locate
 from textclf_spark.model import saving
 from textclf_spark.model.predictor import Predictor
 from textclf_spark.prediction.steps import predict_rows

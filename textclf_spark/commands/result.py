@@ -21,8 +21,8 @@ class Result:
     """A run's folder, or a store's current version. Commands return one. It needs no JVM."""
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
-        self._folder = run_folder.serving(Location.of(path))
-        if (manifest := run_folder.manifest(self._folder)) is None:
+        self._folder = run_folder.resolve_store(Location.of(path))
+        if (manifest := run_folder.read_manifest(self._folder)) is None:
             raise InputError(f"{self._folder} holds no finished run: it has no manifest.json.")
         self.manifest: dict[str, Any] = manifest
         self.path = str(self._folder)

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from textclf_spark.auditing.duplicates.passes import group_near_duplicates
 from textclf_spark.commands.manifest import DocumentCounts, StepResults
 from textclf_spark.config import Config, settings
-from textclf_spark.config.policy import policy
+from textclf_spark.config.policy import build_policy
 from textclf_spark.context import RunContext
 from textclf_spark.corpus.documents import Corpus
 from textclf_spark.corpus.fold_plan import FoldPlan
@@ -21,7 +21,7 @@ from textclf_spark.corpus.steps import (
 )
 from textclf_spark.counting.analysis import analyse_all
 from textclf_spark.counting.term_counting import CountedCorpus, count_terms
-from textclf_spark.decision.calibration import LEAST_DOCUMENTS
+from textclf_spark.decision.calibration import MIN_CALIBRATION_DOCS
 from textclf_spark.decision.rule import DecisionPolicy, DecisionRule
 from textclf_spark.engine.dataset import Checkpoint
 from textclf_spark.evaluation.fit_scheduling import FitScheduler, check_candidate
@@ -67,9 +67,9 @@ def prepare_task(
         with context.step("group", "Grouping near-duplicates"):
             corpus = group_near_duplicates(corpus, config.audit.similarity)
     if corpus.multilabel:
-        config = settings.for_multilabel(config)
+        config = settings.with_multilabel_defaults(config)
     counts = count_labels(context, corpus, config)
-    return LearningTask(corpus, counts, config, analyser, settings.grid(config))
+    return LearningTask(corpus, counts, config, analyser, settings.expand_grid(config))
 
 
 def cross_validate(
@@ -155,7 +155,7 @@ def _select(context: RunContext, task: LearningTask, counted: CountedCorpus) -> 
 
 def _needs_folds(task: LearningTask) -> bool:
     decision, counts = task.config.decision, task.label_counts
-    calibrates = decision.calibrate and counts.training_size >= LEAST_DOCUMENTS
+    calibrates = decision.calibrate and counts.training_size >= MIN_CALIBRATION_DOCS
     useful = counts.multilabel or calibrates
     return decision.target_precision is not None or (useful and can_make_folds(counts, task.config))
 
@@ -163,7 +163,7 @@ def _needs_folds(task: LearningTask) -> bool:
 def _check_plan(task: LearningTask, plan: FoldPlan) -> DecisionPolicy:
     """Refuse settings that do not fit the classes, and return the [decision] section's policy."""
     require_two_classes_after_holdout(plan)
-    decision_policy = policy(task.config, plan)
+    decision_policy = build_policy(task.config, plan)
     for candidate in task.grid:
         check_candidate(candidate, plan, task.config)
     return decision_policy

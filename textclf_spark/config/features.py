@@ -97,7 +97,7 @@ def make_analyser(features: Features, source: Input, others: Sequence[str]) -> A
         "categorical": tuple(dict.fromkeys([*features.categorical, *sender])),
         "time": source.time if features.time is None and features.signals else features.time,
     }
-    families = tuple(filter(None, (family.of(settings) for family in FAMILIES.values())))
+    families = tuple(filter(None, (family.from_settings(settings) for family in FAMILIES.values())))
     columns = [name for family in families for name in family.columns]
     for message in _find_conflicts(features, source, bool(families), columns):
         raise InputError(message)

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any, get_origin
 
 from textclf_spark.config.base import parse_toml, read_toml
-from textclf_spark.config.settings import Config, describe_unknown, fields
+from textclf_spark.config.settings import Config, all_settings, describe_unknown
 from textclf_spark.errors import InputError, listed
 from textclf_spark.storage.location import Location
 
@@ -34,16 +34,16 @@ def _parse_assignment(assignment: str) -> tuple[list[str], Any]:
         raise InputError(f"--set takes section.key=VALUE, not {listed([assignment])}.")
     path = _split_outside_quotes(key, ".")
     name = ".".join(path[:2])
-    if name not in fields():
+    if name not in all_settings():
         raise InputError(describe_unknown(name))
     # A separator can be a space or a tab.
     text = text.strip() or text
-    if text.startswith("{") and "dict" in str(fields()[name].annotation):
+    if text.startswith("{") and "dict" in str(all_settings()[name].annotation):
         try:
             return path, parse_toml(f"value = {text}")["value"]
         except ValueError as error:
             raise InputError(f"{name} = {text} is not a valid TOML table: {error}") from error
-    if get_origin(fields()[name].annotation) is tuple and text[:1] + text[-1:] == "[]":
+    if get_origin(all_settings()[name].annotation) is tuple and text[:1] + text[-1:] == "[]":
         return path, _split_outside_quotes(text[1:-1], ",")
     return path, _unquote(text)
 

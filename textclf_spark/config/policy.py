@@ -7,14 +7,14 @@ import numpy as np
 from textclf_spark.config.sections import Decision
 from textclf_spark.config.settings import Config
 from textclf_spark.core.arrays import Floats
-from textclf_spark.core.values import tidy
+from textclf_spark.core.values import clean_label
 from textclf_spark.corpus.fold_plan import FoldPlan
 from textclf_spark.decision.costs import Costs
 from textclf_spark.decision.rule import DecisionPolicy
 from textclf_spark.errors import InputError, listed
 
 
-def policy(config: Config, plan: FoldPlan) -> DecisionPolicy:
+def build_policy(config: Config, plan: FoldPlan) -> DecisionPolicy:
     """Resolve the labels in [decision] to class indices, refusing any that training lacks."""
     decision, multilabel = config.decision, plan.layout.multilabel
     changed = [name for name, value in decision if value != getattr(Decision(), name)]
@@ -26,7 +26,7 @@ def policy(config: Config, plan: FoldPlan) -> DecisionPolicy:
     class_shares = plan.layout.class_sizes(plan.final.train) / plan.size
 
     def class_index(setting: str, label: str) -> int:
-        if (tidied := tidy(label) or "") not in plan.classes:
+        if (tidied := clean_label(label) or "") not in plan.classes:
             raise InputError(
                 f"decision.{setting} names {listed([label])}, which no training document has. "
                 f"The classes are {listed(plan.classes)}."

@@ -3,18 +3,18 @@
 from collections.abc import Mapping
 from typing import Any
 
-from textclf_spark.config.settings import Config, grid
+from textclf_spark.config.settings import Config, expand_grid
 
 # [model] comes first, since model.kind decides which other axes apply.
 _GRID_SECTIONS = ("model", "features", "select")
 
 
-def record(config: Config) -> dict[str, Any]:
+def explicit_settings(config: Config) -> dict[str, Any]:
     """Return only what the user set, since some defaults depend on what was set."""
     return config.model_dump(mode="json", exclude_unset=True)
 
 
-def overlaid(recorded: Mapping[str, Any], overrides: Mapping[str, Any]) -> Config:
+def apply_overrides(recorded: Mapping[str, Any], overrides: Mapping[str, Any]) -> Config:
     """Return the recorded settings with `overrides` merged in."""
     merged = {name: _merge(recorded.get(name), new) for name, new in overrides.items() if new}
     return Config(**{**recorded, **merged})
@@ -27,14 +27,16 @@ def _merge(old: Any, new: Any) -> Any:
     return {**old, **{key: _merge(old.get(key), value) for key, value in new.items()}}
 
 
-def pinned(config: Config, params: Mapping[str, Any]) -> Config:
+def narrow_to_candidate(config: Config, params: Mapping[str, Any]) -> Config:
     """Narrow each axis to its value in a candidate's `params`, if the axis still has that value."""
-    axes = {axis for candidate in grid(config) for axis in candidate.params}
+    axes = {axis for candidate in expand_grid(config) for axis in candidate.params}
     for section in _GRID_SECTIONS:
         for axis, values in getattr(config, section):
             if axis in axes and len(values) > 1:
                 narrowed = [_with_axis_value(config, section, axis, value) for value in values]
-                exact = [c for c in narrowed if params in (point.params for point in grid(c))]
+                exact = [
+                    c for c in narrowed if params in (point.params for point in expand_grid(c))
+                ]
                 matching = exact or [c for c in narrowed if _agrees_on_axis(c, axis, params)]
                 config = matching[0] if matching else config
     return config
@@ -47,10 +49,10 @@ def _with_axis_value(config: Config, section: str, axis: str, value: object) -> 
 
 def _agrees_on_axis(config: Config, axis: str, params: Mapping[str, Any]) -> bool:
     """Compare one axis with `params`, which omits an axis that is unused or at its default."""
-    return all(candidate.params.get(axis) == params.get(axis) for candidate in grid(config))
+    return all(candidate.params.get(axis) == params.get(axis) for candidate in expand_grid(config))
 
 
-def differences(old: Config, new: Config) -> list[str]:
+def changed_settings(old: Config, new: Config) -> list[str]:
     """Return the names of the settings that affect the model and differ between the two."""
     names = [
         f"{section}.{name}"

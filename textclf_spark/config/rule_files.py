@@ -10,7 +10,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, PositiveInt, Valida
 
 from textclf_spark.classifiers import rules
 from textclf_spark.config.base import OneOrMany, Section, read_toml
-from textclf_spark.core.values import tidy, written
+from textclf_spark.core.values import clean_label, to_text
 from textclf_spark.errors import InputError, listed, nearest
 from textclf_spark.storage.location import Location
 
@@ -22,7 +22,7 @@ _LIST_SEPARATOR = re.compile(r"[,;，、](?!\d)")
 
 def _as_text(value: Any) -> Any:
     """Spell a TOML value as the input readers would spell a cell that holds it."""
-    value = written(value) if isinstance(value, bool | int | float) else value
+    value = to_text(value) if isinstance(value, bool | int | float) else value
     return unicodedata.normalize("NFC", value) if isinstance(value, str) else value
 
 
@@ -38,7 +38,7 @@ def _check_pattern(pattern: str) -> str:
 
 def _phrases_to_terms(phrases: tuple[str, ...]) -> tuple[str, ...]:
     """Tokenise phrases into terms, refusing any that would not match as it is written."""
-    terms = rules.as_terms(phrases) if phrases else []
+    terms = rules.phrases_to_terms(phrases) if phrases else []
     for phrase, term in zip(phrases, terms, strict=True):
         if not term or term.count(" ") >= _MAX_WORDS:
             raise ValueError(
@@ -60,12 +60,16 @@ def _phrases_to_terms(phrases: tuple[str, ...]) -> tuple[str, ...]:
 def _condition_to_pattern(value: Any) -> Any:
     """Return a string as a pattern. Any other value, or list of values, must match exactly."""
     values = value if isinstance(value, list) else [value]
-    pattern = value if isinstance(value, str) else rules.any_of([str(_as_text(v)) for v in values])
+    pattern = (
+        value
+        if isinstance(value, str)
+        else rules.exact_match_pattern([str(_as_text(v)) for v in values])
+    )
     return _as_text(pattern)
 
 
 Text = Annotated[str, BeforeValidator(_as_text), Field(min_length=1)]
-Label = Annotated[Text, AfterValidator(lambda text: tidy(text) or "")]
+Label = Annotated[Text, AfterValidator(lambda text: clean_label(text) or "")]
 Pattern = Annotated[Text, AfterValidator(_check_pattern)]
 Condition = Annotated[Pattern, BeforeValidator(_condition_to_pattern)]
 

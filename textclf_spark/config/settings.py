@@ -50,7 +50,7 @@ class Config(Section):
             object.__setattr__(self, "evaluate", by_cost)
 
 
-def fields() -> dict[str, FieldInfo]:
+def all_settings() -> dict[str, FieldInfo]:
     """Return every setting's field, by its dotted name."""
     return {
         f"{section}.{name}": field
@@ -59,7 +59,7 @@ def fields() -> dict[str, FieldInfo]:
     }
 
 
-def grid(config: Config) -> list[Candidate]:
+def expand_grid(config: Config) -> list[Candidate]:
     """List the candidates, stopping at one over the limit so that a vast grid fails quickly."""
     axes = dict(config.features) | dict(config.select) | dict(config.model)
     paths = filter(None, [*config.model.rules, *config.model.overrides])
@@ -67,9 +67,9 @@ def grid(config: Config) -> list[Candidate]:
     return list(itertools.islice(candidates(axes, rule_sets), config.limits.candidates + 1))
 
 
-def idle(config: Config) -> list[str]:
+def unused_settings(config: Config) -> list[str]:
     """Return the settings that differ from their defaults, but that no candidate uses."""
-    used = {axis for candidate in grid(config) for axis in candidate.params}
+    used = {axis for candidate in expand_grid(config) for axis in candidate.params}
     return [
         f"{section}.{name}"
         for section, values in (("select", config.select), ("model", config.model))
@@ -78,7 +78,7 @@ def idle(config: Config) -> list[str]:
     ]
 
 
-def analyser(config: Config) -> Analyser:
+def build_analyser(config: Config) -> Analyser:
     """Build the analyser, after checking that the classifiers' optional packages are there."""
     for kind in config.model.kind:
         if needs := KINDS[kind].needs:
@@ -88,11 +88,11 @@ def analyser(config: Config) -> Analyser:
 
 def _rule_columns(config: Config) -> list[str]:
     """Return the columns that rules read, other than the text columns."""
-    names = (name for candidate in grid(config) for name in candidate.columns)
+    names = (name for candidate in expand_grid(config) for name in candidate.columns)
     return [name for name in names if name not in config.input.text_columns]
 
 
-def for_multilabel(config: Config) -> Config:
+def with_multilabel_defaults(config: Config) -> Config:
     """Lower the default of select.k, since a multi-label task keeps k terms per class."""
     if "k" in config.select.model_fields_set:
         return config
@@ -115,7 +115,7 @@ def _find_conflicts(config: Config) -> Iterator[str]:
         yield 'model.rules is for model.kind = "rules". Add that kind, or use model.overrides.'
     if normalise_name(config.input.label) in map(normalise_name, _rule_columns(config)):
         yield f"{listed([config.input.label])} holds the labels, so no rule may read it."
-    if len(grid(config)) > limits.candidates:
+    if len(expand_grid(config)) > limits.candidates:
         yield (
             f"The grid has over {limits.candidates:,} candidates. "
             "Shorten its lists, or raise limits.candidates."
@@ -133,13 +133,13 @@ def _find_conflicts(config: Config) -> Iterator[str]:
 def _describe_error(error: Any) -> str:
     """Reword one of pydantic's errors, naming the setting and the remedy."""
     name = ".".join(part for part in error["loc"] if isinstance(part, str))
-    if error["type"] == "extra_forbidden" and name in fields():
+    if error["type"] == "extra_forbidden" and name in all_settings():
         section, key = name.split(".")
         return f'Settings are nested: write {{"{section}": {{"{key}": ...}}}}, not "{name}".'
     if error["type"] == "extra_forbidden":
         return describe_unknown(name, is_section=isinstance(error["input"], dict))
     if error["type"] == "model_type":
-        return f"{name} is a section, not a setting. Did you mean {nearest(name, fields())}?"
+        return f"{name} is a section, not a setting. Did you mean {nearest(name, all_settings())}?"
     if error["type"] == "too_short":
         return f"{name} is an empty list. Give at least one value."
     if error["type"] == "dict_type" and name.startswith("decision.costs"):
@@ -155,5 +155,5 @@ def describe_unknown(name: str, is_section: bool = False) -> str:
     if is_section and "." not in name:
         return f"There is no section [{name}]. Did you mean [{nearest(name, Config.model_fields)}]?"
     # The right name in the wrong section is a likelier slip than a look-alike in this one.
-    same_key = [valid for valid in fields() if valid.endswith("." + name.rpartition(".")[2])]
-    return f"There is no setting {name}. Did you mean {nearest(name, same_key or fields())}?"
+    same_key = [valid for valid in all_settings() if valid.endswith("." + name.rpartition(".")[2])]
+    return f"There is no setting {name}. Did you mean {nearest(name, same_key or all_settings())}?"

@@ -45,7 +45,7 @@ def log_odds(log_p: Floats) -> Floats:
     return np.clip(log_p - log(-np.expm1(np.minimum(log_p, 0))), -1e6, 750)
 
 
-def first_best(scores: Floats) -> Ints:
+def first_argmax(scores: Floats) -> Ints:
     """Return the argmax along the last axis. Scores within 1e-10 tie, and the first one wins.
 
     Mathematically equal scores can differ in their last bits, with the order of summation.
@@ -81,31 +81,29 @@ def as_array(column: pa.Array | pa.ChunkedArray) -> pa.Array:
     return column
 
 
-def narrow(values: NDArray[Any]) -> NDArray[Any]:
+def downcast(values: NDArray[Any]) -> NDArray[Any]:
     """Cast non-negative integers to the smallest type that holds them."""
     return values.astype(np.min_scalar_type(int(values.max(initial=0))))
 
 
-def per_row(matrix: sparse.csr_array, values: NDArray[Any]) -> pa.Array:
+def csr_to_lists(matrix: sparse.csr_array, values: NDArray[Any]) -> pa.Array:
     """Group `values`, a non-negative integer per stored entry, into one Arrow list per row."""
-    return pa.ListArray.from_arrays(pa.array(matrix.indptr, pa.int32()), narrow(values))
+    return pa.ListArray.from_arrays(pa.array(matrix.indptr, pa.int32()), downcast(values))
 
 
-def from_rows(values: NDArray[Any], columns: pa.ChunkedArray, width: int) -> sparse.csr_array:
+def lists_to_csr(values: NDArray[Any], columns: pa.ChunkedArray, width: int) -> sparse.csr_array:
     """Rebuild a CSR matrix from its values and the column indices that `csr_to_lists` wrote."""
     lists = as_array(columns)
-    return shaped_like(lists, values, flat(lists), width)
+    return csr_like(lists, values, flat_values(lists), width)
 
 
-def shaped_like(
-    lists: pa.Array, values: NDArray[Any], columns: Ints, width: int
-) -> sparse.csr_array:
+def csr_like(lists: pa.Array, values: NDArray[Any], columns: Ints, width: int) -> sparse.csr_array:
     """Build a CSR matrix that has a row for each list, and an entry for each item of that list."""
     offsets = lists.offsets.to_numpy()
     csr_parts = values, columns.astype(np.int32), offsets - offsets[0]
     return sparse.csr_array(csr_parts, shape=(len(lists), width))
 
 
-def flat(lists: pa.Array | pa.ChunkedArray) -> NDArray[Any]:
+def flat_values(lists: pa.Array | pa.ChunkedArray) -> NDArray[Any]:
     """Concatenate a column of numeric lists into one NumPy array."""
     return cast(np.ndarray, as_array(lists).flatten().to_numpy(zero_copy_only=False))

@@ -61,7 +61,7 @@ def large_strings(column: pa.Array | pa.ChunkedArray) -> pa.Array:
     return texts.fill_null("") if texts.null_count else texts
 
 
-def number(values: pa.Array) -> tuple[pa.Array, Ints]:
+def factorize(values: pa.Array) -> tuple[pa.Array, Ints]:
     """Return the distinct values, in order of first occurrence, and each value's index in them."""
     encoded = values.dictionary_encode()
     return encoded.dictionary, encoded.indices.to_numpy()

@@ -8,7 +8,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 from scipy import sparse
 
-from textclf_spark.core.arrays import flat
+from textclf_spark.core.arrays import flat_values
 from textclf_spark.core.stored import stored_names
 
 _CSR_DTYPES = {"data": None, "indices": np.int32, "indptr": np.int32}
@@ -46,7 +46,9 @@ def unpack(cls: type, table: pa.Table) -> list[Any]:
 
 
 def _read_array(row: pa.Table, name: str) -> Any:
-    shape = tuple(flat(row[f"{name}_shape"]))
+    shape = tuple(flat_values(row[f"{name}_shape"]))
     if name in row.column_names:
-        return flat(row[name]).reshape(shape)
-    return sparse.csr_array(tuple(flat(row[f"{name}_{part}"]) for part in _CSR_DTYPES), shape=shape)
+        return flat_values(row[name]).reshape(shape)
+    return sparse.csr_array(
+        tuple(flat_values(row[f"{name}_{part}"]) for part in _CSR_DTYPES), shape=shape
+    )

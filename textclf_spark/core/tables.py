@@ -6,7 +6,7 @@ from typing import Any
 import pyarrow as pa
 
 
-def table_of(rows: Sequence[Sequence[Any]], types: dict[str, pa.DataType]) -> pa.Table:
+def table_from_rows(rows: Sequence[Sequence[Any]], types: dict[str, pa.DataType]) -> pa.Table:
     """Build a table from rows of Python values and each column's type. NaN becomes null."""
     columns = [
         pa.array([row[i] for row in rows], data_type, from_pandas=True)
@@ -15,7 +15,7 @@ def table_of(rows: Sequence[Sequence[Any]], types: dict[str, pa.DataType]) -> pa
     return pa.table(columns, names=list(types))
 
 
-def add(table: pa.Table) -> pa.Table:
+def sum_by_key(table: pa.Table) -> pa.Table:
     """Group by every column but the last, and sum the last."""
     *keys, amount = table.column_names
     sums = table.group_by(keys, use_threads=False).aggregate([(amount, "sum")])

@@ -12,7 +12,7 @@ def printable(text: str) -> str:
     return _CONTROL.sub(lambda match: repr(match[0])[1:-1], text)
 
 
-def clipped(text: str, max_length: int) -> str:
+def truncate(text: str, max_length: int) -> str:
     return text if len(text) <= max_length else text[: max_length - 3] + "..."
 
 
@@ -22,9 +22,9 @@ def _display_width(text: str) -> int:
     return len(text) + wide - sum(unicodedata.category(char) == "Mn" for char in text)
 
 
-def columns(rows: Sequence[Sequence[object]]) -> list[str]:
+def align_columns(rows: Sequence[Sequence[object]]) -> list[str]:
     """Format rows as indented lines whose columns are aligned."""
-    cells = [[printable(figure(cell)) for cell in row] for row in rows]
+    cells = [[printable(format_value(cell)) for cell in row] for row in rows]
     widths = [max(map(_display_width, column)) for column in zip(*cells, strict=True)]
     padded = (
         [
@@ -36,14 +36,14 @@ def columns(rows: Sequence[Sequence[object]]) -> list[str]:
     return ["  " + "  ".join(row).rstrip() for row in padded]
 
 
-def figure(value: object) -> str:
+def format_value(value: object) -> str:
     """Format a float to four decimals, an integer with thousands separators, and None as "-"."""
     if isinstance(value, float):
         return f"{value:.4f}"
     return f"{value:,}" if isinstance(value, int) else "-" if value is None else str(value)
 
 
-def counted(number: int, noun: str) -> str:
+def pluralise(number: int, noun: str) -> str:
     """Format a number with its noun, such as "1 class" or "1,200 classes"."""
     plural = noun + ("es" if noun.endswith(("s", "ch")) else "s")
     return f"{number:,} {noun if number == 1 else plural}"

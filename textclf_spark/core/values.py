@@ -25,12 +25,12 @@ _NAMED_MONTH = re.compile(
 )
 
 
-class Moment(NamedTuple):
+class ParsedTime(NamedTuple):
     when: datetime  # with the UTC offset that the text gave, or else in UTC
-    has_clock: bool  # False if the text gave a date but no time of day
+    has_time: bool  # False if the text gave a date but no time of day
 
 
-def written(value: object) -> str | None:
+def to_text(value: object) -> str | None:
     """Convert a value to text as a person would write it (2.0 is "2"). NaN and NaT give None."""
     if value is None or isinstance(value, str):
         return value
@@ -46,22 +46,22 @@ def written(value: object) -> str | None:
     return value.isoformat() if isinstance(value, date | time) else str(value)
 
 
-def tidy(text: str) -> str | None:
+def clean_label(text: str) -> str | None:
     """Trim and NFC-normalise a label, fold or group. Return None if it is blank."""
     return unicodedata.normalize("NFC", _OUTER_SPACE.sub("", text)) or None
 
 
-def folded(text: str) -> str:
+def fold_text(text: str) -> str:
     """Apply NFKC and case folding, and collapse white space."""
     return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
 
 
-def canonical(text: str) -> str:
+def canonical_text(text: str) -> str:
     """Fold text and turn "1.0" into "1", as pandas writes integers so in a column with nulls."""
-    return re.sub(r"\A([+-]?\d+)\.0+\Z", r"\1", folded(text))
+    return re.sub(r"\A([+-]?\d+)\.0+\Z", r"\1", fold_text(text))
 
 
-def moment(text: str) -> Moment | float | None:
+def parse_timestamp(text: str) -> ParsedTime | float | None:
     """Parse a date, a timestamp or a plain number. Return None if blank, else raise ValueError."""
     if not (text := " ".join(text.split())):
         return None
@@ -69,7 +69,7 @@ def moment(text: str) -> Moment | float | None:
         return float(text)
     if match := _NAMED_MONTH.fullmatch(text):
         when = parsedate_to_datetime(f"{match[1]} {match[2]}{match[3] or ' 00:00'}")
-        return Moment(when.replace(tzinfo=when.tzinfo or timezone.utc), bool(match[3]))
+        return ParsedTime(when.replace(tzinfo=when.tzinfo or timezone.utc), bool(match[3]))
     if not (match := _YEAR_FIRST.fullmatch(text)):
         raise ValueError(
             "Write times as numbers or in ISO 8601, year first: 2024-01-31 or 2024-01-31T09:30:00Z"
@@ -80,4 +80,4 @@ def moment(text: str) -> Moment | float | None:
     zone = timezone(-offset if sign == "-" else offset)
     when = datetime(year, month, day, hour, minute, second, tzinfo=zone)
     subsecond = timedelta(seconds=float((fraction or "0").replace(",", ".")))
-    return Moment(when + subsecond, match[4] is not None)
+    return ParsedTime(when + subsecond, match[4] is not None)

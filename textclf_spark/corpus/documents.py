@@ -15,7 +15,7 @@ from textclf_spark.engine.base import Engine
 from textclf_spark.engine.dataset import Checkpoint
 from textclf_spark.engine.partitioning import Tables
 from textclf_spark.errors import InputError, listed
-from textclf_spark.formats.located import InputSource
+from textclf_spark.formats.input_source import InputSource
 
 TEXT_PREFIXES = "text_", "other_"
 """The columns that a model reads. They are a checkpoint's bulky columns."""

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from scipy import sparse
 
 from textclf_spark.core.arrays import Bools, Ints, as_array, indicator
-from textclf_spark.core.tables import table_of
+from textclf_spark.core.tables import table_from_rows
 from textclf_spark.corpus.label_counts import Key, LabelCounts
 from textclf_spark.counting.counts import CellLayout
 
@@ -84,7 +84,7 @@ class FoldPlan:
     def class_table(self) -> pa.Table:
         """Return the table `classes`: the training documents of each class."""
         sizes = zip(self.classes, self.layout.class_sizes(self.final.train), strict=True)
-        return table_of(list(sizes), {"label": pa.string(), "documents": pa.int64()})
+        return table_from_rows(list(sizes), {"label": pa.string(), "documents": pa.int64()})
 
     def held_size(self, fold: Fold) -> int:
         return self.test_size if fold.held == TEST else self.layout.size([fold.held])

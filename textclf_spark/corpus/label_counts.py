@@ -14,7 +14,7 @@ from scipy import sparse
 from textclf_spark.core.arrays import Floats, Hashes, as_array
 from textclf_spark.core.hashing import hash_strings, mix
 from textclf_spark.core.sampling import bottom_k
-from textclf_spark.core.tables import add
+from textclf_spark.core.tables import sum_by_key
 from textclf_spark.corpus.documents import Corpus
 from textclf_spark.errors import InputError
 
@@ -68,7 +68,7 @@ def _times(docs: pa.Table) -> pa.Table:
 
 def count_by(corpus: Corpus, key: Key) -> LabelCounts:
     """Count the corpus's rows by label, split and key."""
-    rows = corpus.without_text().aggregate(partial(map, partial(count, key)), add)
+    rows = corpus.without_text().aggregate(partial(map, partial(count, key)), sum_by_key)
     if rows is None:
         raise InputError("The input has no rows.")
     return LabelCounts(rows, key, corpus.multilabel)
@@ -83,10 +83,10 @@ def count(key: Key, docs: pa.Table) -> pa.Table:
         {"skip": docs["skip"], "split": split, "key": key(docs), "docs": np.ones(rows, np.int64)}
     )
     if not pa.types.is_list(labels.type):
-        return add(table.add_column(0, "label", labels))
+        return sum_by_key(table.add_column(0, "label", labels))
     each = table.take(pc.list_parent_indices(labels)).add_column(0, "label", labels.flatten())
     every = table.add_column(0, "label", pa.nulls(rows, pa.string()))
-    return add(pa.concat_tables([every, each.filter(each["skip"].is_null())]))
+    return sum_by_key(pa.concat_tables([every, each.filter(each["skip"].is_null())]))
 
 
 @dataclass(frozen=True)

@@ -45,14 +45,14 @@ def opened(analysed: Tables) -> Iterator[tuple[pa.Table, Postings, Ints]]:
     """Each batch's documents without their text, its terms, and their `short_hashes`."""
     for row in analysed:
         docs, terms = ipc.decode(row["text_docs"][0].as_buffer()), row["text_terms"][0].values
-        numbers = (arrays.flat(row[name]).astype(np.int32) for name in _NUMBERS)
-        yield docs, Postings(terms, *numbers), arrays.flat(row["hashes"])
+        numbers = (arrays.flat_values(row[name]).astype(np.int32) for name in _NUMBERS)
+        yield docs, Postings(terms, *numbers), arrays.flat_values(row["hashes"])
 
 
 def hashed(analysed: CheckpointReader) -> Iterator[tuple[Ints, Ints]]:
     """The hashes and df of each batch's terms. Nothing else is read."""
     for row in analysed.without_bulky_columns().read():
-        yield arrays.flat(row["hashes"]), arrays.flat(row["df"])
+        yield arrays.flat_values(row["hashes"]), arrays.flat_values(row["df"])
 
 
 def _training(plan: FoldPlan, tables: Tables) -> Tables:
@@ -68,7 +68,7 @@ def _analyse(analyser: Analyser, extra_columns: ExtraColumns | None, tables: Tab
         for name, column in (extra_columns(texts(docs)) if extra_columns else {}).items():
             rest = rest.append_column(name, pa.array(column))
         found = {"hashes": short_hashes(terms), "text_terms": terms}
-        found |= zip(_NUMBERS, map(arrays.narrow, numbers), strict=True)
+        found |= zip(_NUMBERS, map(arrays.downcast, numbers), strict=True)
         row = {name: pa.LargeListArray.from_arrays([0, len(v)], v) for name, v in found.items()}
         yield pa.table(
             {**row, "text_docs": pa.array([ipc.encode(rest).to_pybytes()], pa.large_binary())}

@@ -19,7 +19,7 @@ from scipy import sparse
 
 from textclf_spark.core import arrays
 from textclf_spark.core.arrays import Floats, Ints
-from textclf_spark.core.buffers import number, offsets_of
+from textclf_spark.core.buffers import factorize, offsets_of
 from textclf_spark.core.hashing import hash_strings
 from textclf_spark.features.analyser import TermMatrix, ngram_length
 
@@ -60,7 +60,7 @@ class Counts:
 
         Given a weight for each cell, it leaves out the terms whose weighted df is under `least`.
         """
-        terms, term = number(self.terms)
+        terms, term = factorize(self.terms)
         rows = np.arange(len(self))
         if weights is not None:
             df = arrays.with_values(self.sums, self.sums.data.imag.copy()) @ weights
@@ -98,7 +98,7 @@ class Counts:
     def to_table(self) -> pa.Table:
         sums = self.sums
         values = {"cell": sums.indices, "tf": sums.data.real, "df": sums.data.imag}
-        entries = pa.StructArray.from_arrays(list(map(arrays.narrow, values.values())), [*values])
+        entries = pa.StructArray.from_arrays(list(map(arrays.downcast, values.values())), [*values])
         lists = pa.ListArray.from_arrays(pa.array(sums.indptr, pa.int32()), entries)
         return pa.table({"term": self.terms, "sums": lists})
 
@@ -108,7 +108,7 @@ class Counts:
         cell, tf, df = (part.to_numpy() for part in lists.flatten().flatten())
         values = np.empty(len(tf), np.complex128)
         values.real, values.imag = tf, df
-        return cls(arrays.as_array(table["term"]), arrays.shaped_like(lists, values, cell, cells))
+        return cls(arrays.as_array(table["term"]), arrays.csr_like(lists, values, cell, cells))
 
 
 def joined(tables: Iterable[pa.Table]) -> pa.Table:

@@ -24,7 +24,7 @@ def pattern(analyser: Analyser, entry: str) -> str:
     column, end, typed = entry.rpartition(_MARK_END)
     forms = {typed}
     if prefix("") not in entry:
-        words, ids, _ = analyser.words(pa.array([typed], pa.large_string()))
+        words, ids, _ = analyser.tokenize(pa.array([typed], pa.large_string()))
         forms.add(" ".join(words.take(ids).to_pylist()) or typed)
     start = f"^{re.escape(column + end)}(?:.* )?" if end else f"(?:^|[ {_MARK_END}])"
     return f"{start}(?:{'|'.join(map(re.escape, sorted(forms)))})(?: |$)"

@@ -6,10 +6,10 @@ from typing import Annotated
 
 import numpy as np
 
-from textclf_spark.core.arrays import Bools, Floats, Ints, first_best, log, log_odds, log_softmax
+from textclf_spark.core.arrays import Bools, Floats, Ints, first_argmax, log, log_odds, log_softmax
 from textclf_spark.core.stored import Stored
 
-LEAST_DOCUMENTS = 100
+MIN_CALIBRATION_DOCS = 100
 LENGTH_POWERS = (0.0, 0.5, 1.0)
 _MAX_ROWS = 150_000
 _MAX_TEMPERATURE_SCORES = 400_000  # Enough to estimate one number.
@@ -22,9 +22,9 @@ _Curve = tuple[Floats, Floats]  # The knots and values of a piecewise linear map
 class Calibration:
     """softmax(scores / (length ** length_power * temperature)), then a monotone map of log-odds."""
 
-    power: Annotated[float, Stored("power")]
+    length_power: Annotated[float, Stored("power")]
     temperature: Annotated[float, Stored("temperature")]
-    yes_no: Annotated[bool, Stored("yes_no")] = False
+    binary: Annotated[bool, Stored("yes_no")] = False
     """Whether the map acts on the second of two classes, rather than on each row's best class."""
     knots: Annotated[Sequence[float], Stored("knots")] = ()
     values: Annotated[Sequence[float], Stored("values")] = ()
@@ -54,13 +54,13 @@ class Calibration:
 
     def apply(self, scores: Floats, length: Floats) -> Floats:
         """Return calibrated log probabilities (rows, classes)."""
-        scaled = _scale_by_length(scores, length, self.power) / self.temperature
+        scaled = _scale_by_length(scores, length, self.length_power) / self.temperature
         log_p = log_softmax(scaled)
         if not self.knots:
             return log_p
         mapped = np.arange(len(log_p)), self._mapped_class(log_p)
         odds = _apply_curve(log_odds(log_p[mapped]), np.array(self.knots), np.array(self.values))
-        if self.yes_no:
+        if self.binary:
             return log_softmax(np.column_stack([np.zeros(len(odds)), odds]))
         # The other classes share the remaining probability, and keep their proportions.
         scaled = np.maximum(scaled, -1e300)
@@ -70,7 +70,7 @@ class Calibration:
         return log_softmax(others)
 
     def _mapped_class(self, log_p: Floats) -> Ints:
-        return np.ones(len(log_p), int) if self.yes_no else first_best(log_p)
+        return np.ones(len(log_p), int) if self.binary else first_argmax(log_p)
 
 
 def _scale_by_length(scores: Floats, length: Floats, power: float) -> Floats:

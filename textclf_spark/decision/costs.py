@@ -11,7 +11,7 @@ from scipy import sparse
 from textclf_spark.core.arrays import Floats, Ints
 from textclf_spark.core.stored import Stored
 
-NONE = -1
+NO_LABEL = -1
 """As a predicted class: rejected, or a label missed. As a true class: no label."""
 
 
@@ -19,31 +19,31 @@ NONE = -1
 class Costs:
     """A mistake costs the true class's weight, times 1 or an override (true, predicted, cost)."""
 
-    weights: Annotated[Sequence[float], Stored("weights")]
-    given: Annotated[Sequence[tuple[int, int, float]], Stored("given")] = ()
-    reject: Annotated[float | None, Stored("reject")] = None  # None: as any mistake.
+    class_weights: Annotated[Sequence[float], Stored("weights")]
+    overrides: Annotated[Sequence[tuple[int, int, float]], Stored("given")] = ()
+    reject_cost: Annotated[float | None, Stored("reject")] = None  # None: as any mistake.
 
     @cached_property
     def _adjustments(self) -> sparse.csr_array:
         """Each cost (classes, classes) minus the default of 0 or 1."""
-        adjustments = sparse.dok_array((len(self.weights), len(self.weights)))
-        for true, predicted, cost in self.given:
+        adjustments = sparse.dok_array((len(self.class_weights), len(self.class_weights)))
+        for true, predicted, cost in self.overrides:
             adjustments[true, predicted] = cost - (true != predicted)
         return adjustments.tocsr()
 
     def risks(self, p: Floats) -> Floats:
         """Return the expected cost (documents, classes) of predicting each class."""
-        weighted = p * np.array(self.weights)
+        weighted = p * np.array(self.class_weights)
         risk: Floats = weighted.sum(axis=1, keepdims=True) - weighted + weighted @ self._adjustments
         return np.maximum(risk, 0)
 
-    def of(self, true: Ints, predicted: Ints) -> Floats:
+    def cost_of(self, true: Ints, predicted: Ints) -> Floats:
         """Return the cost of each prediction."""
         cost: Floats = (true != predicted).astype(float)
-        for true_class, predicted_class, override in self.given:
+        for true_class, predicted_class, override in self.overrides:
             cost[(true == true_class) & (predicted == predicted_class)] = override
-        known = (true != NONE) & (true < len(self.weights))
-        cost[known] *= np.array(self.weights)[true[known]]
-        if self.reject is not None:
-            cost[predicted == NONE] = self.reject
+        known = (true != NO_LABEL) & (true < len(self.class_weights))
+        cost[known] *= np.array(self.class_weights)[true[known]]
+        if self.reject_cost is not None:
+            cost[predicted == NO_LABEL] = self.reject_cost
         return cost

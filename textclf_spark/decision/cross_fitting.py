@@ -10,17 +10,19 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from textclf_spark.classifiers.scores import Scores
-from textclf_spark.core.arrays import Hashes, flat
-from textclf_spark.decision.calibration import LEAST_DOCUMENTS
+from textclf_spark.core.arrays import Hashes, flat_values
+from textclf_spark.decision.calibration import MIN_CALIBRATION_DOCS
 from textclf_spark.decision.rule import DecisionPolicy, DecisionRule, Decisions
 
-PIECES = WHOLE = 5  # Splits are numbered from 0, so excluding number 5 leaves the full sample.
+N_SPLITS = FULL_SAMPLE = (
+    5  # Splits are numbered from 0, so excluding number 5 leaves the full sample.
+)
 _MAX_DOCUMENTS, _MAX_SCORES = 50_000, 4_000_000
 
 
 def sample_size(scores_per_doc: int) -> int:
     """Return how many documents to tune a rule on, within a fixed budget of scores."""
-    return max(2 * LEAST_DOCUMENTS, min(_MAX_DOCUMENTS, _MAX_SCORES // scores_per_doc))
+    return max(2 * MIN_CALIBRATION_DOCS, min(_MAX_DOCUMENTS, _MAX_SCORES // scores_per_doc))
 
 
 def sample_table(scored: Scores, truth: NDArray[Any], draw: Hashes, identity: Hashes) -> pa.Table:
@@ -37,19 +39,21 @@ def sample_table(scored: Scores, truth: NDArray[Any], draw: Hashes, identity: Ha
     return pa.table({"draw": draw, "identity": identity, "score": score, "label": label, **lists})
 
 
-def bounded(size: int, sample: pa.Table) -> pa.Table:
+def truncate_sample(size: int, sample: pa.Table) -> pa.Table:
     """Return the first `size` rows, in a random order that does not depend on the input's order."""
     order = [(name, "ascending") for name in ("draw", "identity", "score", "label")]
     return sample.take(pc.sort_indices(sample, order)[:size])
 
 
-def fit_without(policy: DecisionPolicy, sample: pa.Table, split: int) -> DecisionRule:
+def fit_excluding_split(policy: DecisionPolicy, sample: pa.Table, split: int) -> DecisionRule:
     """Fit a rule on all of the sample but one split. FULL_SAMPLE excludes nothing."""
-    length, truth = (flat(sample[name]).reshape(len(sample), -1) for name in ("length", "truth"))
-    scores = flat(sample["scores"]).reshape(*length.shape, -1)
-    rows = np.flatnonzero(sample["identity"].to_numpy() % PIECES != split)
+    length, truth = (
+        flat_values(sample[name]).reshape(len(sample), -1) for name in ("length", "truth")
+    )
+    scores = flat_values(sample["scores"]).reshape(*length.shape, -1)
+    rows = np.flatnonzero(sample["identity"].to_numpy() % N_SPLITS != split)
     scored = Scores(scores, length, np.zeros(len(sample), int)).take(rows)
-    return DecisionRule.fit(policy, scored, truth[rows], len(sample) >= LEAST_DOCUMENTS)
+    return DecisionRule.fit(policy, scored, truth[rows], len(sample) >= MIN_CALIBRATION_DOCS)
 
 
 @dataclass(frozen=True)
@@ -62,7 +66,7 @@ class CrossFittedRules:
     def decide_out_of_fold(self, scored: Scores, identity: Hashes) -> Decisions:
         if not self.by_split:
             return self.final.decide(scored)
-        splits = [np.flatnonzero(identity % PIECES == i) for i in range(PIECES)]
+        splits = [np.flatnonzero(identity % N_SPLITS == i) for i in range(N_SPLITS)]
         parts = map(DecisionRule.decide, self.by_split, map(scored.take, splits))
         order = np.argsort(np.concatenate(splits))
         return Decisions(*(np.concatenate(field)[order] for field in zip(*parts, strict=True)))

@@ -10,10 +10,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from textclf_spark.classifiers.scores import Scores
-from textclf_spark.core.arrays import Bools, Floats, Ints, first_best, log, log_odds, log_softmax
+from textclf_spark.core.arrays import Bools, Floats, Ints, first_argmax, log, log_odds, log_softmax
 from textclf_spark.core.stored import Stored, from_stored, to_stored
-from textclf_spark.decision.calibration import LEAST_DOCUMENTS, Calibration
-from textclf_spark.decision.costs import NONE, Costs
+from textclf_spark.decision.calibration import MIN_CALIBRATION_DOCS, Calibration
+from textclf_spark.decision.costs import NO_LABEL, Costs
 from textclf_spark.decision.thresholds import f_beta_thresholds, precision_threshold
 
 
@@ -32,23 +32,23 @@ class DecisionPolicy:
     has_class_weights: Annotated[bool, Stored("weighted")] = False  # Balanced ones may all be 1.
 
     @property
-    def weighs_costs(self) -> bool:
+    def uses_costs(self) -> bool:
         costs = self.costs
-        return bool(costs.given) or costs.reject is not None or self.has_class_weights
+        return bool(costs.overrides) or costs.reject_cost is not None or self.has_class_weights
 
     @property
     def tunes_threshold(self) -> bool:
         return self.multilabel or self.target_precision is not None
 
     @property
-    def reads_probabilities(self) -> bool:
+    def uses_probabilities(self) -> bool:
         """Whether it uses the probabilities' values. A tuned threshold needs only their order."""
-        return bool(self.prior_ratio) or self.min_probability is not None or self.weighs_costs
+        return bool(self.prior_ratio) or self.min_probability is not None or self.uses_costs
 
     @property
     def is_argmax(self) -> bool:
         """Whether predictions are the same with or without calibration."""
-        return not (self.reads_probabilities or self.tunes_threshold)
+        return not (self.uses_probabilities or self.tunes_threshold)
 
 
 class Decisions(NamedTuple):
@@ -78,8 +78,8 @@ class DecisionRule:
         rule, (_, n_problems, n_answers) = cls(policy), scored.scores.shape
         truth = np.column_stack([truth])[:, :n_problems]  # A single label becomes one column.
         usable = rule._label_rule.has_evidence(scored)
-        if policy.calibrate and enough_data and usable.sum() >= LEAST_DOCUMENTS // 2:
-            answers = np.where(truth < n_answers, truth, NONE)[usable]
+        if policy.calibrate and enough_data and usable.sum() >= MIN_CALIBRATION_DOCS // 2:
+            answers = np.where(truth < n_answers, truth, NO_LABEL)[usable]
             # A binary map corrects more but can move the argmax, which a plain policy must keep.
             binary = n_answers == 2 and not policy.is_argmax
             scores, length = scored.scores[usable], scored.length[usable]
@@ -137,22 +137,22 @@ class _SingleLabelRule:
 
     def predict(self, rule: DecisionRule, log_p: Floats, raw: Floats) -> Decisions:
         policy, log_p, raw = rule.policy, log_p[:, 0], raw[:, 0]
-        chosen = argmax = first_best(raw)
+        chosen = argmax = first_argmax(raw)
         if policy.prior_ratio:
             log_p = log_softmax(log_p + log(policy.prior_ratio))
         if not policy.is_argmax:
-            chosen = first_best(log_p)
+            chosen = first_argmax(log_p)
         rows, rejected = np.arange(len(raw)), np.zeros(len(raw), bool)
-        if policy.weighs_costs:
+        if policy.uses_costs:
             risks = policy.costs.risks(np.exp(log_p))
-            chosen = first_best(-risks)
-            if policy.costs.reject is not None:
-                rejected |= risks.min(axis=1) > policy.costs.reject
+            chosen = first_argmax(-risks)
+            if policy.costs.reject_cost is not None:
+                rejected |= risks.min(axis=1) > policy.costs.reject_cost
         if policy.min_probability is not None:
             rejected |= np.exp(log_p[rows, chosen]) < policy.min_probability
         if rule.thresholds:
             rejected |= log_odds(log_p[rows, chosen]) < rule.thresholds[0]
-        return Decisions(np.where(rejected, NONE, chosen), argmax, chosen, log_p, raw)
+        return Decisions(np.where(rejected, NO_LABEL, chosen), argmax, chosen, log_p, raw)
 
 
 class _MultiLabelRule:
@@ -165,6 +165,6 @@ class _MultiLabelRule:
         return f_beta_thresholds(log_odds(decided.log_p), truth, policy.beta)
 
     def predict(self, rule: DecisionRule, log_p: Floats, raw: Floats) -> Decisions:
-        log_p, argmax = log_p[:, :, 1], first_best(raw) == 1
+        log_p, argmax = log_p[:, :, 1], first_argmax(raw) == 1
         predicted = log_odds(log_p) >= rule.thresholds if rule.thresholds else argmax
         return Decisions(predicted, argmax, log_p.argmax(axis=1), log_p, raw[:, :, 1])

@@ -5,7 +5,7 @@ import numpy as np
 from textclf_spark.core.arrays import Bools, Floats, Ints
 from textclf_spark.core.significance import precision_bound
 
-NEVER = 1e9  # A threshold that no document reaches.
+REJECT_ALL = 1e9  # A threshold that no document reaches.
 _MIN_F = 0.1  # A best F-beta below this comes of passing nearly everything.
 
 
@@ -23,7 +23,7 @@ def precision_threshold(confidence: Floats, correct: Bools, target: float) -> fl
     thresholds, passed, hits = _sweep(confidence, correct)
     possible = np.flatnonzero(hits >= target * passed)
     reached = possible[precision_bound(hits[possible], passed[possible]) >= target]
-    return float(thresholds[reached[-1]]) if len(reached) else NEVER
+    return float(thresholds[reached[-1]]) if len(reached) else REJECT_ALL
 
 
 def f_beta_thresholds(odds: Floats, truth: Bools, beta: float) -> list[float]:

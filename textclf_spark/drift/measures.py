@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from textclf_spark.core.arrays import Floats, Ints, log_odds, ratio
-from textclf_spark.core.tables import table_of
+from textclf_spark.core.tables import table_from_rows
 from textclf_spark.counting.counts import Counts
 from textclf_spark.selection.term_scores import Cells, chi2
 
@@ -48,7 +48,7 @@ def class_mix(batch: Side, history: Side) -> pa.Table:
         (label, batch.classes.get(label, 0), share(batch, label), share(history, label))
         for label in sorted({*batch.classes, *history.classes})
     ]
-    return table_of(rows, _CLASSES)
+    return table_from_rows(rows, _CLASSES)
 
 
 def term_changes(batch: Side, history: Side, counts: Counts) -> pa.Table:
@@ -61,7 +61,7 @@ def term_changes(batch: Side, history: Side, counts: Counts) -> pa.Table:
     score = chi2(Cells.of(now.imag, now.imag + before, np.array(batch.documents, float), size))
     shares = now.imag / batch.documents, before / history.documents
     totals = {"all": now.real.sum(), "unknown": now.real[before == 0].sum()}
-    parts = [table_of([(None, name, total, 0, 0) for name, total in totals.items()], TERMS)]
+    parts = [table_from_rows([(None, name, total, 0, 0) for name, total in totals.items()], TERMS)]
     for change, moved in {"rose": shares[0] > shares[1], "fell": shares[0] < shares[1]}.items():
         rows = np.flatnonzero(moved)
         if len(rows) > _MOVERS:
@@ -75,7 +75,7 @@ def movers(changes: pa.Table) -> pa.Table:
     ranked = changes.sort_by([("chi2", "descending"), ("term", "ascending")])
     totals = [(None, name, _total(changes, name), 0, 0) for name in ("all", "unknown")]
     tops = [ranked.filter(pc.field("change") == change)[:_MOVERS] for change in ("rose", "fell")]
-    return pa.concat_tables([table_of(totals, TERMS), *tops])
+    return pa.concat_tables([table_from_rows(totals, TERMS), *tops])
 
 
 def tables(
@@ -89,7 +89,7 @@ def tables(
         ("low_margin_share", unsure_share, None if unsure_share is None else LOW_SHARE),
     ]
     return {
-        "drift": table_of(measures, _MEASURES),
+        "drift": table_from_rows(measures, _MEASURES),
         "drift_classes": class_mix(batch, history),
         "drift_terms": changes.filter(changes["term"].is_valid()),
     }

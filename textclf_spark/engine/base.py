@@ -15,7 +15,7 @@ from textclf_spark.engine import parquet
 from textclf_spark.engine.checkpoint_files import write_tables
 from textclf_spark.engine.dataset import Checkpoint, Dataset, Partitions
 from textclf_spark.engine.partitioning import Tables, task_slices
-from textclf_spark.formats.located import InputSource
+from textclf_spark.formats.input_source import InputSource
 from textclf_spark.formats.tasks import plan_tasks, read_task
 from textclf_spark.storage.location import Location
 
@@ -95,8 +95,10 @@ class Engine(ABC):
         """Open the user's files. The Spark engine also opens DataFrames and catalog tables."""
         options = source.options
         schema = pa.schema(
-            (column.name, pa.string() if column.message else parquet.portable_type(file_type))
-            for column, file_type in zip(options.named("keep"), source.kept, strict=True)
+            (column.name, pa.string() if column.email_column else parquet.portable_type(file_type))
+            for column, file_type in zip(
+                options.columns_for("keep"), source.passthrough_types, strict=True
+            )
         )
         read = partial(read_task, options=options, passthrough_types=schema.types)
         docs = self.parallelize(plan_tasks(source.files), read, sum(f.size for f in source.files))

@@ -8,7 +8,7 @@ from textclf_spark.engine.base import Engine
 from textclf_spark.engine.local.engine import LocalEngine
 from textclf_spark.engine.spark.configuration import configured_settings
 from textclf_spark.errors import InputError, listed
-from textclf_spark.formats.located import InputSource
+from textclf_spark.formats.input_source import InputSource
 from textclf_spark.storage.location import Location
 
 # Spark or its user sets these. The first comes from spark-submit.

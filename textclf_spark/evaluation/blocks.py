@@ -40,9 +40,9 @@ class ScoringSpec:
     def vectorise(self, analysed: Tables) -> Tables:
         vocabulary = Vocabulary(arrays.as_array(self.counts.tables()[0]["term"]))
         for docs, found, hashes in analysis.opened(analysed):
-            x = vocabulary.restrict(found, len(docs), hashes)
-            block = docs.append_column("columns", arrays.per_row(x, x.indices))
-            yield block.append_column("counts", arrays.per_row(x, x.data))
+            x = vocabulary.count_matrix(found, len(docs), hashes)
+            block = docs.append_column("columns", arrays.csr_to_lists(x, x.indices))
+            yield block.append_column("counts", arrays.csr_to_lists(x, x.data))
 
     def pieces(self, work: CandidatesByFold, blocks: Tables) -> Iterator[HeldOutScores]:
         if self.settled:
@@ -65,5 +65,5 @@ def lots(blocks: Tables) -> Iterator[list[pa.Table]]:
 def rows(selected: SelectedTerms, lot: Sequence[pa.Table]) -> Rows:
     docs = pa.concat_tables(block.drop_columns(["columns", "counts"]) for block in lot)
     width = len(selected.counts)
-    parts = [arrays.from_rows(arrays.flat(b["counts"]), b["columns"], width) for b in lot]
+    parts = [arrays.lists_to_csr(arrays.flat_values(b["counts"]), b["columns"], width) for b in lot]
     return docs, sparse.csr_array(sparse.vstack(parts, "csr"))

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from textclf_spark.classifiers.scores import Scores
-from textclf_spark.core.arrays import flat
+from textclf_spark.core.arrays import flat_values
 from textclf_spark.corpus.fold_plan import FoldPlan
 from textclf_spark.evaluation.held_out import CandidatesByFold, HeldOut, HeldOutScores, baseline
 from textclf_spark.evaluation.results import BASELINE
@@ -27,7 +27,7 @@ def tables(pieces: Iterable[HeldOutScores]) -> Iterator[pa.Table]:
             if held not in found:
                 position = pa.repeat(held.plan.folds.index(fold), len(held.docs))
                 found[held] = held.docs.append_column("held_by", position)
-            rows = [scored.scores.reshape(len(held.docs), -1), scored.length, scored.known]
+            rows = [scored.scores.reshape(len(held.docs), -1), scored.length, scored.known_terms]
             values = np.column_stack(rows)
             column = pa.FixedSizeListArray.from_arrays(values.ravel(), values.shape[1])
             found[held] = found[held].append_column(f"settled_{candidate}", column)
@@ -43,7 +43,7 @@ def pieces(plan: FoldPlan, work: CandidatesByFold, table: pa.Table) -> Iterator[
         if candidate == BASELINE:
             yield baseline(held)
             continue
-        values = flat(table[f"settled_{candidate}"]).reshape(len(table), -1)
+        values = flat_values(table[f"settled_{candidate}"]).reshape(len(table), -1)
         scores, length, known = np.split(values, [-1 - problems, -1], axis=1)
         scores = scores.reshape(len(table), problems, -1)
         yield HeldOutScores(held, candidate, Scores(scores, length, known[:, 0].astype(int)))

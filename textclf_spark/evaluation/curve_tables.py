@@ -8,7 +8,7 @@ import pyarrow as pa
 import scipy
 
 from textclf_spark.core.arrays import Floats, ratio
-from textclf_spark.core.tables import table_of
+from textclf_spark.core.tables import table_from_rows
 from textclf_spark.evaluation.metric_counts import RELIABILITY_BINS, resolution
 from textclf_spark.evaluation.metrics import Curve, MetricInputs
 from textclf_spark.evaluation.results import BASELINE, EvaluationResults
@@ -43,7 +43,7 @@ def curves(board: EvaluationResults) -> pa.Table:
                 rates = hits / (hits + misses), hits / curve.hits[-1], misses / curve.misses[-1]
                 rows += [(split, label, *point) for point in zip(threshold, *rates, strict=True)]
     figures = dict.fromkeys(["threshold", "precision", "recall", "false_positive_rate"], _NUMBER)
-    return table_of(rows, {"split": _TEXT, "label": _TEXT, **figures})
+    return table_from_rows(rows, {"split": _TEXT, "label": _TEXT, **figures})
 
 
 def coverage(board: EvaluationResults) -> pa.Table:
@@ -55,7 +55,7 @@ def coverage(board: EvaluationResults) -> pa.Table:
         points = threshold, passed / sums.documents[0], hits / passed, passed.astype(int)
         rows += [(split, *point) for point in zip(*points, strict=True)]
     figures = dict.fromkeys(["threshold", "coverage", "precision"], _NUMBER)
-    return table_of(rows, {"split": _TEXT, **figures, "documents": pa.int64()})
+    return table_from_rows(rows, {"split": _TEXT, **figures, "documents": pa.int64()})
 
 
 def reliability(board: EvaluationResults) -> pa.Table:
@@ -66,7 +66,7 @@ def reliability(board: EvaluationResults) -> pa.Table:
         if n
     ]
     figures = dict.fromkeys(["bin_low", "bin_high", "probability", "accuracy"], _NUMBER)
-    return table_of(rows, {"split": _TEXT, **figures, "documents": pa.int64()})
+    return table_from_rows(rows, {"split": _TEXT, **figures, "documents": pa.int64()})
 
 
 def learning_curve(board: EvaluationResults) -> pa.Table:
@@ -77,6 +77,6 @@ def learning_curve(board: EvaluationResults) -> pa.Table:
         for values in [(board.value(board.ranking[0], fold), board.value(BASELINE, fold))]
     ]
     sizes = {"fold": pa.int32(), "training_folds": pa.int32(), "documents": pa.int64()}
-    return table_of(
+    return table_from_rows(
         sorted(rows), {**sizes, "metric": _TEXT, "value": _NUMBER, "majority_baseline": _NUMBER}
     )

@@ -34,7 +34,7 @@ def check_candidate(candidate: Candidate, plan: FoldPlan, config: Config) -> Non
             f"limits.kernel_documents is {most:,}. Use svm, or raise that limit."
         )
     for reader in candidate.readers:
-        reader.check(plan.classes)
+        reader.check_classes(plan.classes)
 
 
 class FitScheduler:
@@ -74,7 +74,7 @@ class FitScheduler:
             if (name := scores_column(plan, fold, position)) not in self._scored
         }
         if due:
-            self._fit([fit for fit in due.values() if not grid[fit[1]].kind.streamed])
+            self._fit([fit for fit in due.values() if not grid[fit[1]].kind.streaming])
             with self._context.step("score", "Scoring held-out documents"):
                 add_scores = partial(self._fitter.with_scores, [*due.values()])
                 scored = self.blocks.blocks.map_partitions(add_scores).checkpoint()
@@ -110,7 +110,7 @@ class FitScheduler:
         fitting = FoldFit(self._selected, self._selected.plan.final, candidate)
         limits, kind, name = self._limits, candidate.kind, candidate.params["kind"]
         matrix_mb = fitting.matrix_bytes / 1e6
-        if matrix_mb > limits.matrix_mb and kind.one_task and (saving or not kind.streamed):
+        if matrix_mb > limits.matrix_mb and kind.one_task and (saving or not kind.streaming):
             raise InputError(
                 f"{name} needs the whole matrix in one place. That takes {matrix_mb:,.2f} MB, and "
                 f"limits.matrix_mb is {limits.matrix_mb:g}. Lower select.k, or raise that limit."

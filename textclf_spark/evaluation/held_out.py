@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from textclf_spark.classifiers.scores import Scores, row_slices
-from textclf_spark.core.arrays import Bools, Hashes, as_array, flat, log
+from textclf_spark.core.arrays import Bools, Hashes, as_array, flat_values, log
 from textclf_spark.core.hashing import hash_strings, mix
 from textclf_spark.corpus import label_counts
 from textclf_spark.corpus.fold_plan import TEST, Fold, FoldPlan
@@ -142,7 +142,7 @@ def _stored(held: HeldOut, position: int, candidate: Candidate) -> HeldOutScores
         return HeldOutScores(
             held, position, rule_outputs.score(reader, held.plan.classes, held.docs)
         )
-    outline = flat(held.docs[scores_column(held.plan, held.fold, position)])
+    outline = flat_values(held.docs[scores_column(held.plan, held.fold, position)])
     scored = from_outline(
         outline.reshape(len(held.docs), -1), candidate, held.plan.layout.multilabel
     )

@@ -94,12 +94,12 @@ class MatrixFitter:
             held, fitting = parts[fold.repeat] == fold.held, self._fitting(selected, sharing[0])
             if not held.any():
                 outlines = [np.zeros((0, 0))] * len(sharing)
-            elif kind.streamed:
+            elif kind.streaming:
                 x, data = fitting.weighted(lot[1][held]), self._training(fitting)
                 arguments = [self.spec.grid[position].arguments for _, position in sharing]
                 scores = [np.zeros(0)] * len(sharing)
                 if len(data.docs):
-                    scores = kind.streamed(data, x, arguments)
+                    scores = kind.streaming(data, x, arguments)
                 outlines = [fitting.frame.outline(x, own) for own in scores]
             else:
                 counts = fitting.own(lot[1][held])

@@ -12,7 +12,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from textclf_spark.core.arrays import Bools, Floats, Ints, log_odds
-from textclf_spark.decision.costs import NONE
+from textclf_spark.decision.costs import NO_LABEL
 
 UNIT = 2**26
 """Fractions are summed as multiples of 1 / UNIT."""
@@ -93,7 +93,7 @@ def totals(*amounts: object) -> Tally:
 
 def documents(outcomes: Outcomes) -> Tally:
     """Rows: all, wholly right, rejected."""
-    rejected = 0 if outcomes.multilabel else (outcomes.predicted == NONE).sum()
+    rejected = 0 if outcomes.multilabel else (outcomes.predicted == NO_LABEL).sum()
     return totals(len(outcomes.truth), outcomes.right.sum(), rejected)
 
 
@@ -103,7 +103,9 @@ def confusion(of: str, outcomes: Outcomes) -> Tally:
     if outcomes.multilabel:
         predicted = outcomes.marks(predicted)
         doc, label = np.nonzero(truth | predicted)
-        truth, predicted = (np.where(side[doc, label], label, NONE) for side in (truth, predicted))
+        truth, predicted = (
+            np.where(side[doc, label], label, NO_LABEL) for side in (truth, predicted)
+        )
     return Tally.of(truth, predicted)
 
 

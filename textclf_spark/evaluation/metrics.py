@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from textclf_spark.core.arrays import Bools, Floats, Ints, ratio
-from textclf_spark.decision.costs import NONE, Costs
+from textclf_spark.decision.costs import NO_LABEL, Costs
 from textclf_spark.evaluation.metric_counts import RELIABILITY_BINS, UNIT, Tally
 
 
@@ -73,7 +73,11 @@ class MetricInputs:
     @cached_property
     def totals(self) -> Totals:
         true, predicted, amount = self["confusion"]
-        sides = (true, true == predicted), (true, true != NONE), (predicted, predicted != NONE)
+        sides = (
+            (true, true == predicted),
+            (true, true != NO_LABEL),
+            (predicted, predicted != NO_LABEL),
+        )
         return Totals(*(np.bincount(s[k], amount[k], self.labels).astype(float) for s, k in sides))
 
     @property
@@ -148,7 +152,7 @@ def _calibration_error(tally: str, sums: MetricInputs) -> Floats:
 
 def _cost(tally: str, sums: MetricInputs) -> Floats:
     true, predicted, amount = Tally.of(*sums[tally])
-    return ratio(sums.costs.of(true, predicted) @ amount, sums.documents[0])
+    return ratio(sums.costs.cost_of(true, predicted) @ amount, sums.documents[0])
 
 
 @dataclass(frozen=True)

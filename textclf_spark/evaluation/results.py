@@ -10,9 +10,9 @@ import pyarrow as pa
 
 from textclf_spark.core import significance
 from textclf_spark.core.arrays import Floats
-from textclf_spark.core.tables import table_of
+from textclf_spark.core.tables import table_from_rows
 from textclf_spark.corpus.fold_plan import Fold, FoldPlan
-from textclf_spark.decision.costs import NONE, Costs
+from textclf_spark.decision.costs import NO_LABEL, Costs
 from textclf_spark.evaluation.metric_counts import AGREEMENT, MetricCounts, Tally
 from textclf_spark.evaluation.metrics import BY_CLASS, OVERALL, Metric, MetricInputs
 
@@ -113,10 +113,10 @@ class EvaluationResults:
                     each = np.column_stack(np.broadcast_arrays(*figures)).tolist()
                     shown = np.flatnonzero(sums.present & ~np.isnan(value))
                     rows += [(*where, self.plan.labels[i], name, *each[i]) for i in shown]
-        return table_of(rows, _METRICS)
+        return table_from_rows(rows, _METRICS)
 
     def confusion(self) -> pa.Table:
-        labels: dict[int, str | None] = {NONE: None, **dict(enumerate(self.plan.labels))}
+        labels: dict[int, str | None] = {NO_LABEL: None, **dict(enumerate(self.plan.labels))}
         rows = [
             (self.names[candidate], fold.split, fold.number, labels[true], labels[predicted], count)
             for candidate, fold in self._reported()
@@ -124,7 +124,7 @@ class EvaluationResults:
                 Tally.of(*self.sums(candidate, [fold])["confusion"])
             ).tolist()
         ]
-        return table_of(rows, _CONFUSION)
+        return table_from_rows(rows, _CONFUSION)
 
     def comparisons(self, tails: int) -> pa.Table:
         winner, *others = self.ranking
@@ -193,4 +193,4 @@ def comparisons(
         + ((*only, significance.mcnemar(*only, tails)) if only else (None, None, None))
         for i, (name, only) in enumerate(zip(names[1:], discordant, strict=True))
     ]
-    return table_of(rows, _COMPARISONS)
+    return table_from_rows(rows, _COMPARISONS)

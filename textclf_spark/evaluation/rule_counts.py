@@ -6,8 +6,8 @@ from functools import partial
 import numpy as np
 import pyarrow as pa
 
-from textclf_spark.classifiers.rules import DEFAULT, NO_RULE
-from textclf_spark.core.tables import add, table_of
+from textclf_spark.classifiers.rules import DEFAULT_RULE_NAME, NO_RULE
+from textclf_spark.core.tables import sum_by_key, table_from_rows
 from textclf_spark.corpus.fold_plan import TEST
 from textclf_spark.engine.partitioning import Tables
 from textclf_spark.evaluation.blocks import ScoringSpec
@@ -21,21 +21,21 @@ _KEYS = ["reading", "rule", "test", "right"]
 
 def count_rules(blocks: VectorisedCorpus) -> pa.Table:
     spec = blocks.spec
-    sums = blocks.blocks.aggregate(partial(_outcomes, spec), add)
+    sums = blocks.blocks.aggregate(partial(_outcomes, spec), sum_by_key)
     assert sums is not None
     count = Counter({tuple(row[key] for key in _KEYS): row["docs"] for row in sums.to_pylist()})
     table = []
     for candidate in spec.grid:
         for axis, rules in candidate.rule_sets.items():
             names = dict(enumerate(rule.name for rule in rules.rules))
-            names |= {NO_RULE: DEFAULT} if axis == "rules" else {}
+            names |= {NO_RULE: DEFAULT_RULE_NAME} if axis == "rules" else {}
             for test in [False, True] if spec.plan.test_size else [False]:
                 for index, name in names.items():
                     key = rule_outputs.column(rules), index, test
                     wrong, right = count[(*key, False)], count[(*key, True)]
                     where = candidate.name, name, rules.labels[index], "test" if test else "cv"
                     table.append((*where, wrong + right, right))
-    return table_of(table, _TYPES)
+    return table_from_rows(table, _TYPES)
 
 
 def _outcomes(spec: ScoringSpec, blocks: Tables) -> Tables:

@@ -9,14 +9,14 @@ import pyarrow as pa
 
 from textclf_spark.corpus import label_counts
 from textclf_spark.decision import cross_fitting
-from textclf_spark.decision.cross_fitting import PIECES, WHOLE, CrossFittedRules
+from textclf_spark.decision.cross_fitting import FULL_SAMPLE, N_SPLITS, CrossFittedRules
 from textclf_spark.decision.rule import DecisionPolicy, DecisionRule
 from textclf_spark.engine.partitioning import KeyedTables, Tables, reduce_tables
 from textclf_spark.evaluation.blocks import ScoringSpec
 from textclf_spark.evaluation.held_out import CandidatesByFold
 from textclf_spark.evaluation.vectorised import VectorisedCorpus
 
-_FITS = PIECES + 1
+_FITS = N_SPLITS + 1
 
 
 def fit_rules(
@@ -38,7 +38,9 @@ def fit_rules(
         fitted[row["candidate"]][row["piece"]] = DecisionRule.from_json(json.loads(row["rule"]))
     rules = dict.fromkeys(candidates, CrossFittedRules(DecisionRule(policy)))
     for candidate, by_piece in fitted.items():
-        rules[candidate] = CrossFittedRules(by_piece[WHOLE], [by_piece[i] for i in range(PIECES)])
+        rules[candidate] = CrossFittedRules(
+            by_piece[FULL_SAMPLE], [by_piece[i] for i in range(N_SPLITS)]
+        )
     return rules
 
 
@@ -55,7 +57,7 @@ def _sample(
 
 def _fit(policy: DecisionPolicy, size: int, copies: int, key: int, samples: Tables) -> Tables:
     candidate, copy = divmod(key, copies)
-    for sample in reduce_tables(samples, partial(cross_fitting.bounded, size)):
+    for sample in reduce_tables(samples, partial(cross_fitting.truncate_sample, size)):
         for piece in range(copy, _FITS, copies):
-            rule = json.dumps(cross_fitting.fit_without(policy, sample, piece).to_json())
+            rule = json.dumps(cross_fitting.fit_excluding_split(policy, sample, piece).to_json())
             yield pa.table({"candidate": [candidate], "piece": [piece], "rule": [rule]})

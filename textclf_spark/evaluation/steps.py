@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from textclf_spark.classifiers.rules import DEFAULT
+from textclf_spark.classifiers.rules import DEFAULT_RULE_NAME
 from textclf_spark.context import RunContext
 from textclf_spark.corpus.documents import Corpus
 from textclf_spark.decision.costs import Costs
@@ -142,7 +142,9 @@ def _score(context: RunContext, fits: FitScheduler, work: CandidatesByFold) -> V
 def _write_rules(context: RunContext, table: pa.Table) -> None:
     (context.results / "rules").write_table(table)
     sums = table.group_by(["candidate", "rule"], use_threads=False).aggregate([("fired", "sum")])
-    idle = sums.filter((pc.field("fired_sum") == 0) & (pc.field("rule") != DEFAULT))["rule"]
+    idle = sums.filter((pc.field("fired_sum") == 0) & (pc.field("rule") != DEFAULT_RULE_NAME))[
+        "rule"
+    ]
     if len(idle):
         context.log.warn(
             f"Some rules never fired: {listed(idle.unique(), 8)}. No document meets all their "

@@ -8,7 +8,7 @@ from functools import partial
 
 import pyarrow as pa
 
-from textclf_spark.core.tables import add
+from textclf_spark.core.tables import sum_by_key
 from textclf_spark.corpus.documents import Corpus
 from textclf_spark.decision.cross_fitting import CrossFittedRules
 from textclf_spark.engine.dataset import Checkpoint, Dataset
@@ -71,7 +71,7 @@ class VectorisedCorpus:
     ) -> pa.Table:
         """`wanted` names the tallies to take of each candidate."""
         parts = partial(_tally, self.spec, work, rules, wanted)
-        return self.for_quick_pass().aggregate(parts, add)
+        return self.for_quick_pass().aggregate(parts, sum_by_key)
 
 
 def _tally(

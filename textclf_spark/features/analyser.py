@@ -13,7 +13,7 @@ import scipy.sparse
 from textclf_spark.core.arrays import Ints
 from textclf_spark.core.buffers import large_strings, string_buffers
 from textclf_spark.core.stored import Stored, from_stored, to_stored
-from textclf_spark.core.values import written
+from textclf_spark.core.values import to_text
 from textclf_spark.errors import InputError, listed
 from textclf_spark.features import mail
 from textclf_spark.features.batch import Family, TextBatch, lists_to_tuples
@@ -88,7 +88,7 @@ class Analyser:
         families = [FAMILIES[name].from_json(by_name[name]) for name in FAMILIES if name in by_name]
         return from_stored(cls, lists_to_tuples(saved), options=options, families=tuple(families))
 
-    def record(self, document: object) -> object:
+    def prepare_record(self, document: object) -> object:
         """Prepare a Python document as a file reader would: parse e-mail, turn values into text."""
         raw = document.get(self.email) if isinstance(document, Mapping) else document
         if self.email and isinstance(raw, str | bytes):
@@ -98,10 +98,10 @@ class Analyser:
             document = {**document, **parsed} if isinstance(document, Mapping) else parsed
         if not (isinstance(document, Mapping) and self.other_columns):
             return document
-        others = {name: written(document[name]) for name in self.other_columns if name in document}
+        others = {name: to_text(document[name]) for name in self.other_columns if name in document}
         return {**document, **others}
 
-    def words(self, texts: pa.Array) -> Tokens:
+    def tokenize(self, texts: pa.Array) -> Tokens:
         """Tokenize non-null large strings, applying all the word options."""
         return self.options.tokenize(self.tokenizer, self.options.preprocess(texts))
 
@@ -128,13 +128,13 @@ class Analyser:
         parts = [
             postings.prefixed(texts.mark)
             for texts in (batch.texts if self.word_ngrams else ())
-            for postings in count_ngrams(texts.tokens, texts.owners, self.min_n, self.max_n)
+            for postings in count_ngrams(texts.tokens, texts.doc_ids, self.min_n, self.max_n)
         ]
         parts += [postings for family in self.families for postings in family.postings(batch)]
         return _concat_postings(parts or [count_terms([], np.zeros(0, np.int32))])
 
 
-def batches(columns: Columns) -> Iterator[list[pa.Array]]:
+def split_batches(columns: Columns) -> Iterator[list[pa.Array]]:
     """Split rows, in order, into batches within BATCH_BYTES and BATCH_ROWS, of one row or more."""
     arrays = [large_strings(column) for column in columns]
     bytes_before = reduce(np.add, (string_buffers(array)[0] for array in arrays))

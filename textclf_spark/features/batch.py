@@ -22,7 +22,7 @@ class Texts:
     """The texts of one or more columns, whose terms are counted together."""
 
     strings: pa.Array  # after features.strip_html
-    owners: Ints  # (texts,): the document of each text, ascending
+    doc_ids: Ints  # (texts,): the document of each text, ascending
     mark: str  # the column mark to put before each term, or ""
     tokenizer: str
     options: WordOptions
@@ -74,7 +74,7 @@ class Family(ABC):
 
     @classmethod
     @abstractmethod
-    def of(cls, settings: Mapping[str, Any]) -> "Family | None":
+    def from_settings(cls, settings: Mapping[str, Any]) -> "Family | None":
         """Build the family from the [features] settings. Return None if it is turned off."""
 
     @abstractmethod

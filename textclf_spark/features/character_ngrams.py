@@ -19,7 +19,7 @@ from textclf_spark.features import characters, marks
 from textclf_spark.features.batch import Family, TextBatch
 from textclf_spark.features.ngrams import Postings, count_ids
 from textclf_spark.features.tokenizers import TOKENIZERS, Tokens
-from textclf_spark.features.words import spaced
+from textclf_spark.features.words import join_tokens
 
 
 @dataclass(frozen=True)
@@ -27,15 +27,15 @@ class CharacterNgrams(Family):
     max_n: Annotated[int, Stored("max_n")]
 
     @classmethod
-    def of(cls, settings: Mapping[str, Any]) -> Family | None:
+    def from_settings(cls, settings: Mapping[str, Any]) -> Family | None:
         return cls(settings["char_n"]) if settings["char_n"] else None
 
     def postings(self, batch: TextBatch) -> Iterator[Postings]:
         for texts in batch.texts:
             # Tokenizing folds each distinct word only once, and collapses white space.
             words = TOKENIZERS["whitespace"].tokenize(texts.strings, batch.options.keep_case)
-            chars = _split_characters(spaced(words))
-            for postings in _count_ngrams(chars, texts.owners, self.max_n):
+            chars = _split_characters(join_tokens(words))
+            for postings in _count_ngrams(chars, texts.doc_ids, self.max_n):
                 yield postings.prefixed(texts.mark + marks.prefix("char"))
 
 
@@ -52,7 +52,7 @@ def _count_ngrams(tokens: Tokens, doc_ids: Ints, max_n: int) -> Iterator[Posting
         keys = term_ids[not_first[1:]].astype(np.int64)
         keys *= len(alphabet)
         keys += last_chars
-        distinct, term_ids = buffers.number(pa.array(keys))
+        distinct, term_ids = buffers.factorize(pa.array(keys))
         prefix_ids, char_ids = np.divmod(distinct.to_numpy(), len(alphabet))
         terms = buffers.concat_strings(terms.take(prefix_ids), alphabet.take(char_ids))
         yield count_ids(terms, term_ids, doc_ids.repeat(sizes))

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from textclf_spark.core import values
-from textclf_spark.core.buffers import number
+from textclf_spark.core.buffers import factorize
 from textclf_spark.core.stored import Stored
 from textclf_spark.errors import InputError, listed
 from textclf_spark.features import marks
@@ -27,7 +27,7 @@ class Categories(Family):
     names: Annotated[tuple[str, ...], Stored("names")]
 
     @classmethod
-    def of(cls, settings: Mapping[str, Any]) -> Family | None:
+    def from_settings(cls, settings: Mapping[str, Any]) -> Family | None:
         return cls(tuple(settings["categorical"])) if settings["categorical"] else None
 
     @property
@@ -41,7 +41,7 @@ class Categories(Family):
 
 
 def _category_terms(text: str) -> list[str]:
-    value = values.canonical(values.tidy(text) or "")
+    value = values.canonical_text(values.clean_label(text) or "")
     return [marks.escape_spaces(value)] if value else []
 
 
@@ -52,7 +52,7 @@ class Clock(Family):
     column: Annotated[str, Stored("column")]
 
     @classmethod
-    def of(cls, settings: Mapping[str, Any]) -> Family | None:
+    def from_settings(cls, settings: Mapping[str, Any]) -> Family | None:
         return cls(settings["time"]) if settings["time"] else None
 
     @property
@@ -64,24 +64,24 @@ class Clock(Family):
 
     def _terms(self, text: str) -> list[str]:
         try:
-            parsed = values.moment(text)
+            parsed = values.parse_timestamp(text)
         except ValueError as error:
             raise InputError(
                 f"The column {listed([self.column])} has {listed([text])} for a time. {error}."
             ) from error
         # Unix seconds from 1973 to 2286. Any other number only orders the rows.
         if isinstance(parsed, float) and 1e8 <= parsed < 1e10:
-            parsed = values.Moment(datetime.fromtimestamp(parsed, timezone.utc), has_clock=True)
-        if not isinstance(parsed, values.Moment):
+            parsed = values.ParsedTime(datetime.fromtimestamp(parsed, timezone.utc), has_time=True)
+        if not isinstance(parsed, values.ParsedTime):
             return []
         when, start = parsed.when, parsed.when.minute // 10 * 10
         time_terms = [f"hour={when.hour:02}", f"minute={start:02}-{start + 9:02}"]
-        return [f"weekday={_WEEKDAYS[when.weekday()]}", *(time_terms if parsed.has_clock else ())]
+        return [f"weekday={_WEEKDAYS[when.weekday()]}", *(time_terms if parsed.has_time else ())]
 
 
 def _count_values(column: pa.Array, terms_of: Callable[[str], list[str]]) -> Postings:
     """Count the terms of each row's value, calling `terms_of` once per distinct value."""
-    distinct, ids = number(column)
+    distinct, ids = factorize(column)
     terms = [terms_of(value) for value in distinct.to_pylist()]
     lists = pa.array(terms, pa.list_(pa.large_string())).take(ids)
     return count_terms(lists.flatten(), pc.list_parent_indices(lists).to_numpy())

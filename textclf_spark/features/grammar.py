@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from textclf_spark.core import extras, values
-from textclf_spark.core.buffers import number, offsets_of
+from textclf_spark.core.buffers import factorize, offsets_of
 from textclf_spark.core.stored import Stored
 from textclf_spark.errors import InputError, listed
 from textclf_spark.features import characters, marks
@@ -34,7 +34,7 @@ class Grammar(Family):
         extras.require("spacy", "spacy", "features.pos_n" if self.pos_n else "features.entities")
 
     @classmethod
-    def of(cls, settings: Mapping[str, Any]) -> Family | None:
+    def from_settings(cls, settings: Mapping[str, Any]) -> Family | None:
         if not (settings["pos_n"] or settings["entities"]):
             return None
         family = cls(settings["spacy_model"], settings["pos_n"], settings["entities"])
@@ -45,7 +45,7 @@ class Grammar(Family):
         for texts in batch.texts:
             tags, entities = self._annotate(texts)
             if self.pos_n:
-                for postings in count_ngrams(tags, texts.owners, 1, self.pos_n, marks.SPACE):
+                for postings in count_ngrams(tags, texts.doc_ids, 1, self.pos_n, marks.SPACE):
                     yield postings.prefixed(texts.mark + marks.prefix("pos"))
             yield entities.prefixed(texts.mark + marks.prefix("entity"))
 
@@ -57,7 +57,7 @@ class Grammar(Family):
             for row, text in enumerate(texts.strings.to_pylist())
             for segment in _SEGMENT.findall(" ".join(characters.nfkc(text).split()))
         )
-        tags, sizes = [np.zeros(0, np.uint64)], np.zeros(len(texts.owners), np.int64)
+        tags, sizes = [np.zeros(0, np.uint64)], np.zeros(len(texts.doc_ids), np.int64)
         entities: list[str] = []
         entity_rows: list[int] = []
         longest = min(pc.max(pc.utf8_length(texts.strings)).as_py() or 1, _MAX_SEGMENT_LENGTH)
@@ -65,14 +65,14 @@ class Grammar(Family):
             tags.append(doc.to_array("POS"))
             sizes[row] += len(doc)
             for entity in doc.ents if self.entities else ():
-                terms = entity.label_, f"{entity.label_}={values.folded(entity.text)}"
+                terms = entity.label_, f"{entity.label_}={values.fold_text(entity.text)}"
                 entities += map(marks.escape_spaces, terms)
                 entity_rows += row, row
-        codes, code_ids = number(pa.array(np.concatenate(tags)))
+        codes, code_ids = factorize(pa.array(np.concatenate(tags)))
         code_names = [nlp.vocab.strings[code] or "X" for code in codes.to_pylist()]
-        tag_names, tag_ids = number(pa.array(code_names, pa.large_string()))
+        tag_names, tag_ids = factorize(pa.array(code_names, pa.large_string()))
         tokens = Tokens(tag_names, tag_ids[code_ids], offsets_of(sizes))
-        return tokens, count_terms(entities, texts.owners[entity_rows])
+        return tokens, count_terms(entities, texts.doc_ids[entity_rows])
 
 
 @cache

@@ -18,7 +18,7 @@ _MAX_HEADER_LENGTH = 10_000  # Python takes quadratic time to decode one
 _SUPERSETS = {"us-ascii": "utf-8", "gb2312": "gb18030", "ks_c_5601-1987": "cp949"}
 
 
-class Parsed(NamedTuple):
+class ParsedMessage(NamedTuple):
     fields: dict[str, str | None]  # by `key` of the field name
     damaged: bool  # True if some of the message was malformed
 
@@ -27,7 +27,7 @@ def key(name: str) -> str:
     return name.strip().lower()
 
 
-def parse(raw: str | bytes, headers: Sequence[str] = ()) -> Parsed:
+def parse(raw: str | bytes, headers: Sequence[str] = ()) -> ParsedMessage:
     """Extract FIELDS and the extra `headers` from a message, as far as it can be read."""
     reader = _Reader(is_decoded=isinstance(raw, str))
     data = raw.encode(errors="replace") if isinstance(raw, str) else raw
@@ -36,7 +36,7 @@ def parse(raw: str | bytes, headers: Sequence[str] = ()) -> Parsed:
         fields |= reader.fields(data.removeprefix(b"\xef\xbb\xbf").lstrip(), headers)
     except Exception:  # The parser may raise any type of error on malformed mail.
         fields["body"], reader.damaged = reader.decode(data, None), True
-    return Parsed(fields, reader.damaged)
+    return ParsedMessage(fields, reader.damaged)
 
 
 class _Reader:

@@ -23,7 +23,7 @@ class Postings(NamedTuple):
     """An inverted index of one batch: a (terms, documents) count matrix in CSR form."""
 
     terms: pa.Array  # distinct strings
-    lengths: Ints  # (terms,): how many documents have each term
+    df: Ints  # (terms,): how many documents have each term
     documents: Ints  # (entries,): ascending within a term
     counts: Ints  # (entries,): how often the term occurs in that document
 
@@ -31,13 +31,13 @@ class Postings(NamedTuple):
         return self._replace(terms=concat_strings(prefix, self.terms)) if prefix else self
 
     def matrix(self, n_documents: int) -> scipy.sparse.csr_array:
-        csr = self.counts, self.documents, offsets_of(self.lengths).astype(np.int32)
+        csr = self.counts, self.documents, offsets_of(self.df).astype(np.int32)
         return scipy.sparse.csr_array(csr, shape=(len(self.terms), n_documents))
 
 
 def count_terms(terms: Sequence[str] | pa.Array, doc_ids: Ints) -> Postings:
     """Count occurrences, where terms[i] occurs in document doc_ids[i]. `doc_ids` must ascend."""
-    return count_ids(*buffers.number(pa.array(terms, pa.large_string())), doc_ids)
+    return count_ids(*buffers.factorize(pa.array(terms, pa.large_string())), doc_ids)
 
 
 def count_ids(terms: pa.Array, ids: Ints, doc_ids: Ints) -> Postings:

@@ -66,7 +66,7 @@ _COMPRESSORS: dict[str, Callable[[bytes], bytes]] = {
 @dataclass(frozen=True)
 class Signals(Family):
     @classmethod
-    def of(cls, settings: Mapping[str, Any]) -> Family | None:
+    def from_settings(cls, settings: Mapping[str, Any]) -> Family | None:
         return cls() if settings["signals"] else None
 
     def postings(self, batch: TextBatch) -> Iterator[Postings]:

@@ -15,7 +15,7 @@ import pyarrow.compute as pc
 
 from textclf_spark.core import buffers
 from textclf_spark.core.arrays import Bools, Ints
-from textclf_spark.core.buffers import number, offsets_of, string_buffers
+from textclf_spark.core.buffers import factorize, offsets_of, string_buffers
 from textclf_spark.errors import InputError
 from textclf_spark.features import characters, token_boundaries
 
@@ -55,7 +55,7 @@ class Tokenizer:
             other_tokens, offsets = self._apply_rule(chunks.take(others), keep_case)
             starts[others], lengths[others] = len(tokens) + offsets[:-1], np.diff(offsets)
             tokens = pa.concat_arrays([tokens, other_tokens])
-        return *number(tokens), starts, lengths
+        return *factorize(tokens), starts, lengths
 
     def _apply_rule(self, chunks: pa.Array, keep_case: bool) -> tuple[pa.Array, Ints]:
         """Tokenize by the Unicode rule. Return all the tokens, and each chunk's offset in them."""
@@ -82,7 +82,7 @@ def split_chunks(texts: pa.Array, separators: bytes) -> Tokens:
     spans, starts = buffers.from_buffers(edges, data[1:]), edges[::2]
     sizes, text_offsets = edges[1::2] - starts, edges.searchsorted(offsets) >> 1
     if len(starts) < buffers.SMALL_INPUT:
-        return Tokens(*number(spans.take(np.arange(0, len(edges), 2))), text_offsets)
+        return Tokens(*factorize(spans.take(np.arange(0, len(edges), 2))), text_offsets)
 
     # Most chunks fit in one integer, which is factorized several times as fast as a string. After
     # the XOR only a space is zero, so such a key's top byte is not, unlike a long chunk's id.
@@ -90,8 +90,8 @@ def split_chunks(texts: pa.Array, separators: bytes) -> Tokens:
     keys ^= _EIGHT_SPACES
     keys <<= (64 - 8 * np.minimum(sizes, 8)).view(np.uint64)
     if len(long := (sizes > 8).nonzero()[0]):
-        keys[long] = number(spans.take(2 * long))[1]
-    ids = number(pa.array(keys))[1]
+        keys[long] = factorize(spans.take(2 * long))[1]
+    ids = factorize(pa.array(keys))[1]
     # Ids are in order of first occurrence, so their running maximum rises at each new chunk.
     running_max = np.maximum.accumulate(ids)
     first_occurrences = running_max.searchsorted(np.arange(running_max[-1] + 1, dtype=ids.dtype))

@@ -94,7 +94,7 @@ class TopicModel:
 def _sublinear_tf(batch: TextBatch) -> tuple[pa.Array, sparse.csr_array]:
     """Return the distinct words, and their sublinear tf, 1 + log(count), as (documents, words)."""
     words, ids, offsets = batch.pooled.tokens
-    coordinates = batch.pooled.owners.repeat(sizes_of(offsets)), ids
+    coordinates = batch.pooled.doc_ids.repeat(sizes_of(offsets)), ids
     x = sparse.csr_array((np.ones(len(ids)), coordinates), shape=(batch.rows, len(words)))
     x.data = 1 + np.log(x.data)
     return words, x
@@ -104,14 +104,14 @@ def _sublinear_tf(batch: TextBatch) -> tuple[pa.Array, sparse.csr_array]:
 class Topics(Family):
     """One term for each of a document's strongest topics, under each fitted topic model."""
 
-    count: Annotated[int, Stored("count")]
+    n_topics: Annotated[int, Stored("count")]
     per_document: Annotated[int, Stored("per_document")]
-    sample: Annotated[int, Stored("sample")]  # at most this many documents fit a model
+    sample_size: Annotated[int, Stored("sample")]  # at most this many documents fit a model
     # Pairs of a fold's training parts (None for the final model) and the model fitted on them.
     models: Annotated[tuple[tuple[tuple[int, ...] | None, TopicModel], ...], Stored("models")] = ()
 
     @classmethod
-    def of(cls, settings: Mapping[str, Any]) -> Family | None:
+    def from_settings(cls, settings: Mapping[str, Any]) -> Family | None:
         if not settings["topics"]:
             return None
         extras.require("sklearn", "sklearn", "features.topics")

@@ -30,19 +30,19 @@ class Vocabulary:
 
     def vectorise(self, analyser: Analyser, columns: Columns) -> scipy.sparse.csr_array:
         """Analyse one batch of documents, and return its counts (documents, terms)."""
-        return self.restrict(analyser.postings(columns), len(columns[0]))
+        return self.count_matrix(analyser.postings(columns), len(columns[0]))
 
-    def restrict(
+    def count_matrix(
         self, postings: Postings, n_documents: int, hashes: Ints | None = None
     ) -> scipy.sparse.csr_array:
         """Return the counts (documents, terms) of the known terms, with sorted indices."""
-        rows, columns = self.find(postings.terms, hashes)
+        rows, columns = self.lookup(postings.terms, hashes)
         # Transposing sorts each document's entries by row, and these rows are in column order.
         counts, indices, offsets = _transpose_rows(postings, rows, n_documents)
         csr = counts, columns.take(indices), offsets.astype(np.int32, copy=False)
         return scipy.sparse.csr_array(csr, shape=(n_documents, len(self.terms)))
 
-    def find(self, terms: pa.Array, hashes: Ints | None = None) -> tuple[Ints, Ints]:
+    def lookup(self, terms: pa.Array, hashes: Ints | None = None) -> tuple[Ints, Ints]:
         """Return the indices of the known `terms` and their columns, in order of column.
 
         A caller that already has the terms' `short_hashes` can pass them as `hashes`.
@@ -67,5 +67,5 @@ def _transpose_rows(postings: Postings, rows: Ints, n_documents: int) -> tuple[I
     if len(postings.documents) >= SMALL_INPUT:
         csc = postings.matrix(n_documents)[rows].tocsc()
         return csc.data, csc.indices, csc.indptr
-    entries, offsets = concat_ranges(offsets_of(postings.lengths)[rows], postings.lengths[rows])
+    entries, offsets = concat_ranges(offsets_of(postings.df)[rows], postings.df[rows])
     return sort_by_key(postings.counts[entries], postings.documents[entries], offsets, n_documents)

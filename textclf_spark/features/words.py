@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 
 from textclf_spark.core import extras
 from textclf_spark.core.arrays import Bools
-from textclf_spark.core.buffers import concat_strings, number, offsets_of, sizes_of
+from textclf_spark.core.buffers import concat_strings, factorize, offsets_of, sizes_of
 from textclf_spark.core.stored import Stored
 from textclf_spark.features import characters, marks
 from textclf_spark.features.markup import strip_html
@@ -63,12 +63,12 @@ class WordOptions:
         folded = normalised if keep_case else map(str.casefold, normalised)
         matches = [list(map(re.Match.group, pattern.finditer(text))) for text in folded]
         offsets = offsets_of(np.array(list(map(len, matches)), np.int64))
-        tokens = Tokens(*number(_strings(chain.from_iterable(matches))), offsets)
+        tokens = Tokens(*factorize(_strings(chain.from_iterable(matches))), offsets)
         tokens = _replace_words(tokens, map(marks.escape_spaces, tokens.words.to_pylist()))
         return _filter_tokens(tokens, np.asarray(pc.not_equal(tokens.words, ""))[tokens.ids])
 
 
-def spaced(tokens: Tokens) -> pa.Array:
+def join_tokens(tokens: Tokens) -> pa.Array:
     """Join each text's tokens into one string, separated by spaces."""
     lists = pa.LargeListArray.from_arrays(tokens.offsets, tokens.words.take(tokens.ids))
     return pc.binary_join(lists, pa.scalar(" ", pa.large_string()))
@@ -80,19 +80,19 @@ def _strings(values: Iterable[str]) -> pa.Array:
 
 def _replace_words(tokens: Tokens, new_words: Iterable[str]) -> Tokens:
     """Replace each of the distinct words, merging those that become equal."""
-    words, ids = number(_strings(new_words))
+    words, ids = factorize(_strings(new_words))
     return Tokens(words, ids.take(tokens.ids), tokens.offsets)
 
 
 def _filter_tokens(tokens: Tokens, keep: Bools) -> Tokens:
     """Keep the tokens where `keep` (tokens,) is true, and drop words that no longer occur."""
-    used, ids = number(pa.array(tokens.ids[keep]))
+    used, ids = factorize(pa.array(tokens.ids[keep]))
     return Tokens(tokens.words.take(used), ids, offsets_of(keep.astype(np.int64))[tokens.offsets])
 
 
 def _mask_phrases(tokens: Tokens, phrases: Tokens) -> Bools:
     """Mask the tokens inside a complete phrase: "don't" is two tokens, and "Don" must stay."""
-    complete = spaced(phrases)
+    complete = join_tokens(phrases)
     split = [phrase.split(" ") for phrase in complete.to_pylist()]
     prefixes = _strings({" ".join(phrase[:n]) for phrase in split for n in range(1, len(phrase))})
     words = _strings(map(str.casefold, tokens.words.to_pylist()))

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection
 
-from textclf_spark.core.values import Moment, canonical, moment, tidy
+from textclf_spark.core.values import ParsedTime, canonical_text, clean_label, parse_timestamp
 from textclf_spark.errors import InputError, listed
 from textclf_spark.formats.options import Options
 
@@ -17,7 +17,7 @@ SPLITS = {
 
 def parse_split(text: str) -> str | None:
     """Return "train", "validation" or "test" for any usual spelling, or None for a blank."""
-    if (name := tidy(text)) is None:
+    if (name := clean_label(text)) is None:
         return None
     if name.lower() not in SPLITS:
         raise ValueError('Mark each row "train", "validation" or "test"')
@@ -26,15 +26,15 @@ def parse_split(text: str) -> str | None:
 
 def parse_time(text: str) -> float | None:
     """Return seconds since 1970, in UTC unless the text has an offset. Numbers are unchanged."""
-    parsed = moment(text)
-    return parsed.when.timestamp() if isinstance(parsed, Moment) else parsed
+    parsed = parse_timestamp(text)
+    return parsed.when.timestamp() if isinstance(parsed, ParsedTime) else parsed
 
 
 def check_labels(labels: Collection[str]) -> None:
     """Refuse labels that are probably one class spelled in two ways."""
     seen: dict[str, str] = {}
     for label in sorted(labels):
-        key = canonical(label.rstrip(". ") or label)
+        key = canonical_text(label.rstrip(". ") or label)
         if (other := seen.setdefault(key, label)) != label:
             raise InputError(
                 f"The labels {listed([other])} and {listed([label])} differ only in case, width, "

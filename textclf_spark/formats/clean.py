@@ -13,7 +13,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from textclf_spark.core.values import tidy, written
+from textclf_spark.core.values import clean_label, to_text
 from textclf_spark.errors import InputError, listed
 from textclf_spark.formats import cell_values
 from textclf_spark.formats.email_files import parse_email_columns
@@ -31,7 +31,7 @@ def clean_tables(batches: Iterable[RawBatch], options: Options) -> Iterator[pa.T
     free_bytes, free_rows = BATCH_BYTES, BATCH_ROWS
     for raw in batches:
         table = _clean_batch(raw, options)
-        texts = [table[column.role] for column in options.named("text")]
+        texts = [table[column.role] for column in options.columns_for("text")]
         lengths = [pc.binary_length(text).fill_null(0).to_numpy() for text in texts]
         sizes = np.asarray(np.sum(lengths, axis=0, dtype=np.int64))
         if (oversized := sizes > options.max_document_bytes).any():
@@ -63,7 +63,7 @@ def _clean_batch(raw: RawBatch, options: Options) -> pa.Table:
         for column in options.columns
         if column.role in inputs
     }
-    texts = [columns[column.role] for column in options.named("text")]
+    texts = [columns[column.role] for column in options.columns_for("text")]
     documents = list(zip(*map(_to_nfc_bytes, texts), strict=True))
     ids = columns.pop("id", pa.nulls(len(documents), pa.string()))
     if ids.null_count:
@@ -144,7 +144,7 @@ def _convert_column(array: pa.Array, column: Column, where: Locator, options: Op
         return strings
     if column.role == "time":
         return _map_distinct(strings, cell_values.parse_time, pa.float64(), column, where)
-    parse = cell_values.parse_split if column.role == "split" else tidy
+    parse = cell_values.parse_split if column.role == "split" else clean_label
     return _map_distinct(strings, parse, pa.string(), column, where)
 
 
@@ -172,7 +172,7 @@ def as_strings(array: pa.Array, column: Column, where: Locator, options: Options
             return _decode(array.cast(pa.binary()), options.encoding, column, where)
     if pa.types.is_float32(dtype):  # Cast straight to float64, 0.1 would print as 0.10000000149.
         array = array.cast(pa.string()).cast(pa.float64())
-    return pa.array(map(written, array.to_pylist()), pa.string())
+    return pa.array(map(to_text, array.to_pylist()), pa.string())
 
 
 def _decode(array: pa.Array, encoding: str, column: Column, where: Locator) -> pa.Array:
@@ -212,7 +212,7 @@ def _as_label_lists(array: pa.Array, column: Column, where: Locator, options: Op
     if not is_list(array.type):
         cells = as_strings(array, column, where, options).to_pylist()
         lists = [
-            cell_values.as_label_list(tidy(cell or "") or "", where(row), options)
+            cell_values.as_label_list(clean_label(cell or "") or "", where(row), options)
             for row, cell in enumerate(cells)
         ]
         return pa.array(lists, pa.list_(pa.string()))
@@ -223,7 +223,7 @@ def _as_label_lists(array: pa.Array, column: Column, where: Locator, options: Op
         return where(int(np.searchsorted(ends, item, side="right")))
 
     strings = as_strings(array.flatten(), column, where_item, options)
-    flat = _map_distinct(strings, tidy, pa.string(), column, where_item).to_pylist()
+    flat = _map_distinct(strings, clean_label, pa.string(), column, where_item).to_pylist()
     lists = [
         None if length is None else list(dict.fromkeys(filter(None, flat[end - length : end])))
         for length, end in zip(lengths.to_pylist(), ends.tolist(), strict=True)

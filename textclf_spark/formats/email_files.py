@@ -75,7 +75,7 @@ def parse_email_columns(
     raw: RawBatch, options: Options
 ) -> tuple[dict[str, pa.Array], dict[str, pa.Array]]:
     """Parse a batch's raw e-mails. Return their fields by role, and {"damaged": flags}."""
-    columns = [column for column in options.columns if column.message]
+    columns = [column for column in options.columns if column.email_column]
     if not columns:
         return {}, {}
     try:
@@ -89,7 +89,9 @@ def parse_email_columns(
                 f"{raw.where(row)} has no text in the column {listed([options.email])}, "
                 "which input.email names."
             )
-        message = mail.Parsed({}, False) if cell is None else mail.parse(cell, options.headers)
+        message = (
+            mail.ParsedMessage({}, False) if cell is None else mail.parse(cell, options.headers)
+        )
         messages.append(message)
     fields = {
         column.role: pa.array([m.fields.get(mail.key(column.name)) for m in messages], pa.string())

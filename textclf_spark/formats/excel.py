@@ -6,7 +6,7 @@ from itertools import islice
 from typing import Any
 from xml.etree.ElementTree import ParseError
 
-from textclf_spark.core.values import written
+from textclf_spark.core.values import to_text
 from textclf_spark.errors import InputError, listed
 from textclf_spark.formats import header_rows
 from textclf_spark.formats.files import File, open_bytes
@@ -67,7 +67,7 @@ def _read_rows(sheet: Any) -> Iterator[tuple[str, list[str]]]:
     width = 0
     for number, values in enumerate(sheet.iter_rows(values_only=True), 1):
         # Excel escapes a carriage return, and openpyxl leaves it so.
-        cells = [(written(value) or "").replace("_x000D_", "\r") for value in values]
+        cells = [(to_text(value) or "").replace("_x000D_", "\r") for value in values]
         if not header_rows.is_blank(cells):
             # Empty cells at the end of a row are not stored.
             width = max(width, len(cells))

@@ -86,7 +86,9 @@ class _HeaderLayout:
         rows = [row for row in sample if row and self.is_record(row)]
         n_overflowing = sum(not is_blank(row[self.n_named : self.width]) for row in rows)
         self.unnamed_is_data = n_overflowing == len(rows) > 1
-        ends_with_text = any(self.n_named - 1 in c.matches(names) for c in options.named("text"))
+        ends_with_text = any(
+            self.n_named - 1 in c.matches(names) for c in options.columns_for("text")
+        )
         self.rejoins_spills = ends_with_text and 2 * n_overflowing <= len(rows)
 
     def is_record(self, row: list[str]) -> bool:

@@ -7,7 +7,7 @@ from decimal import Decimal
 from itertools import count
 from typing import Any
 
-from textclf_spark.core.values import written
+from textclf_spark.core.values import to_text
 from textclf_spark.errors import InputError, listed
 from textclf_spark.formats.files import File, iter_chunks, iter_lines, max_record_length
 from textclf_spark.formats.options import Column, Options
@@ -76,7 +76,7 @@ def _to_cell(value: Any, column: Column, *, in_list: bool = False) -> Any:
                 f"where {column.requested_by} needs a plain value"
             )
         value = json.dumps(value, ensure_ascii=False, default=float)
-    text = written(value)
+    text = to_text(value)
     try:
         if text and not text.isascii():
             text.encode()

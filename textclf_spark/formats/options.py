@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
-from textclf_spark.core.values import folded
+from textclf_spark.core.values import fold_text
 from textclf_spark.errors import InputError, listed
 from textclf_spark.features import mail
 
@@ -21,11 +21,13 @@ class Column:
     role: str  # its name in the clean table: label, text_0, keep_1, ...
     name: str  # what the user calls it
     required: bool = True
-    message: str | None = None  # for a field of an e-mail, the column that holds the raw message
+    email_column: str | None = (
+        None  # for a field of an e-mail, the column that holds the raw message
+    )
 
     @property
     def source_name(self) -> str:
-        return self.message or self.name
+        return self.email_column or self.name
 
     @property
     def setting(self) -> str:
@@ -34,7 +36,7 @@ class Column:
     @property
     def requested_by(self) -> str:
         """The setting or feature that needs this column, for error messages."""
-        if self.message:
+        if self.email_column:
             return "input.email"
         return "a feature of the model" if self.setting == "input.other" else self.setting
 
@@ -48,7 +50,7 @@ class Column:
 
 def normalise_name(name: str) -> str:
     """Return a column name without its case, stray spaces and stray dots."""
-    return folded(name.replace("\ufeff", "")).strip(" .")
+    return fold_text(name.replace("\ufeff", "")).strip(" .")
 
 
 def _check_label_is_not_text(columns: list[Column], names: Sequence[str], where: object) -> None:
@@ -94,7 +96,9 @@ class Options:
         email_fields = {*mail.FIELDS, *map(mail.key, settings.email_headers)}
         return cls(
             columns=tuple(
-                replace(c, message=settings.email_column) if mail.key(c.name) in email_fields else c
+                replace(c, email_column=settings.email_column)
+                if mail.key(c.name) in email_fields
+                else c
                 for c in columns
             ),
             email=settings.email_column,
@@ -114,7 +118,7 @@ class Options:
     def roles(self) -> list[str]:
         return [column.role for column in self.columns]
 
-    def named(self, setting: str) -> list[Column]:
+    def columns_for(self, setting: str) -> list[Column]:
         """Return the columns that one setting names: "text", "keep", "label", ..."""
         return [column for column in self.columns if column.setting == f"input.{setting}"]
 
@@ -125,7 +129,7 @@ class Options:
         """Refuse `names` if a required column is missing. `where` names the source."""
         if missing := self.missing_columns(names):
             described = [f"{listed([c.source_name])} ({c.requested_by})" for c in missing]
-            if self.email and any(not column.message for column in missing):
+            if self.email and any(not column.email_column for column in missing):
                 hint += (
                     f" A message gives {listed(mail.FIELDS)}, and what input.email_headers names."
                 )
@@ -144,7 +148,7 @@ class Options:
                     f"{listed(names[i] for i in indices)}. Rename all but one."
                 )
         # Two spellings can match one column. E-mail fields share their message's column anyway.
-        _check_label_is_not_text([c for c in self.columns if not c.message], names, where)
+        _check_label_is_not_text([c for c in self.columns if not c.email_column], names, where)
         return [indices[0] if len(indices) == 1 else None for indices in matches]
 
     def too_large_error(self, where: object) -> InputError:

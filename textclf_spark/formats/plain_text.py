@@ -26,7 +26,7 @@ def label_by_folder(files: list[File], options: Options, ignore: Sequence[str] =
         return parent if name in ignore else file.folder
 
     too_deep = (file for file in files if file.depth - (class_folder(file) != file.folder) > 2)
-    if options.named("label") and (deep := next(too_deep, None)):
+    if options.columns_for("label") and (deep := next(too_deep, None)):
         raise InputError(
             f"{deep} is more than one folder down, so its class is unclear. Name the folder that "
             "holds the class folders, or several such, or a pattern such as corpus/*/*/*.txt."
@@ -60,8 +60,8 @@ def label_by_name(files: list[File], options: Options) -> list[File]:
 
 def text_row_selector(file: File, options: Options) -> RowSelector:
     """Return a selector for (text, label) rows, under whatever names the settings give them."""
-    label = next((c.name for c in options.named("label") if not c.message), "label")
-    names = [options.email or options.named("text")[0].name, label]
+    label = next((c.name for c in options.columns_for("label") if not c.email_column), "label")
+    names = [options.email or options.columns_for("text")[0].name, label]
     options.require([*names, *(name for name, _ in file.path_columns if name != "label")], file)
     return row_selector(names, file, options)
 
@@ -70,7 +70,7 @@ def read_document(file: File, options: Options) -> Iterator[Record]:
     label = dict(file.path_columns)["label"]
     text = None
     # A file beside the class folders is counted as unlabelled, but not read: it may be anything.
-    if label is not None or not options.named("label"):
+    if label is not None or not options.columns_for("label"):
         parts, size = [], 0
         for line in iter_lines(file, options):
             parts.append(line)

@@ -85,7 +85,7 @@ def _to_raw_batch(records: list[Record], options: Options) -> RawBatch:
     cells = zip(*(record.values or nulls for record in records), strict=True)
     columns = {
         column.role: _label_array(values, records, options)
-        if column.role == "label" and not column.message
+        if column.role == "label" and not column.email_column
         else pa.array(values, None if column.source_name == options.email else "string")
         for column, values in zip(options.columns, cells, strict=True)
     }

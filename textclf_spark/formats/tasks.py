@@ -81,8 +81,8 @@ def read_task(
 
 def _cast_passthrough(raw: RawBatch, options: Options, types: list[pa.DataType]) -> RawBatch:
     columns = dict(raw.columns)
-    for column, dtype in zip(options.named("keep"), types, strict=True):
-        if column.message:
+    for column, dtype in zip(options.columns_for("keep"), types, strict=True):
+        if column.email_column:
             continue
         array = columns[column.role]
         try:

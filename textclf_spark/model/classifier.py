@@ -59,7 +59,7 @@ class CountClassifier:
         for index, counts in enumerate(problems):
             x = alike[0].candidate.weighting.apply(counts)
             lengths.append(x.sum(axis=1))
-            scores.append(Linear.together([own.scorers[index] for own in alike], x, lengths[-1]))
+            scores.append(Linear.score_many([own.scorers[index] for own in alike], x, lengths[-1]))
         known = np.maximum.reduce([sizes_of(counts.indptr) for counts in problems])
         length = np.column_stack(lengths)
         return [Scores(np.stack(own, axis=1), length, known) for own in zip(*scores, strict=True)]
@@ -73,16 +73,16 @@ class FoldConstants:
     """What counts alone say of a fold, before a learner sees its matrix."""
 
     idf: Annotated[Floats, Stored("idf")]
-    settled: Annotated[Floats, Stored("settled")]
+    fixed_scores: Annotated[Floats, Stored("settled")]
     """(classes,): the score of a class that no document has, or that all have; else NaN."""
 
     @property
     def contested(self) -> Ints:
-        return np.flatnonzero(np.isnan(self.settled))
+        return np.flatnonzero(np.isnan(self.fixed_scores))
 
     def outline(self, x: sparse.csr_array, scores: Floats) -> Floats:
         """(documents, classes + 2): every class's score, the length, and the known terms."""
-        outline = np.tile(np.append(self.settled, [0, 0]), (x.shape[0], 1))
+        outline = np.tile(np.append(self.fixed_scores, [0, 0]), (x.shape[0], 1))
         outline[:, self.contested] = scores
         outline[:, -2], outline[:, -1] = x.sum(axis=1), np.diff(x.indptr)
         return outline

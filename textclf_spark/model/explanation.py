@@ -8,9 +8,9 @@ import pyarrow as pa
 from scipy import sparse
 
 from textclf_spark.classifiers.linear import Linear
-from textclf_spark.classifiers.rules import DEFAULT, NO_RULE
+from textclf_spark.classifiers.rules import DEFAULT_RULE_NAME, NO_RULE
 from textclf_spark.classifiers.scores import Scores
-from textclf_spark.core.arrays import Floats, Ints, first_best
+from textclf_spark.core.arrays import Floats, Ints, first_argmax
 from textclf_spark.errors import InputError
 from textclf_spark.model import rule_outputs
 from textclf_spark.model.classifier import CountClassifier, MatrixClassifier, masked
@@ -45,7 +45,7 @@ def explain(predictor: Predictor, texts: Sequence[pa.Array]) -> Explanation:
     multilabel, rule = predictor.rule.policy.multilabel, _fired(predictor, texts)
     problem = int(decided.chosen[0]) if multilabel else 0
     scores = scored.scores[0, problem]
-    best = 1 if multilabel else int(first_best(scores))
+    best = 1 if multilabel else int(first_argmax(scores))
     rival = max((i for i in range(len(scores)) if i != best), key=scores.__getitem__)
     lead = float(scores[best] - scores[rival])
     x = predictor.counts(texts)
@@ -79,7 +79,7 @@ def _fired(predictor: Predictor, texts: Sequence[pa.Array]) -> str | None:
         rules = predictor.candidate.rule_sets.get(axis)
         if rules and (index := read[rule_outputs.column(rules)][0]) != NO_RULE:
             return str(rules.rules[index].name)
-    return DEFAULT if "rules" in predictor.candidate.rule_sets else None
+    return DEFAULT_RULE_NAME if "rules" in predictor.candidate.rule_sets else None
 
 
 def _effects(
@@ -91,12 +91,12 @@ def _effects(
     """For each term of the document, and whether they add up."""
     weighting = classifier.candidate.weighting
     if isinstance(classifier, CountClassifier):
-        weights = classifier.scorers[problem].rows(counts.indices)[:, pair] @ [1, -1]
+        weights = classifier.scorers[problem].term_weights(counts.indices)[:, pair] @ [1, -1]
         return weighting.apply(counts).data * weights, True
     if type(classifier.scorer) is not Linear:
         return _left_out(classifier, counts, problem, pair), False
-    weights = np.zeros((counts.nnz, len(classifier.frame.settled)))
-    weights[:, classifier.frame.contested] = classifier.scorer.rows(counts.indices)
+    weights = np.zeros((counts.nnz, len(classifier.frame.fixed_scores)))
+    weights[:, classifier.frame.contested] = classifier.scorer.term_weights(counts.indices)
     weights = weights[:, problem] if classifier.multilabel else weights[:, pair] @ [1, -1]
     return weighting.apply(counts, classifier.frame.idf).data * weights, True
 

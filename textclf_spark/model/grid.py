@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
-from textclf_spark.classifiers.kinds import KINDS, Kind, Reader
+from textclf_spark.classifiers.kinds import KINDS, Kind, RuleBasedClassifier
 from textclf_spark.classifiers.rules import RuleSet
 from textclf_spark.classifiers.weighting import WEIGHTINGS, Weighting
 from textclf_spark.selection.filters import Selection, selection_params
@@ -44,11 +44,11 @@ class Candidate:
         return {axis: values[axis] for axis in self.kind.axes if axis != "weighting"}
 
     @property
-    def reader(self) -> Reader | None:
-        return self.kind.reader(**self.arguments) if self.kind.reader else None
+    def reader(self) -> RuleBasedClassifier | None:
+        return self.kind.rule_based(**self.arguments) if self.kind.rule_based else None
 
     @property
-    def readers(self) -> list[Reader]:
+    def readers(self) -> list[RuleBasedClassifier]:
         return [reader for reader in (self.reader, self.rule_sets.get("overrides")) if reader]
 
     @property
@@ -59,11 +59,11 @@ class Candidate:
     @property
     def selection(self) -> Selection:
         """A reader has no use for terms, so it asks for next to none."""
-        return Selection("df", 1, 2**31, 1) if self.kind.reader else Selection.of(self.params)
+        return Selection("df", 1, 2**31, 1) if self.kind.rule_based else Selection.of(self.params)
 
     @property
     def needs_matrix(self) -> bool:
-        return not (self.kind.reader or (self.kind.from_counts and self.weighting.adds))
+        return not (self.kind.rule_based or (self.kind.from_counts and self.weighting.is_additive))
 
     @property
     def from_counts(self) -> bool:
@@ -79,7 +79,7 @@ def candidates(
         for own in _points(axes, (*KINDS[kind].axes, "overrides")):
             for variant in _points(axes, list(_TFIDF) if own.get("weighting") == "tfidf" else ()):
                 files = {axis: rule_sets[own[axis]] for axis in RULE_AXES if axis in own}
-                for selection in [{}] if KINDS[kind].reader else selection_params(axes):
+                for selection in [{}] if KINDS[kind].rule_based else selection_params(axes):
                     yield Candidate({"kind": kind, **own, **variant, **selection}, files)
 
 

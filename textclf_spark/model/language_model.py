@@ -8,7 +8,7 @@ import pyarrow as pa
 from textclf_spark.classifiers.linear import Linear
 from textclf_spark.core.arrays import Floats
 from textclf_spark.errors import InputError, listed
-from textclf_spark.features.analyser import batches
+from textclf_spark.features.analyser import split_batches
 from textclf_spark.model.classifier import CountClassifier
 from textclf_spark.model.predictor import Predictor
 
@@ -25,12 +25,12 @@ def _log_probabilities(predictor: Predictor) -> Linear:
             f"per document. This model is {predictor.candidate.name}."
         )
     none = np.zeros(len(predictor.classes))
-    return Linear(own.scorers[0].weights, own.scorers[0].slope, none, none)
+    return Linear(own.scorers[0].weights, own.scorers[0].weight_offset, none, none)
 
 
 def log_likelihood(predictor: Predictor, texts: Sequence[pa.Array]) -> Floats:
     model, found = _log_probabilities(predictor), [np.zeros((0, len(predictor.classes)))]
-    for batch in batches(texts):
+    for batch in split_batches(texts):
         x = predictor.candidate.weighting.apply(predictor.counts(batch))
         found.append(model.scores(x, x.sum(axis=1)))
     return np.concatenate(found)
@@ -45,6 +45,6 @@ def sample(predictor: Predictor, label: str, count: int, length: int, seed: int)
     if seed < 0:
         raise InputError(f"seed is {seed}. Give 0 or more.")
     position = predictor.classes.index(label)
-    p = np.exp(model.weights[:, [position]].toarray().ravel() + model.slope[position])
+    p = np.exp(model.weights[:, [position]].toarray().ravel() + model.weight_offset[position])
     drawn = np.random.default_rng(seed).choice(len(p), (count, length), p=p / p.sum())
     return [" ".join(predictor.terms.take(row).to_pylist()) for row in drawn]

@@ -11,7 +11,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from textclf_spark.core.arrays import Floats
-from textclf_spark.decision.costs import NONE
+from textclf_spark.decision.costs import NO_LABEL
 from textclf_spark.errors import InputError, listed
 from textclf_spark.model import language_model
 from textclf_spark.model.explanation import Explanation, explain
@@ -50,7 +50,7 @@ class Model:
             return list(self.predict_table(documents)["predicted_labels"].to_pylist())
         classes = self._predictor.classes
         return [
-            None if answer == NONE else classes[answer]
+            None if answer == NO_LABEL else classes[answer]
             for _, decisions in self._predictor.decide(self._columns(documents))
             for answer in decisions.predicted.tolist()
         ]
@@ -102,7 +102,7 @@ class Model:
         if len(names) == 1 and not analyser.email and set(map(type, given)) <= {str}:
             columns: list[Sequence[object]] = [given]
         else:
-            rows = [list(_texts(analyser.record(document), names)) for document in given]
+            rows = [list(_texts(analyser.prepare_record(document), names)) for document in given]
             columns = [[row[i] for row in rows] for i in range(len(names))]
         try:
             return [pa.array(own, pa.large_string(), from_pandas=True) for own in columns]

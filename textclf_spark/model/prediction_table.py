@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from textclf_spark.classifiers.scores import Scores
 from textclf_spark.core.arrays import Ints
-from textclf_spark.decision.costs import NONE
+from textclf_spark.decision.costs import NO_LABEL
 from textclf_spark.decision.rule import DecisionRule, Decisions
 from textclf_spark.model.grid import Candidate
 
@@ -15,7 +15,7 @@ from textclf_spark.model.grid import Candidate
 def schema(rule: DecisionRule) -> pa.Schema:
     columns = {"predicted": pa.string(), "score": pa.float64(), "probability": pa.float64()}
     columns["known_terms"] = pa.int32()
-    if rule.policy.weighs_costs:
+    if rule.policy.uses_costs:
         columns["risk"] = pa.float64()
     if rule.policy.multilabel:
         columns["predicted_labels"] = pa.list_(pa.string())
@@ -32,15 +32,15 @@ def table(
     names, policy = pa.array(classes, pa.string()), rule.policy
     own = np.arange(len(decided.chosen)), decided.chosen
     shown: Ints = decided.chosen if policy.multilabel else decided.predicted
-    rejected = shown == NONE
+    rejected = shown == NO_LABEL
     margins = scored.scores[:, :, 1] if policy.multilabel else scored.scores[:, 0]
     columns = [
         names.take(pa.array(decided.chosen, mask=rejected)),
         (decided.raw_log_p if candidate.kind.posterior else margins)[own],
         np.exp(decided.log_p[own]) if rule.calibration else pa.nulls(len(shown), pa.float64()),
-        scored.known.astype(np.int32),
+        scored.known_terms.astype(np.int32),
     ]
-    if policy.weighs_costs:
+    if policy.uses_costs:
         columns.append(policy.costs.risks(np.exp(decided.log_p))[own])
     if policy.multilabel:
         offsets = np.append(0, decided.predicted.sum(axis=1).cumsum()).astype(np.int32)

@@ -13,7 +13,7 @@ from scipy import sparse
 from textclf_spark.classifiers.scores import Scores, row_slices
 from textclf_spark.core.arrays import Ints
 from textclf_spark.decision.rule import DecisionRule, Decisions
-from textclf_spark.features.analyser import Analyser, batches
+from textclf_spark.features.analyser import Analyser, split_batches
 from textclf_spark.features.vocabulary import Vocabulary
 from textclf_spark.model import prediction_table, rule_outputs
 from textclf_spark.model.classifier import CountClassifier, MatrixClassifier, masked
@@ -74,7 +74,7 @@ class Predictor:
 
     def decide(self, texts: Sequence[pa.Array]) -> Iterator[tuple[Scores, Decisions]]:
         """In order, some documents at a time; once even if there are none."""
-        for batch in batches(texts) if len(texts[0]) else [texts]:
+        for batch in split_batches(texts) if len(texts[0]) else [texts]:
             x = self.counts(batch) if self.classifier else None
             read = rule_outputs.read([self.candidate], self.analyser, batch)
             runs = row_slices(len(batch[0]), len(self.classes))

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from textclf_spark.classifiers.kinds import Reader
+from textclf_spark.classifiers.kinds import RuleBasedClassifier
 from textclf_spark.classifiers.scores import Scores
 from textclf_spark.core.arrays import as_array, log
 from textclf_spark.features.analyser import Analyser
@@ -16,7 +16,7 @@ Readings = Mapping[str, Any]
 """By `column`. A table of blocks serves too."""
 
 
-def column(reader: Reader) -> str:
+def column(reader: RuleBasedClassifier) -> str:
     return f"reading_{reader.name}"
 
 
@@ -31,10 +31,10 @@ def read(
     texts = arrays[: len(arrays) - len(others)]
     named = dict(zip(analyser.text_columns, texts, strict=False))
     named |= zip(others, arrays[len(texts) :], strict=True)
-    return {name: reader.read(texts, named) for name, reader in readers.items()}
+    return {name: reader.apply(texts, named) for name, reader in readers.items()}
 
 
-def score(reader: Reader, classes: Sequence[str], readings: Readings) -> Scores:
+def score(reader: RuleBasedClassifier, classes: Sequence[str], readings: Readings) -> Scores:
     scores, known = reader.scores(np.asarray(readings[column(reader)]), classes)
     return Scores(scores[:, None], np.ones((len(scores), 1)), known.astype(int))
 
@@ -46,6 +46,8 @@ def overridden(
     if (rules := candidate.rule_sets.get("overrides")) is None:
         return scored
     ruled = score(rules, classes, readings)
-    fired = ruled.known[:, None] > 0
+    fired = ruled.known_terms[:, None] > 0
     scores = np.where(fired[:, :, None], log(ruled.scores), scored.scores)
-    return Scores(scores, np.where(fired, 0, scored.length), np.maximum(scored.known, ruled.known))
+    return Scores(
+        scores, np.where(fired, 0, scored.length), np.maximum(scored.known_terms, ruled.known_terms)
+    )

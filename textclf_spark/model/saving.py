@@ -11,7 +11,7 @@ from textclf_spark.classifiers.rules import RuleSet
 from textclf_spark.core import extras, packing
 from textclf_spark.core.arrays import as_array
 from textclf_spark.decision.rule import DecisionRule
-from textclf_spark.errors import InputError, refuse_newer
+from textclf_spark.errors import InputError, check_version
 from textclf_spark.features.analyser import ANALYSER_VERSION, Analyser
 from textclf_spark.model.classifier import CountClassifier, MatrixClassifier
 from textclf_spark.model.grid import Candidate
@@ -54,7 +54,7 @@ def restore(description: dict[str, Any], tables: list[pa.Table]) -> Predictor:
     )
     if candidate.params["kind"] not in KINDS:
         raise InputError(f"The model is of kind {candidate.params['kind']}. Upgrade textclf-spark.")
-    if candidate.kind.reader and candidate.kind.needs:
+    if candidate.kind.rule_based and candidate.kind.needs:
         extras.require(*candidate.kind.needs, f"A {candidate.params['kind']} model")
     classifier: CountClassifier | MatrixClassifier | None = None
     if candidate.needs_matrix:
@@ -82,7 +82,7 @@ def save(predictor: Predictor, folder: Location) -> None:
 def load(place: Location) -> Predictor:
     if not place.is_folder():
         raise InputError(f"There is no model at {place}: it is not a folder.")
-    folder = place if (place / _DESCRIPTION).exists() else run_folder.current(place, "model")
+    folder = place if (place / _DESCRIPTION).exists() else run_folder.locate_output(place, "model")
     if not (folder / _DESCRIPTION).exists():
         raise InputError(
             f"There is no model in {place}. `textclf run` and `textclf train` write one."
@@ -90,7 +90,7 @@ def load(place: Location) -> Predictor:
     try:
         description = (folder / _DESCRIPTION).read_json()
         for name, ours in {"format": FORMAT_VERSION, "analyser": ANALYSER_VERSION}.items():
-            refuse_newer(f"The model in {folder}", description[f"{name}_version"], ours, name)
+            check_version(f"The model in {folder}", description[f"{name}_version"], ours, name)
         return restore(description, [(folder / name).read_table() for name in _TABLES])
     except InputError:
         raise

@@ -11,7 +11,7 @@ from importlib.resources import files
 
 import jinja2
 
-from textclf_spark.core.text import clipped, counted, printable
+from textclf_spark.core.text import pluralise, printable, truncate
 from textclf_spark.report import figures
 from textclf_spark.report.cards import corpus, curves, data, mistakes, models
 from textclf_spark.report.cards.card import Card, Table, percent, prose, shorten, table
@@ -85,8 +85,8 @@ def _verdict(run: Run) -> Row:
         headline, *sentences = *_describe_scores(run, scores), *_describe_ranking(run)
     else:
         headline, *sentences = _describe_unevaluated(run)
-    sentences = [clipped(printable(text), 1000) for text in sentences]
-    warnings = [clipped(printable(text), 1000) for text in warnings]
+    sentences = [truncate(printable(text), 1000) for text in sentences]
+    warnings = [truncate(printable(text), 1000) for text in warnings]
     return {"headline": headline, "sentences": sentences, "tiles": tiles, "warnings": warnings}
 
 
@@ -143,13 +143,13 @@ def _describe_ranking(run: Run) -> Iterator[str]:
 
 def _describe_unevaluated(run: Run) -> tuple[str, str]:
     """Return the headline and the next sentence for `predict`, `train` or `audit`."""
-    documents = counted(run.manifest.get("documents", 0), "document")
+    documents = pluralise(run.manifest.get("documents", 0), "document")
     if "predictions" in run:
         return f"Classified {documents}.", "The answers are in the table predictions."
     if "winner" in run.manifest:
         sentence = "It was not evaluated in this run. For its scores, use textclf evaluate."
         return f"Trained a model on {documents}.", sentence
-    headline = f"Scored {counted(run['terms'].size(), 'term')} in {documents}."
+    headline = f"Scored {pluralise(run['terms'].size(), 'term')} in {documents}."
     return headline, "No classifier was tried. For that, use textclf run."
 
 

@@ -8,7 +8,7 @@ from statistics import fmean
 from typing import Any, NamedTuple
 
 from textclf_spark.core.significance import LEVEL
-from textclf_spark.core.text import counted
+from textclf_spark.core.text import pluralise
 from textclf_spark.evaluation.metrics import OVERALL
 from textclf_spark.report.run import Row, Run, column, group_rows
 from textclf_spark.selection.filters import Selection
@@ -79,7 +79,7 @@ def indistinct_ranks(candidates: list[RankedCandidate]) -> list[int] | None:
 def ranking_criterion(run: Run) -> str:
     """Return a phrase such as "by macro_f1 over 5 stratified folds"."""
     folds = run.manifest["folds"]
-    return f"by {run.metric} over " + counted(folds["count"], f"{folds['scheme']} fold")
+    return f"by {run.metric} over " + pluralise(folds["count"], f"{folds['scheme']} fold")
 
 
 def headline_scores(run: Run) -> dict[str, Estimate]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from textclf_spark.core.text import clipped, counted, printable
+from textclf_spark.core.text import pluralise, printable, truncate
 from textclf_spark.report.run import Row
 from textclf_spark.storage.location import Location
 
@@ -17,22 +17,22 @@ def describe_findings(manifest: Row) -> Iterator[str]:
         )
     if counts.get("test_copies"):
         yield (
-            f"Copies across splits: {counted(counts['test_copies'], 'test document')} also in "
+            f"Copies across splits: {pluralise(counts['test_copies'], 'test document')} also in "
             "training, which flatters the test score."
         )
     if counts.get("conflicting_texts"):
-        texts = counted(counts["conflicting_texts"], "text")
+        texts = pluralise(counts["conflicting_texts"], "text")
         yield f"Conflicting labels: {texts} with copies that disagree."
     if counts.get("duplicated_texts"):
-        texts = counted(counts["duplicated_texts"], "text")
-        documents = counted(counts["duplicated_texts"] + counts["copies"], "document")
+        texts = pluralise(counts["duplicated_texts"], "text")
+        documents = pluralise(counts["duplicated_texts"] + counts["copies"], "document")
         yield f"Exact copies: {texts} repeated, in {documents}."
     if counts.get("near_groups"):
         grouped = manifest["settings"]["evaluate"].get("group_near_duplicates")
         yield (
-            f"Near-duplicates: {counted(counts['near_documents'], 'document')} "
+            f"Near-duplicates: {pluralise(counts['near_documents'], 'document')} "
             f"({counts['near_documents'] / manifest['documents']:.1%}) in "
-            f"{counted(counts['near_groups'], 'group')}."
+            f"{pluralise(counts['near_groups'], 'group')}."
             + ("" if grouped else " evaluate.group_near_duplicates keeps each in one fold.")
         )
 
@@ -42,10 +42,10 @@ def findings(folder: Location, manifest: Row) -> list[str]:
     lines, counts = list(describe_findings(manifest)), manifest.get("findings", {})
     if counts.get("leaks"):
         terms = (folder / "leaks").read_table(columns=["term"])["term"].unique().to_pylist()
-        lines.insert(1, f"  {clipped(', '.join(terms), 90)}")
+        lines.insert(1, f"  {truncate(', '.join(terms), 90)}")
     if counts.get("suspects"):
         lines += ["Suspects: the table lists the winner's mistakes, likeliest label errors first."]
         for row in (folder / "confused_pairs").read_table().slice(0, 1).to_pylist():
-            pair = f"{clipped(row['label'], 40)} taken for {clipped(row['predicted'], 40)}"
-            lines.append(f"Most confused: {pair}, {counted(row['count'], 'time')}.")
+            pair = f"{truncate(row['label'], 40)} taken for {truncate(row['predicted'], 40)}"
+            lines.append(f"Most confused: {pair}, {pluralise(row['count'], 'time')}.")
     return ["Checks of the data", *(f"  {printable(line)}" for line in lines)] if lines else []

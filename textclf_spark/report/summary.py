@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from textclf_spark.core.arrays import Floats
 from textclf_spark.core.significance import LEVEL
-from textclf_spark.core.text import clipped, columns, counted, figure, printable
+from textclf_spark.core.text import align_columns, format_value, pluralise, printable, truncate
 from textclf_spark.evaluation.metrics import OVERALL
 from textclf_spark.report import figures
 from textclf_spark.report.findings import findings
@@ -23,18 +23,20 @@ def summarise(folder: Location, manifest: Row) -> str:
         parts.append(_top_terms(run))
     parts.append(findings(folder, manifest))
     if "model" in outputs:
-        parts.append([f"Model: {manifest['winner']}; {counted(manifest['model_terms'], 'term')}."])
+        parts.append(
+            [f"Model: {manifest['winner']}; {pluralise(manifest['model_terms'], 'term')}."]
+        )
     parts.append([f"Warning: {printable(warning)}" for warning in manifest["warnings"]])
     parts.append([f"Results are in {printable(str(folder))}", f"  {', '.join(outputs)}"])
     return "\n\n".join("\n".join(part) for part in parts if part)
 
 
 def _opening(manifest: Row) -> str:
-    facts = [counted(manifest["documents"], "document")]
+    facts = [pluralise(manifest["documents"], "document")]
     if manifest.get("test_documents"):
         facts[0] += f" ({manifest['test_documents']:,} for test)"
     if "classes" in manifest:
-        facts.append(counted(manifest["classes"], "class"))
+        facts.append(pluralise(manifest["classes"], "class"))
     facts += [f"{count:,} skipped ({reason})" for reason, count in manifest["skipped"].items()]
     # A manifest with no engine is from a release that ran only on Spark.
     engine = "the local engine" if manifest.get("engine") == "local" else "Spark"
@@ -44,10 +46,10 @@ def _opening(manifest: Row) -> str:
 
 def _candidates(run: Run) -> Iterator[str]:
     candidates = figures.rank_candidates(run)
-    yield f"Best of {counted(len(candidates), 'candidate')}, {figures.ranking_criterion(run)}"
+    yield f"Best of {pluralise(len(candidates), 'candidate')}, {figures.ranking_criterion(run)}"
     rows = [(c.rank, c.mean, c.std, c.short_name) for c in candidates[:_MAX_CANDIDATES]]
     baseline = "", candidates[0].majority_baseline, "", "(always the commonest class)"
-    yield from columns([("", "mean", "std", ""), *rows, baseline])
+    yield from align_columns([("", "mean", "std", ""), *rows, baseline])
     if len(candidates) > 1:
         yield _significance(figures.indistinct_ranks(candidates), len(candidates) - 1)
         yield from figures.grid_edge_advice(run, candidates)
@@ -74,10 +76,12 @@ def _overall_scores(run: Run) -> list[str]:
     tested = run.split == "test"
     rows: list[list[object]] = [["", "value", "baseline", "95% interval" if tested else ""]]
     for metric, score in figures.headline_scores(run).items():
-        interval = "" if score.low is None else f"{figure(score.low)} to {figure(score.high)}"
+        interval = (
+            "" if score.low is None else f"{format_value(score.low)} to {format_value(score.high)}"
+        )
         rows.append([metric, score.value, score.baseline, interval])
     title = "The winner on the test split" if tested else "The winner, averaged over folds"
-    return [title, *columns(rows)]
+    return [title, *align_columns(rows)]
 
 
 def _class_scores(run: Run) -> list[str]:
@@ -86,17 +90,17 @@ def _class_scores(run: Run) -> list[str]:
     if len(scores) > _MAX_CLASSES:
         title = f"The {_MAX_CLASSES} weakest of {len(scores):,} classes"
         labels = list(scores)[:_MAX_CLASSES]
-    rows = [(clipped(label, 40), *(scores[label][m].value for m in metrics)) for label in labels]
-    return [title, *columns([("", *metrics), *rows])]
+    rows = [(truncate(label, 40), *(scores[label][m].value for m in metrics)) for label in labels]
+    return [title, *align_columns([("", *metrics), *rows])]
 
 
 def _top_terms(run: Run) -> list[str]:
     by_label, rows = group_rows(run["top_terms"].rows("label", "term"), "label"), []
     for label in run.largest_classes(_MAX_CLASSES):
         terms = column(by_label.get(label, []), "term")[:_MAX_TERMS]
-        rows.append((clipped(label, 30), clipped(", ".join(terms), 80)))
+        rows.append((truncate(label, 30), truncate(", ".join(terms), 80)))
     scope = f", for the {_MAX_CLASSES} largest classes" if len(run.classes) > _MAX_CLASSES else ""
-    return [f"Top terms by chi2{scope}", *columns(rows)]
+    return [f"Top terms by chi2{scope}", *align_columns(rows)]
 
 
 def summarise_comparison(row: Row, means: Floats) -> str:
@@ -104,7 +108,9 @@ def summarise_comparison(row: Row, means: Floats) -> str:
     first_leads = (row["difference"] > 0) != OVERALL[row["metric"]].lower_wins
     lines = [
         f"Mean {row['metric']} over the shared folds",
-        *columns([("first", means[0], row["candidate"]), ("second", means[1], row["baseline"])]),
+        *align_columns(
+            [("first", means[0], row["candidate"]), ("second", means[1], row["baseline"])]
+        ),
     ]
     if row["p"] is not None:
         lines.append(

@@ -8,12 +8,12 @@ from textclf_spark.commands.lifecycle import open_context
 from textclf_spark.commands.manifest import StepResults, finish_run
 from textclf_spark.config import Config, ConfigLike, load, recorded, settings
 from textclf_spark.context import RunContext
-from textclf_spark.core.text import counted
+from textclf_spark.core.text import pluralise
 from textclf_spark.corpus.documents import read_corpus
 from textclf_spark.engine.choice import choose_engine
 from textclf_spark.errors import InputError, listed
 from textclf_spark.features.analyser import Analyser
-from textclf_spark.formats.located import InputSource, locate
+from textclf_spark.formats.input_source import InputSource, locate
 from textclf_spark.retraining import intake, stored_rows
 from textclf_spark.retraining.extension import Extension
 from textclf_spark.retraining.intake import NewBatch
@@ -27,7 +27,7 @@ from textclf_spark.retraining.update import (
 )
 from textclf_spark.storage.location import Location, PathLike
 from textclf_spark.storage.store import edits
-from textclf_spark.storage.store.change import Change, changing
+from textclf_spark.storage.store.change import Change, open_change
 from textclf_spark.storage.store.state import Event, State, Version
 
 
@@ -47,9 +47,9 @@ def retrain(
     whatever the gate says. `choose` evaluates the whole grid again.
     """
     intake.check_name(batch)
-    with changing(Location.of(store)) as change:
-        base, given = change.base, recorded.record(load(config))
-        requested = store_settings(base, given) if base else recorded.overlaid({}, given)
+    with open_change(Location.of(store)) as change:
+        base, given = change.base, recorded.explicit_settings(load(config))
+        requested = store_settings(base, given) if base else recorded.apply_overrides({}, given)
         narrowed, analyser = _narrow_settings(base, requested, choose)
         reader, others = narrowed.input, analyser.other_columns
         if base and base.multilabel:
@@ -62,11 +62,11 @@ def retrain(
                 digest = stored_rows.digest(corpus, list(columns))
             if base and (repeat := _repeat(base, batch, digest, force)):
                 verdict, reasons = repeat
-                if choose or recorded.differences(store_settings(base, {}), requested):
+                if choose or recorded.changed_settings(store_settings(base, {}), requested):
                     reasons.append(
                         "Other settings, and --choose, take effect only with a new batch."
                     )
-                event = change.event("retrain", batch, verdict, reasons, base.current)
+                event = change.new_event("retrain", batch, verdict, reasons, base.current)
                 return Outcome(change.store, base, event, committed=False)
             update = StoreUpdate(change, context, base or State(columns, corpus.multilabel))
             new = intake.take_in(update, batch, digest, corpus, narrowed, analyser)
@@ -81,7 +81,7 @@ def _start_store(update: StoreUpdate, new: NewBatch, requested: Config, source: 
     model = rebuild(update, task.config, task.corpus, counts_to=change.store / folder)
     update.record_counts(new.name, folder, task.analyser)
     _promote(update, model, requested, [new.name], [new.name])
-    event = change.event("retrain", new.name, "accepted", ["It starts the store."], 1)
+    event = change.new_event("retrain", new.name, "accepted", ["It starts the store."], 1)
     results = replace(model.results, documents=task.results().documents)
     return _commit(update, event, source, results, {})
 
@@ -90,8 +90,8 @@ def _extend_store(
     update: StoreUpdate, new: NewBatch, requested: Config, source: str, force: bool, choose: bool
 ) -> Outcome:
     """Put the batch through the gate, and commit either a new version or the rejection."""
-    accepted = [*update.state.serving.accepted, new.name]
-    window = edits.window(update.state, accepted, requested.retrain.window)
+    accepted = [*update.state.current_version.accepted, new.name]
+    window = edits.window_batches(update.state, accepted, requested.retrain.window)
     extension = Extension(update, new, window[:-1], force)
     gate, results = extension.gate, new.task.results()
     if model := extension.run(choose):
@@ -103,20 +103,22 @@ def _extend_store(
     for name, table in extension.tables.items():
         (update.context.results / name).write_table(table)
     verdict = "accepted" if model else "rejected"
-    event = update.change.event("retrain", new.name, verdict, gate.reasons, update.state.current)
+    event = update.change.new_event(
+        "retrain", new.name, verdict, gate.reasons, update.state.current
+    )
     return _commit(update, event, source, results, gate.figures)
 
 
 def forget(store: PathLike, batch: str, *, engine: str | None = None) -> Outcome:
     """Delete a batch's rows and counts. If the current model learned from it, make a new one."""
     engine = choose_engine(engine)
-    with changing(Location.of(store)) as change:
-        base = change.required_base()
+    with open_change(Location.of(store)) as change:
+        base = change.require_base()
         last = base.last_event(batch)
         # Forgetting again is no error: it deletes whatever a killed run left.
         if not (last and last.verdict == "forgotten"):
             base.batch(batch)
-        state = edits.without_batch(base, batch)
+        state = edits.drop_batch(base, batch)
         holders = [v.number for v in state.versions if batch in v.forgotten]
         reasons = ["Its rows and counts are deleted."]
         if holders:
@@ -124,13 +126,13 @@ def forget(store: PathLike, batch: str, *, engine: str | None = None) -> Outcome
                 f"Versions that learned from it ({', '.join(map(str, holders))}) can no longer be "
                 "made current. They hold its terms until `textclf prune` deletes them."
             )
-        if batch not in base.serving.batches:
-            event = change.event("forget", batch, "forgotten", reasons, state.current)
-            state = change.commit(state, event, change.folder("changes", "forget"))
+        if batch not in base.current_version.batches:
+            event = change.new_event("forget", batch, "forgotten", reasons, state.current)
+            state = change.commit(state, event, change.folder_name("changes", "forget"))
             return Outcome(change.store, state, event, committed=False)
-        requested, accepted = store_settings(base, {}), state.serving.accepted
-        window = edits.window(state, accepted, requested.retrain.window)
-        classes = {label for name in window for label in state.batches[name].classes}
+        requested, accepted = store_settings(base, {}), state.current_version.accepted
+        window = edits.window_batches(state, accepted, requested.retrain.window)
+        classes = {label for name in window for label in state.batches[name].class_counts}
         if len(classes) < (1 if state.multilabel else 2):
             raise InputError(
                 f"Without {listed([batch])} the store has too few classes for a model. "
@@ -141,8 +143,8 @@ def forget(store: PathLike, batch: str, *, engine: str | None = None) -> Outcome
             update = StoreUpdate(change, context, state)
             model = rebuild(update, narrowed, update.read_rows(window))
             _promote(update, model, requested, accepted, window)
-            reasons.append(f"The model was rebuilt from {counted(len(window), 'batch')}.")
-            event = change.event("forget", batch, "forgotten", reasons, update.state.current)
+            reasons.append(f"The model was rebuilt from {pluralise(len(window), 'batch')}.")
+            event = change.new_event("forget", batch, "forgotten", reasons, update.state.current)
             return _commit(update, event, str(change.store), model.results, {})
 
 
@@ -155,8 +157,12 @@ def _narrow_settings(
             "evaluate.holdout would keep documents out of a store's model. The gate holds some "
             "out by itself: see retrain.holdout."
         )
-    config = recorded.pinned(requested, base.serving.params) if base and not choose else requested
-    analyser = settings.analyser(config)
+    config = (
+        recorded.narrow_to_candidate(requested, base.current_version.params)
+        if base and not choose
+        else requested
+    )
+    analyser = settings.build_analyser(config)
     return config, for_stored_rows(base, analyser) if base else analyser
 
 
@@ -165,7 +171,7 @@ def _open_context(
 ) -> AbstractContextManager[RunContext]:
     """Start the engine, with the next version's folder for the results."""
     number = change.base.versions_made + 1 if change.base else 1
-    folder = change.store / change.folder("versions", f"{number:06}")
+    folder = change.store / change.folder_name("versions", f"{number:06}")
     return open_context(engine, source, change.scratch, folder)
 
 
@@ -179,12 +185,12 @@ def _repeat(state: State, name: str, digest: str, force: bool) -> tuple[str, lis
     twins = [other for other, batch in state.batches.items() if batch.digest == digest]
     if name in state.batches:
         twins = [name]
-    if not twins or (force and name not in state.serving.accepted):
+    if not twins or (force and name not in state.current_version.accepted):
         return None
-    twin = next((other for other in twins if other in state.serving.accepted), twins[-1])
-    standing, last = state.standing(twin), state.last_event(twin)
+    twin = next((other for other in twins if other in state.current_version.accepted), twins[-1])
+    standing, last = state.batch_status(twin), state.last_event(twin)
     said = f"The store already has these documents, as {listed([twin])} ({standing})."
-    hint = [] if name in state.serving.accepted else ["--force adds them anyway."]
+    hint = [] if name in state.current_version.accepted else ["--force adds them anyway."]
     if last and standing == "rejected":
         return "rejected", [said, *last.reasons, *hint]
     return "unchanged", [said, *hint]
@@ -203,19 +209,19 @@ def _promote(
         accepted=accepted,
         batches=window,
         params=dict(built.predictor.candidate.params),
-        settings=recorded.record(asked),
-        errors=built.errors,
+        settings=recorded.explicit_settings(asked),
+        error_counts=built.errors,
         low_margin=built.low_margin,
     )
-    update.state = edits.promoted(state, version)
+    update.state = edits.promote(state, version)
 
 
 def _set_aside(update: StoreUpdate, name: str) -> None:
     """Keep a rejected batch's rows and a report. The commit sweeps away a model that lost."""
-    folder = update.change.folder("rejected", name)
+    folder = update.change.folder_name("rejected", name)
     update.context = replace(update.context, results=update.change.store / folder)
-    batch = replace(update.state.batches[name], counts=None, analyser="", rejection=folder)
-    update.state = edits.with_batch(update.state, name, batch)
+    batch = replace(update.state.batches[name], counts=None, analyser_digest="", rejection=folder)
+    update.state = edits.put_batch(update.state, name, batch)
 
 
 def _commit(

@@ -6,11 +6,11 @@ import pyarrow as pa
 
 from textclf_spark.commands.result import POOL
 from textclf_spark.config import Config, recorded, settings
-from textclf_spark.config.policy import policy
-from textclf_spark.core.text import counted
+from textclf_spark.config.policy import build_policy
+from textclf_spark.core.text import pluralise
 from textclf_spark.corpus.fold_plan import FoldPlan
 from textclf_spark.counting.term_counting import CountedCorpus
-from textclf_spark.decision.calibration import LEAST_DOCUMENTS
+from textclf_spark.decision.calibration import MIN_CALIBRATION_DOCS
 from textclf_spark.drift import measures
 from textclf_spark.errors import InputError, listed
 from textclf_spark.model.predictor import Predictor
@@ -46,7 +46,7 @@ class Extension:
     """The drift tables. Their folder depends on the verdict."""
 
     def __post_init__(self) -> None:
-        self._serving = self.update.change.store / self.update.state.serving.folder
+        self._serving = self.update.change.store / self.update.state.current_version.folder
         self.gate = Gate(self.update, self.update.load_model(self._serving), self.batch)
         self._config, self._corpus = self.batch.task.config, self.batch.task.corpus
         self._context = self.update.context
@@ -60,12 +60,14 @@ class Extension:
         update, current = self.update, self.gate.current
         with self._context.step("screen", "Checking the batch's labels"):
             seen = screening.screen(
-                self._corpus, self.batch.halves, current, update.state.serving.low_margin
+                self._corpus, self.batch.halves, current, update.state.current_version.low_margin
             )
         errors = gate_tests.errors_of(seen.confusion, update.state.multilabel)
         self.gate.check_labels(errors)
         # Labels that were forced past the check say nothing of the model's error rate.
-        known = gate_tests.added(update.state.serving.errors, {} if self.gate.failed else errors)
+        known = gate_tests.added(
+            update.state.current_version.error_counts, {} if self.gate.failed else errors
+        )
         total = self._add_up(seen.unsure)
         self._require_classes(total.plan)
         if self._stopped:
@@ -82,7 +84,7 @@ class Extension:
 
     def _add_up(self, unsure: int) -> Sum:
         """By the current model's analyser, whose counts are at hand."""
-        update, serving = self.update, self.update.state.serving
+        update, serving = self.update, self.update.state.current_version
         analyser = without_topics(self.gate.current.analyser)
         if stale := update.recount(
             list(dict.fromkeys([*serving.batches, *self.staying])), analyser
@@ -105,10 +107,10 @@ class Extension:
 
     def _why_rebuild(self, choose: bool) -> str | None:
         state, current = self.update.state, self.gate.current
-        old = recorded.pinned(store_settings(state, {}), state.serving.params)
+        old = recorded.narrow_to_candidate(store_settings(state, {}), state.current_version.params)
         if choose:
             return "the candidate was to be chosen again"
-        if changed := recorded.differences(old, self._config):
+        if changed := recorded.changed_settings(old, self._config):
             return f"settings changed ({', '.join(changed)})"
         if not current.candidate.from_counts or self._config.features.topics:
             return f"counts alone do not give {current.candidate.name}"
@@ -124,7 +126,7 @@ class Extension:
         counted_corpus = CountedCorpus(self._corpus, plan, analyser, total.buckets)
         selections = [point.selection for point in self.batch.task.grid]
         selected = select_terms(self._context, counted_corpus, selections, self._config)
-        rule = recalibration.carried(current, policy(self._config, plan), plan.classes)
+        rule = recalibration.carried(current, build_policy(self._config, plan), plan.classes)
         challenger = None
         if (held := self.gate.unseen()) is not None:
             first = replace(plan, folds=plan.folds[:1])
@@ -133,15 +135,15 @@ class Extension:
         trial = self.gate.duel(challenger, held)
         if self._stopped:
             return None
-        low_margin = update.state.serving.low_margin
+        low_margin = update.state.current_version.low_margin
         if (pool := self._pool(trial and recalibration.scores_of(trial), plan)) is not None:
             (self._context.results / POOL).write_table(pool)
             with self._context.step("calibrate", "Calibrating"):
                 fresh = recalibration.refreshed(rule, pool, plan.classes, plan.size)
             if fresh and fresh != rule:
-                rule, scores = fresh, counted(len(pool), "held-out score")
+                rule, scores = fresh, pluralise(len(pool), "held-out score")
                 self.gate.reasons.append(f"The decision rule was refitted on {scores}.")
-            if len(pool) >= LEAST_DOCUMENTS:
+            if len(pool) >= MIN_CALIBRATION_DOCS:
                 low_margin = measures.low_margin(pool["margin"].to_numpy())
         warn_of_weak_rule(self._context, candidate, rule)
         trained = save_model(self._context, selected, candidate, rule, analyser)
@@ -167,12 +169,12 @@ class Extension:
             corpus = replace(corpus, docs=update.read_rows(self.staying).docs.union(corpus.docs))
             challenger = train_challenger(update, _only(config, built.predictor), corpus)
         trial = self.gate.duel(challenger, held)
-        if built.low_margin is None and trial and len(trial.given) >= LEAST_DOCUMENTS:
+        if built.low_margin is None and trial and len(trial.given) >= MIN_CALIBRATION_DOCS:
             return built._replace(low_margin=measures.low_margin(trial.margins()))
         return built
 
 
 def _only(config: Config, winner: Predictor) -> Config:
-    narrowed = recorded.pinned(config, winner.candidate.params)
-    assert len(settings.grid(narrowed)) == 1
+    narrowed = recorded.narrow_to_candidate(config, winner.candidate.params)
+    assert len(settings.expand_grid(narrowed)) == 1
     return narrowed

@@ -5,7 +5,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from textclf_spark.core.text import counted
+from textclf_spark.core.text import pluralise
 from textclf_spark.corpus.documents import texts
 from textclf_spark.errors import listed
 from textclf_spark.model.predictor import Predictor
@@ -31,7 +31,10 @@ class Gate:
         self.failed = True
 
     def check_labels(self, errors: gate_tests.Errors) -> None:
-        known, tolerance = self.update.state.serving.errors, self.batch.task.config.retrain
+        known, tolerance = (
+            self.update.state.current_version.error_counts,
+            self.batch.task.config.retrain,
+        )
         found = gate_tests.check_labels(
             errors, known, self.current.classes, tolerance.label_tolerance
         )
@@ -43,7 +46,7 @@ class Gate:
             return
         said = (
             f"The current model contradicts {found.contradicted:,} of "
-            f"{counted(found.answered, 'label')} ({found.contradicted / found.answered:.1%}), "
+            f"{pluralise(found.answered, 'label')} ({found.contradicted / found.answered:.1%}), "
             f"and its known error rate is {found.expected:.1%}."
         )
         if found.failed:
@@ -63,7 +66,7 @@ class Gate:
             )
             if held is None:
                 return None
-            stored = update.row_folders(update.state.serving.accepted)
+            stored = update.row_folders(update.state.current_version.accepted)
             held = held.filter(
                 ~stored_rows.have_copies(held, stored, corpus, self.batch.halves, HELD)
             )
@@ -91,7 +94,7 @@ class Gate:
             found = judge.duel(old.outcomes(labels), new.outcomes(labels))
         self.figures["duel"] = {"metric": metric, "documents": len(held), **found._asdict()}
         said = (
-            f"On {counted(len(held), 'document')} that neither learned from, {metric} is "
+            f"On {pluralise(len(held), 'document')} that neither learned from, {metric} is "
             f"{found.challenger:.4f} for the challenger and {found.current:.4f} for the current "
             "model."
         )

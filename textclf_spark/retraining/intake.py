@@ -10,7 +10,7 @@ from textclf_spark.corpus.fold_plan import FoldPlan
 from textclf_spark.errors import InputError, listed
 from textclf_spark.features.analyser import Analyser
 from textclf_spark.formats.cell_values import check_labels
-from textclf_spark.formats.located import InputSource
+from textclf_spark.formats.input_source import InputSource
 from textclf_spark.retraining import stored_rows
 from textclf_spark.retraining.update import StoreUpdate
 from textclf_spark.storage.location import Location
@@ -32,8 +32,8 @@ def check_name(name: object) -> None:
 
 def columns_of(located: InputSource, store: Location, state: State | None) -> dict[str, str]:
     """Those that a store keeps."""
-    for place in located.places:
-        if store.holds(place) or place.holds(store):
+    for place in located.locations:
+        if store.contains(place) or place.contains(store):
             raise InputError(f"The store {store} overlaps {place}. Keep the input elsewhere.")
     own = [c for c in located.options.columns if c.setting not in ("input.id", "input.keep")]
     columns = {column.role: column.name for column in own}
@@ -53,22 +53,26 @@ def take_in(
     context, state = update.context, update.state
     if corpus.multilabel != state.multilabel:
         raise InputError("This batch has lists of labels, and the store has one label for each.")
-    folder = update.change.folder("rows", name)
+    folder = update.change.folder_name("rows", name)
     with context.step("store", "Storing the rows"):
         stored_rows.write(corpus, update.schema, update.change.store / folder)
     task = prepare_task(context, corpus, config, analyser)
     counts = task.label_counts
     by_time = bool(config.input.time) and "validation" not in counts.splits
     halves = splits.in_two(counts, config.retrain.holdout, config.evaluate.seed, by_time)
-    earlier = state.serving.batches if state.versions else []
-    labels = {*halves.classes, *(label for b in earlier for label in state.batches[b].classes)}
+    earlier = state.current_version.batches if state.versions else []
+    labels = {*halves.classes, *(label for b in earlier for label in state.batches[b].class_counts)}
     check_class_count(labels, config.limits.classes)
     if not config.input.exact_labels:
         check_labels(sorted(labels))
     sizes = halves.layout.class_sizes(halves.final.train).tolist()
     classes = dict(zip(halves.classes, sizes, strict=True))
     batch = StoredBatch(
-        digest, sum(counts.splits.values()), halves.size, classes, update.change.written(folder)
+        digest,
+        sum(counts.splits.values()),
+        halves.size,
+        classes,
+        update.change.record_table(folder),
     )
-    update.state = edits.with_batch(state, name, batch)
+    update.state = edits.put_batch(state, name, batch)
     return NewBatch(name, task, halves)

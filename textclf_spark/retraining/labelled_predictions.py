@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from textclf_spark.classifiers.scores import Scores
 from textclf_spark.core.arrays import Floats, as_array
-from textclf_spark.decision.costs import NONE
+from textclf_spark.decision.costs import NO_LABEL
 from textclf_spark.decision.rule import Decisions
 from textclf_spark.drift import measures
 from textclf_spark.evaluation import metric_counts
@@ -50,7 +50,7 @@ class LabelledPredictions:
         cls, predictor: Predictor, texts: Sequence[pa.Array], given: pa.ChunkedArray
     ) -> LabelledPredictions:
         scored, decided = zip(*predictor.decide(texts), strict=True)
-        parts = [(part.scores, part.length, part.known) for part in scored]
+        parts = [(part.scores, part.length, part.known_terms) for part in scored]
         return cls(
             predictor.classes,
             given,
@@ -65,7 +65,7 @@ class LabelledPredictions:
 
         def moved(values: NDArray[Any]) -> NDArray[Any]:
             if values.ndim == 1:
-                return np.where(values == NONE, NONE, own[values])
+                return np.where(values == NO_LABEL, NO_LABEL, own[values])
             absent = False if values.dtype == bool else -np.inf
             wide = np.full((len(values), len(labels)), absent)
             wide[:, own] = values
@@ -77,12 +77,12 @@ class LabelledPredictions:
         """With one label each, a document with no known term is left out: the prior answered it."""
         labels = labels_in(self.given, self.classes)
         outcomes, names = self.outcomes(labels), pa.array(labels, pa.string())
-        answered = outcomes.take((self.scored.known > 0) | outcomes.multilabel)
+        answered = outcomes.take((self.scored.known_terms > 0) | outcomes.multilabel)
         *sides, count = metric_counts.confusion("predicted", answered)
-        label, predicted = (names.take(pa.array(side, mask=side == NONE)) for side in sides)
+        label, predicted = (names.take(pa.array(side, mask=side == NO_LABEL)) for side in sides)
         return pa.table({"label": label, "predicted": predicted, "count": count})
 
     def margins(self) -> Floats:
         chosen = self.decided.chosen
         score = self.decided.raw_log_p[np.arange(len(chosen)), chosen]
-        return measures.margins(score, self.scored.known)
+        return measures.margins(score, self.scored.known_terms)

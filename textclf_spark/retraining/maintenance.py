@@ -5,12 +5,12 @@ from typing import Any
 
 import pyarrow as pa
 
-from textclf_spark.core.text import clipped, columns, counted, printable
+from textclf_spark.core.text import align_columns, pluralise, printable, truncate
 from textclf_spark.engine.choice import requested_engine
 from textclf_spark.errors import InputError, listed
 from textclf_spark.storage.location import Location, PathLike
 from textclf_spark.storage.store import edits, log
-from textclf_spark.storage.store.change import changing
+from textclf_spark.storage.store.change import open_change
 from textclf_spark.storage.store.state import State
 
 _SHOWN = 30
@@ -52,7 +52,7 @@ class History:
                 for version in state.versions
             ]
         return [
-            {"batch": batch, "documents": own.documents, "standing": state.standing(batch)}
+            {"batch": batch, "documents": own.documents, "standing": state.batch_status(batch)}
             | {"folder": own.rows and own.rows.folder, "rejection": own.rejection}
             for batch, own in state.batches.items()
         ]
@@ -61,55 +61,57 @@ class History:
         state = self._state
         events = state.events[-1 if self._latest_only else -_SHOWN :]
         rows = [
-            (e.time, e.command, clipped(e.batch or "", 40), e.verdict, e.version) for e in events
+            (e.time, e.command, truncate(e.batch or "", 40), e.verdict, e.version) for e in events
         ]
-        header, *lines = columns([("time", "command", "batch", "verdict", "version"), *rows])
+        header, *lines = align_columns([("time", "command", "batch", "verdict", "version"), *rows])
         said = [header]
         for event, line in zip(events, lines, strict=True):
             explained = event is events[-1] or event.verdict == "rejected"
             said += [line, *(f"      {printable(text)}" for text in event.reasons if explained)]
         if not self._latest_only and len(state.events) > _SHOWN:
             said.insert(0, f"The last {_SHOWN} of {len(state.events):,} changes")
-        learned = [state.batches[name].training_documents for name in state.serving.batches]
+        learned = [state.batches[name].training_documents for name in state.current_version.batches]
         current = (
-            f"The current version is {state.current}, from {counted(sum(learned), 'document')} in "
-            f"{counted(len(learned), 'batch')}. It is in {state.serving.folder}."
+            f"The current version is {state.current}, from {pluralise(sum(learned), 'document')} "
+            f"in {pluralise(len(learned), 'batch')}. It is in {state.current_version.folder}."
         )
         return "\n".join([*said, "", current])
 
     def __repr__(self) -> str:
-        return f"<History: version {self.version}, {counted(len(self._state.events), 'change')}>"
+        return f"<History: version {self.version}, {pluralise(len(self._state.events), 'change')}>"
 
 
 def history(store: PathLike, *, engine: str | None = None) -> History:
     """Every change to a store, and what it now holds."""
     requested_engine(engine)
-    return History(log.required(Location.of(store)).state)
+    return History(log.require_head(Location.of(store)).state)
 
 
 def rollback(store: PathLike, to: int | None = None, *, engine: str | None = None) -> History:
     """Make another version current: by default, the one that the current one replaced."""
     requested_engine(engine)
-    with changing(Location.of(store)) as change:
-        base = change.required_base()
-        state = edits.rolled_back(base, to)
+    with open_change(Location.of(store)) as change:
+        base = change.require_base()
+        state = edits.roll_back(base, to)
         if state.current == base.current:
             return History(base, True)
         reasons = [f"Version {state.current} replaces version {base.current}."]
-        if undone := [b for b in base.serving.accepted if b not in state.serving.accepted]:
+        if undone := [
+            b for b in base.current_version.accepted if b not in state.current_version.accepted
+        ]:
             reasons.append(f"No later model will learn from {listed(undone, 8)}, unless forced.")
-        event = change.event("rollback", None, "rolled back", reasons, state.current)
-        return History(change.commit(state, event, change.folder("changes", "rollback")), True)
+        event = change.new_event("rollback", None, "rolled back", reasons, state.current)
+        return History(change.commit(state, event, change.folder_name("changes", "rollback")), True)
 
 
 def prune(store: PathLike, keep: int = 5, *, engine: str | None = None) -> History:
     """Delete all but `keep` versions, and the older batches that none of those learned from."""
     requested_engine(engine)
-    with changing(Location.of(store)) as change:
-        base = change.required_base()
-        state = edits.pruned(base, keep)
-        versions = counted(len(base.versions) - len(state.versions), "version")
+    with open_change(Location.of(store)) as change:
+        base = change.require_base()
+        state = edits.prune(base, keep)
+        versions = pluralise(len(base.versions) - len(state.versions), "version")
         gone = sum(batch.rows != state.batches[name].rows for name, batch in base.batches.items())
-        reasons = [f"Deleted {versions}, and the data of {counted(gone, 'batch')}."]
-        event = change.event("prune", None, "pruned", reasons, state.current)
-        return History(change.commit(state, event, change.folder("changes", "prune")), True)
+        reasons = [f"Deleted {versions}, and the data of {pluralise(gone, 'batch')}."]
+        event = change.new_event("prune", None, "pruned", reasons, state.current)
+        return History(change.commit(state, event, change.folder_name("changes", "prune")), True)

@@ -14,10 +14,10 @@ class Outcome(Result):
     def __init__(self, store: Location, state: State, event: Event, committed: bool = True) -> None:
         batch = state.batches.get(event.batch or "")
         rejection = batch.rejection if batch and event.verdict == "rejected" else None
-        super().__init__(str(store / (rejection or state.serving.folder)))
+        super().__init__(str(store / (rejection or state.current_version.folder)))
         self.batch, self.verdict, self.reasons = event.batch, event.verdict, event.reasons
         self.version = state.current
-        self._model = store / state.serving.folder
+        self._model = store / state.current_version.folder
         self._is_own = committed and self.manifest["retrain"]["batch"] == event.batch
 
     def model(self) -> Model:

@@ -41,7 +41,10 @@ def rebuild(
     update: StoreUpdate, config: Config, corpus: Corpus, counts_to: Location | None = None
 ) -> NewModel:
     """Train on a corpus. Even a single candidate is evaluated if it can be, for its error rate."""
-    context, analyser = update.context, for_stored_rows(update.state, settings.analyser(config))
+    context, analyser = (
+        update.context,
+        for_stored_rows(update.state, settings.build_analyser(config)),
+    )
     task = prepare_task(context, corpus, config, analyser)
     require_two_classes(task.label_counts)
     if len(task.grid) == 1 and not can_make_folds(task.label_counts, config):
@@ -61,7 +64,7 @@ def train_challenger(update: StoreUpdate, config: Config, corpus: Corpus) -> Pre
     """Train the one candidate of `config` in scratch. None if the corpus has too few classes."""
     engine, log = update.context.engine, replace(update.context.log, warnings=[])
     context = RunContext(engine, engine.scratch_folder(), log)
-    analyser = for_stored_rows(update.state, settings.analyser(config))
+    analyser = for_stored_rows(update.state, settings.build_analyser(config))
     task = prepare_task(context, corpus, config, analyser)
     classes = task.label_counts.training["label"].unique().drop_null()
     if len(classes) < (1 if corpus.multilabel else 2):

@@ -9,11 +9,11 @@ import pyarrow.compute as pc
 
 from textclf_spark.classifiers.scores import Scores
 from textclf_spark.core import packing
-from textclf_spark.core.arrays import Floats, flat
+from textclf_spark.core.arrays import Floats, flat_values
 from textclf_spark.decision import cross_fitting
-from textclf_spark.decision.calibration import LEAST_DOCUMENTS, Calibration
+from textclf_spark.decision.calibration import MIN_CALIBRATION_DOCS, Calibration
 from textclf_spark.decision.rule import DecisionPolicy, DecisionRule
-from textclf_spark.decision.thresholds import NEVER
+from textclf_spark.decision.thresholds import REJECT_ALL
 from textclf_spark.model.predictor import Predictor
 from textclf_spark.retraining.labelled_predictions import LabelledPredictions, labels_in, truth_of
 
@@ -28,9 +28,9 @@ def most_documents(classes: int) -> int:
 def carried(current: Predictor, policy: DecisionPolicy, classes: Sequence[str]) -> DecisionRule:
     """The current rule, for a model with these classes."""
     rule = replace(current.rule, policy=policy)
-    if rule.calibration and rule.calibration.yes_no and not policy.multilabel:
+    if rule.calibration and rule.calibration.binary and not policy.multilabel:
         # Its map is for the second of exactly these two classes.
-        plain = Calibration(rule.calibration.power, rule.calibration.temperature)
+        plain = Calibration(rule.calibration.length_power, rule.calibration.temperature)
         return rule if list(classes) == list(current.classes) else replace(rule, calibration=plain)
     if not (policy.multilabel and rule.thresholds):
         return rule
@@ -68,17 +68,19 @@ def refreshed(
     """None if the pool is too poor to improve on `rule`, for a model of so many documents."""
     policy = rule.policy
     wanted = min(documents // (4 if policy.tunes_threshold else 100), 2000)
-    if len(pool) < min(max(wanted, LEAST_DOCUMENTS), most_documents(len(classes))):
+    if len(pool) < min(max(wanted, MIN_CALIBRATION_DOCS), most_documents(len(classes))):
         return None
     if not policy.multilabel and len(labels_in(pool["label"], [])) < 2:
         return None
     truth = truth_of(pool["label"], labels_in(pool["label"], classes))
     fitted = DecisionRule.fit(policy, Scores(*_arrays(pool), np.zeros(len(pool), int)), truth, True)
     # The gate has not seen this rule, so it must not be one that gives up.
-    gives_up = list(fitted.thresholds) == [NEVER] or (rule.calibration and not fitted.calibration)
+    gives_up = list(fitted.thresholds) == [REJECT_ALL] or (
+        rule.calibration and not fitted.calibration
+    )
     return None if gives_up else fitted
 
 
 def _arrays(pool: pa.Table) -> tuple[Floats, Floats]:
-    length = flat(pool["length"]).reshape(len(pool), -1)
-    return flat(pool["scores"]).reshape(*length.shape, -1), length
+    length = flat_values(pool["length"]).reshape(len(pool), -1)
+    return flat_values(pool["scores"]).reshape(*length.shape, -1), length

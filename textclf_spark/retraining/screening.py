@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from textclf_spark.core.sampling import bottom_k
-from textclf_spark.core.tables import add
+from textclf_spark.core.tables import sum_by_key
 from textclf_spark.corpus import label_counts
 from textclf_spark.corpus.documents import Corpus, texts, usable
 from textclf_spark.corpus.fold_plan import TEST, FoldPlan
@@ -34,7 +34,7 @@ def screen(
 ) -> Screening:
     model = corpus.engine.broadcast(saving.to_tables(current))
     parts = partial(_screen, plan, saving.describe(current), model, low_margin or 0.0)
-    rows = corpus.docs.aggregate(parts, add)
+    rows = corpus.docs.aggregate(parts, sum_by_key)
     assert rows is not None
     unsure = np.asarray(rows["label"].is_null()) & np.asarray(rows["predicted"].is_null())
     return Screening(rows.filter(~unsure), int(rows["count"].to_numpy()[unsure].sum()))

@@ -16,7 +16,7 @@ from textclf_spark.corpus.fold_plan import FoldPlan
 from textclf_spark.engine.base import Broadcast, Engine
 from textclf_spark.engine.dataset import Dataset
 from textclf_spark.engine.partitioning import Tables
-from textclf_spark.features.analyser import batches as cut
+from textclf_spark.features.analyser import split_batches as cut
 from textclf_spark.storage.location import Location
 
 

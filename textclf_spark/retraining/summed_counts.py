@@ -38,7 +38,7 @@ def add_up(
     update: StoreUpdate, new: NewBatch, analyser: Analyser, staying: Sequence[str], min_df: int
 ) -> Sum:
     """Count the new batch, store its counts, and add those of the earlier batches."""
-    context, earlier = update.context, update.state.serving.batches
+    context, earlier = update.context, update.state.current_version.batches
     name, task, halves = new
     own = {part: context.engine.scratch_folder() for part in halves.final.train}
     folder = update.new_counts_folder(name)
@@ -52,7 +52,9 @@ def add_up(
     plan = _plan(update, halves, parts)
     files = [(file, part) for part, place in own.items() for file in place.parquet_files()]
     files += [(file, part) for batch, part in parts.items() for file in update.count_files(batch)]
-    labels = {label for batch in [name, *parts] for label in update.state.batches[batch].classes}
+    labels = {
+        label for batch in [name, *parts] for label in update.state.batches[batch].class_counts
+    }
     cells = {part: _cells(plan, part, sorted(labels)) for part in range(LEAVING + 1)}
     # Every term of the batch is kept, however rare, since drift counts the unknown ones.
     weights = np.array([min_df, min_df, 1, 1], float)
@@ -75,14 +77,16 @@ def _merge_files(
 def _plan(update: StoreUpdate, halves: FoldPlan, parts: dict[str, int]) -> FoldPlan:
     multilabel = update.state.multilabel
     staying = [update.state.batches[name] for name, part in parts.items() if part == STAYING]
-    classes = tuple(sorted({*halves.classes, *(label for b in staying for label in b.classes)}))
+    classes = tuple(
+        sorted({*halves.classes, *(label for b in staying for label in b.class_counts)})
+    )
     column = {label: i for i, label in enumerate(classes)}
     docs = np.zeros((LEAVING + 1, len(classes) + multilabel), np.int64)
     own = [column[label] for label in halves.classes] + [-1] * multilabel
     docs[: len(halves.layout.docs), own] = halves.layout.docs
     for batch in staying:
-        sizes = [*batch.classes.values()] + [batch.training_documents] * multilabel
-        docs[STAYING, [column[label] for label in batch.classes] + [-1] * multilabel] += sizes
+        sizes = [*batch.class_counts.values()] + [batch.training_documents] * multilabel
+        docs[STAYING, [column[label] for label in batch.class_counts] + [-1] * multilabel] += sizes
     folds = Fold("cv", 0, (LEARNED, STAYING), HELD), Fold("test", None, (*range(LEAVING),), TEST)
     layout = CellLayout(docs, multilabel)
     return replace(halves, classes=classes, labels=classes, layout=layout, folds=folds)
@@ -103,5 +107,5 @@ def _side(
     batches = [update.state.batches[name] for name in names]
     cells = np.zeros(plan.layout.docs.shape)
     cells[parts, -1 if plan.layout.multilabel else 0 :] = 1
-    classes = sum((Counter(batch.classes) for batch in batches), Counter[str]())
+    classes = sum((Counter(batch.class_counts) for batch in batches), Counter[str]())
     return measures.Side(sum(batch.training_documents for batch in batches), classes, cells.ravel())

@@ -28,8 +28,8 @@ from textclf_spark.storage.store.state import State
 
 def store_settings(state: State, given: dict[str, Any]) -> Config:
     """Return the current version's settings, with those given on top."""
-    config = recorded.overlaid(state.serving.settings, given)
-    return settings.for_multilabel(config) if state.multilabel else config
+    config = recorded.apply_overrides(state.current_version.settings, given)
+    return settings.with_multilabel_defaults(config) if state.multilabel else config
 
 
 def for_stored_rows(state: State, analyser: Analyser) -> Analyser:
@@ -76,7 +76,7 @@ class StoreUpdate:
         """Return the folders of the batches that still have rows, and check that they are whole."""
         stored = [rows for name in batches if (rows := self.state.batches[name].rows)]
         for rows in stored:
-            self.change.files(rows)
+            self.change.table_files(rows)
         return [self.change.store / rows.folder for rows in stored]
 
     def read_rows(self, batches: Sequence[str]) -> Corpus:
@@ -86,21 +86,21 @@ class StoreUpdate:
     def count_files(self, batch: str) -> list[Location]:
         counts = self.state.batches[batch].counts
         assert counts
-        return self.change.files(counts)
+        return self.change.table_files(counts)
 
     def new_counts_folder(self, batch: str) -> str:
-        return self.change.folder("counts", f"{next(self._folder_numbers)}-{batch}")
+        return self.change.folder_name("counts", f"{next(self._folder_numbers)}-{batch}")
 
     def record_counts(self, batch: str, folder: str, analyser: Analyser) -> None:
         """Note in the state that `folder` now holds the batch's counts by this analyser."""
-        counts, digest = self.change.written(folder), analyser_digest(analyser)
-        stored = replace(self.state.batches[batch], counts=counts, analyser=digest)
-        self.state = edits.with_batch(self.state, batch, stored)
+        counts, digest = self.change.record_table(folder), analyser_digest(analyser)
+        stored = replace(self.state.batches[batch], counts=counts, analyser_digest=digest)
+        self.state = edits.put_batch(self.state, batch, stored)
 
     def recount(self, batches: Sequence[str], analyser: Analyser) -> list[str]:
         """Count the batches that have no counts by this analyser, and return their names."""
         digest = analyser_digest(analyser)
-        stale = [name for name in batches if self.state.batches[name].analyser != digest]
+        stale = [name for name in batches if self.state.batches[name].analyser_digest != digest]
         for name in stale:
             corpus, folder = self.read_rows([name]), self.new_counts_folder(name)
             with self.context.step("recount", f"Counting the batch {listed([name])}"):

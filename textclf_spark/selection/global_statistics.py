@@ -8,7 +8,7 @@ from functools import partial
 import numpy as np
 import pyarrow as pa
 
-from textclf_spark.core.tables import add
+from textclf_spark.core.tables import sum_by_key
 from textclf_spark.corpus.fold_plan import FoldPlan
 from textclf_spark.counting.buckets import TermBuckets
 from textclf_spark.counting.counts import CellLayout, Counts
@@ -65,7 +65,7 @@ def _cuts(plan: FoldPlan, buckets: TermBuckets, families: Sequence[Selection]) -
     keys = list(itertools.product(trainings, range(layout.problems), families))
     cuts = dict.fromkeys(keys, np.inf)
     tally = partial(_tally, layout, trainings, families)
-    if rows := buckets.tables.aggregate(tally, add):
+    if rows := buckets.tables.aggregate(tally, sum_by_key):
         lists = rows.group_by("key").aggregate([("chi2", "list"), ("terms", "list")])
         for key, *own in zip(
             *lists.select(["key", "chi2_list", "terms_list"]).columns, strict=True

@@ -18,7 +18,7 @@ class Lookup:
 
     def values(self, terms: pa.Array) -> NDArray[Any]:
         """0 for a term that the table lacks."""
-        rows, known = self._vocabulary.find(terms)
+        rows, known = self._vocabulary.lookup(terms)
         values = np.zeros(len(terms), self._values.dtype)
         values[rows] = self._values[known]
         return values

@@ -86,14 +86,16 @@ def _scatter(
             seen = x[own][:, shortlists["columns"][key].values.to_numpy()]
             answers = truth[own, problem] if plan.layout.multilabel else truth[own]
             rows = {"truth": answers.astype(np.int32), "fold": fold[own].astype(np.int8)}
-            yield key, pa.table({"columns": arrays.per_row(seen, seen.indices), **rows})
+            yield key, pa.table({"columns": arrays.csr_to_lists(seen, seen.indices), **rows})
 
 
 def _search(
     searches: Sequence[Search], widths: Sequence[int], seed: int, key: int, tables: Tables
 ) -> Tables:
     docs, selection = next(tables), searches[key].selection
-    x = arrays.from_rows(np.ones(len(arrays.flat(docs["columns"]))), docs["columns"], widths[key])
+    x = arrays.lists_to_csr(
+        np.ones(len(arrays.flat_values(docs["columns"]))), docs["columns"], widths[key]
+    )
     loss = inner_loss(selection.kind, x, docs["truth"].to_numpy(), docs["fold"].to_numpy())
     chosen = sorted(SEARCHES[selection.method](loss, widths[key], selection.k, seed))
     yield pa.table({"position": chosen, "search": [key] * len(chosen)})

@@ -88,7 +88,7 @@ class Location:
             raise InputError(f"pyarrow cannot open {self}: {error}") from error
         return system, f"{root.rstrip('/')}/{self.path.partition('/')[2]}".rstrip("/") or "/"
 
-    def holds(self, other: Location) -> bool:
+    def contains(self, other: Location) -> bool:
         """Return whether `other` is this location or lies under it."""
         schemes = {_ARROW_SCHEMES.get(scheme, scheme) for scheme in (self.scheme, other.scheme)}
         return len(schemes) == 1 and (other / "").path.startswith((self / "").path)

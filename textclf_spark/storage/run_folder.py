@@ -9,7 +9,7 @@ import uuid
 from collections.abc import Iterable
 from typing import Any
 
-from textclf_spark.errors import InputError, listed, refuse_newer
+from textclf_spark.errors import InputError, check_version, listed
 from textclf_spark.storage.location import MANIFEST, PRODUCT, Location
 from textclf_spark.storage.store import log
 
@@ -19,7 +19,7 @@ _JOURNAL = f"{_WORK_PREFIX}journal.json"
 _STARTED_MARKER = "begun"
 
 
-def manifest(folder: Location) -> dict[str, Any] | None:
+def read_manifest(folder: Location) -> dict[str, Any] | None:
     """Return the manifest of the finished run in `folder`, or None if it holds no such run."""
     if not folder.is_folder() or not (folder / MANIFEST).exists():
         return None
@@ -29,31 +29,31 @@ def manifest(folder: Location) -> dict[str, Any] | None:
         return None
     if not (isinstance(saved, dict) and saved.get("product") == PRODUCT):
         return None
-    refuse_newer(f"The run in {folder}", saved.get("format_version", 0), FORMAT_VERSION)
+    check_version(f"The run in {folder}", saved.get("format_version", 0), FORMAT_VERSION)
     return saved
 
 
-def serving(folder: Location) -> Location:
+def resolve_store(folder: Location) -> Location:
     """Return the current version's folder if `folder` is a store, and otherwise `folder`."""
     if not log.is_store(folder):
         return folder
-    return folder / log.required(folder).state.serving.folder
+    return folder / log.require_head(folder).state.current_version.folder
 
 
 def _read_journal(folder: Location) -> dict[str, Any] | None:
     if not (folder / _JOURNAL).exists():
         return None
     journal: dict[str, Any] = (folder / _JOURNAL).read_json()
-    refuse_newer(f"The run in {folder}", journal["format_version"], FORMAT_VERSION)
+    check_version(f"The run in {folder}", journal["format_version"], FORMAT_VERSION)
     return journal
 
 
-def current(folder: Location, name: str) -> Location:
+def locate_output(folder: Location, name: str) -> Location:
     """Return where the newest output `name` is, even if its run was killed while publishing."""
     journal = _read_journal(folder)
     if journal and (staged := folder / str(journal["from"]) / name).exists():
         return staged
-    return serving(folder) / name
+    return resolve_store(folder) / name
 
 
 class RunFolder:
@@ -67,22 +67,22 @@ class RunFolder:
         self._work = folder / f"{_WORK_PREFIX}{uuid.uuid4().hex[:12]}"
         self.scratch, self.results = self._work / "scratch", self._work / "results"
         for path in inputs:
-            if folder.holds(path) or path.holds(folder):
+            if folder.contains(path) or path.contains(folder):
                 cause = f"The output folder {folder} overlaps {path}."
                 raise InputError(f"{cause} Choose another --out.")
-        if model and folder.holds(model):
+        if model and folder.contains(model):
             raise InputError(f"Writing to {folder} would replace the model. Choose another --out.")
         if folder.exists() and not folder.is_folder():
             raise InputError(f"{folder} is a file. --out names a folder.")
         self._existed = folder.exists()
-        if log.is_store(folder) or (manifest(folder) and (folder / log.STATE).exists()):
+        if log.is_store(folder) or (read_manifest(folder) and (folder / log.STATE).exists()):
             raise InputError(f"{folder} belongs to a store. Choose another --out.")
         # A run that was killed while replacing a finished one has already deleted its manifest.
-        if (manifest(folder) or (_read_journal(folder) or {}).get("old")) and not overwrite:
+        if (read_manifest(folder) or (_read_journal(folder) or {}).get("old")) and not overwrite:
             raise InputError(f"{folder} holds a finished run. Pass --overwrite to replace it.")
         _finish_publishing(folder)
         others = [name for name in folder.names() if not name.startswith((_WORK_PREFIX, "."))]
-        if others and not manifest(folder):
+        if others and not read_manifest(folder):
             raise InputError(
                 f"{folder} holds other files ({listed(others, 3)}), which are never removed. "
                 "Choose a new or empty folder for --out."
@@ -98,7 +98,7 @@ class RunFolder:
         # If another run has deleted this one's work folder, only the files written since remain.
         if not (self._work / _STARTED_MARKER).exists():
             raise InputError(f"Another run wrote to {self.folder} meanwhile. Choose another --out.")
-        new, old = self.results.names(), (manifest(self.folder) or {}).get("outputs", [])
+        new, old = self.results.names(), (read_manifest(self.folder) or {}).get("outputs", [])
         if clashes := sorted((set(new) - set(old)) & set(self.folder.names())):
             names = listed(clashes)
             raise InputError(f"{self.folder} holds {names}, which no run wrote. Move that.")

@@ -29,14 +29,16 @@ def fit_topics(context: RunContext, corpus: Corpus, plan: FoldPlan, analyser: An
     with context.step("topics", "Fitting topics"):
         training_sets = {owner(plan.layout, fold.train): fold.train for fold in plan.folds}
         columns = {f"in_{number}": parts for number, parts in enumerate(training_sets.values())}
-        draw = partial(_sample_each_set, topics.sample, list(columns))
+        draw = partial(_sample_each_set, topics.sample_size, list(columns))
         sample = corpus.docs.aggregate(partial(_mark_training_sets, plan, columns), draw)
         assert sample is not None, "a plan has training documents"
-        samples = (texts(sample.filter(sample[name]).slice(0, topics.sample)) for name in columns)
-        models = [TopicModel.fit(analyser.batch(docs), topics.count) for docs in samples]
-    if (count := len(models[-1].names)) < topics.count:
+        samples = (
+            texts(sample.filter(sample[name]).slice(0, topics.sample_size)) for name in columns
+        )
+        models = [TopicModel.fit(analyser.batch(docs), topics.n_topics) for docs in samples]
+    if (count := len(models[-1].names)) < topics.n_topics:
         context.log.warn(
-            f"The documents share too few words for {topics.count} topics. There are {count}."
+            f"The documents share too few words for {topics.n_topics} topics. There are {count}."
         )
     fitted = replace(topics, models=tuple(zip(training_sets, models, strict=True)))
     families = tuple(fitted if family is topics else family for family in analyser.families)

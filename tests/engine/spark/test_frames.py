@@ -9,7 +9,7 @@ from textclf_spark.config.input import Input, Limits
 from textclf_spark.engine.spark.engine import SparkEngine
 from textclf_spark.engine.spark.frames import spark_schema
 from textclf_spark.errors import InputError
-from textclf_spark.formats.located import locate
+from textclf_spark.formats.input_source import locate
 from textclf_spark.storage.location import Location
 
 

@@ -11,7 +11,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 from scipy.sparse.csgraph import connected_components
 
-from textclf_spark.core.arrays import Bools, Hashes, flat, indicator
+from textclf_spark.core.arrays import Bools, Hashes, flat_values, indicator
 from textclf_spark.core.hashing import hash_strings, mix
 from textclf_spark.features.tokenizers import TOKENIZERS
 
@@ -65,7 +65,7 @@ def links(rows: pa.Table, similarity: float) -> pa.Table:
     ordered = np.sort(band)
     rows = rows.filter(np.isin(band, ordered[1:][ordered[1:] == ordered[:-1]]))
     band, node = rows["band"].to_numpy(), rows["node"].to_numpy()
-    signature = flat(rows["signature"]).reshape(-1, HASHES)
+    signature = flat_values(rows["signature"]).reshape(-1, HASHES)
     order = np.lexsort((node, *signature.view("<u8").T[::-1], band))
     band, node, signature = band[order], node[order], signature[order]
     # A band of n texts has n * n pairs. Each text meets only the first, and the few before it.

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from textclf_spark.auditing.duplicates import copies, minhash
-from textclf_spark.core.arrays import Hashes, flat
+from textclf_spark.core.arrays import Hashes, flat_values
 from textclf_spark.core.hashing import hash_strings
 from textclf_spark.corpus import label_counts
 from textclf_spark.corpus.documents import TEXT_PREFIXES, Corpus, usable
@@ -88,7 +88,7 @@ def _sketches(plan: FoldPlan, quote: bool, tables: Tables) -> Tables:
 def _by_band(keys: int, tables: Tables) -> KeyedTables:
     for signed in tables:
         signed = signed.select(["copy", "signature"]).filter(signed["worded"])
-        signature = flat(signed["signature"]).reshape(-1, minhash.HASHES)
+        signature = flat_values(signed["signature"]).reshape(-1, minhash.HASHES)
         rows = minhash.bands(signed["copy"].to_numpy(), signature)
         yield from hash_partition(rows, rows["band"].to_numpy(), keys)
 

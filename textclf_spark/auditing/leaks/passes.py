@@ -11,7 +11,7 @@ from textclf_spark.auditing.leaks.checks import CONFINED, Checked, Leak
 from textclf_spark.core import arrays
 from textclf_spark.core.arrays import Floats, Ints
 from textclf_spark.core.hashing import hash_strings
-from textclf_spark.core.tables import add
+from textclf_spark.core.tables import sum_by_key
 from textclf_spark.corpus.documents import texts, usable
 from textclf_spark.corpus.fold_plan import TEST, FoldPlan
 from textclf_spark.corpus.label_counts import time_edges
@@ -33,12 +33,12 @@ def find_leaks(counted: CountedCorpus, checked: Checked, time: bool, group: bool
     marks = corpus.docs.map_partitions(partial(_marks, plan, analyser, checked.terms))
     if time or group:
         marks = stored = marks.checkpoint()
-    both = marks.aggregate(partial(_together, checked.df), add)
+    both = marks.aggregate(partial(_together, checked.df), sum_by_key)
     leaks = list(checked.twins(_matrix(both, (width, width))))
     if time:
         edges = time_edges(corpus)
         starts = edges[:: 1 + len(edges) // _PERIODS]
-        docs = marks.aggregate(partial(_by_period, width, starts), add)
+        docs = marks.aggregate(partial(_by_period, width, starts), sum_by_key)
         leaks += checked.periods(_matrix(docs, (width + 1, len(starts))), starts)
     if group:
         # There may be as many groups as documents, so they too are summed on the executors.
@@ -57,12 +57,12 @@ def _marks(plan: FoldPlan, analyser: Analyser, terms: pa.Array, tables: Tables) 
             own = {name: docs[name] for name in ("time", "group") if name in docs.column_names}
             if "given_group" in docs.column_names:
                 own["group"] = docs["given_group"]
-            yield pa.table({"terms": arrays.per_row(x, x.indices), **own})
+            yield pa.table({"terms": arrays.csr_to_lists(x, x.indices), **own})
 
 
 def _presence(marks: pa.Table, width: int) -> sparse.csr_array:
-    ones = np.ones(len(arrays.flat(marks["terms"])), np.int64)
-    return arrays.from_rows(ones, marks["terms"], width)
+    ones = np.ones(len(arrays.flat_values(marks["terms"])), np.int64)
+    return arrays.lists_to_csr(ones, marks["terms"], width)
 
 
 def _together(df: Ints, tables: Tables) -> Tables:
@@ -95,7 +95,7 @@ def _by_group(width: int, keys: int, tables: Tables) -> KeyedTables:
 
 
 def _confined(df: Ints, key: int, tables: Tables) -> Tables:
-    for rows in reduce_tables(tables, add):
+    for rows in reduce_tables(tables, sum_by_key):
         term, docs = rows["term"].to_numpy(), rows["docs"].to_numpy()
         sizes = rows.filter(term == len(df))
         if len(most := rows.filter(docs >= CONFINED * np.append(df, np.inf)[term])):

@@ -19,7 +19,7 @@ from textclf_spark.engine.spark import artifacts, frames
 from textclf_spark.engine.spark.partitions import Batches, SparkPartitions
 from textclf_spark.engine.spark.session import get_session, spark_context
 from textclf_spark.errors import InputError
-from textclf_spark.formats.located import InputSource
+from textclf_spark.formats.input_source import InputSource
 from textclf_spark.formats.tasks import read_batches
 from textclf_spark.storage.location import Location
 

@@ -48,8 +48,8 @@ def select_columns(
     numbered = frame.toDF(*(f"c{position}" for position in range(len(schema))))
     selected = numbered.select(*(F.col(f"c{at}").alias(role) for role, at in positions.items()))
     passthrough = [
-        StructField(column.name, StringType() if column.message else types[column.role])
-        for column in options.named("keep")
+        StructField(column.name, StringType() if column.email_column else types[column.role])
+        for column in options.columns_for("keep")
     ]
     return selected, options, _arrow_schema(StructType(passthrough))
 

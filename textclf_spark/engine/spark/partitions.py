@@ -22,7 +22,7 @@ from textclf_spark.core.arrays import Ints
 from textclf_spark.engine import ipc
 from textclf_spark.engine.dataset import Items
 from textclf_spark.engine.partitioning import KeyedTables, chunk_by_size
-from textclf_spark.errors import InputError, raised_on_executor
+from textclf_spark.errors import InputError, find_input_error
 from textclf_spark.storage.location import Location
 
 T = TypeVar("T")
@@ -54,7 +54,7 @@ class SparkPartitions:
             with self.session_settings():
                 rows = self.frame.mapInArrow(work, from_arrow_schema(_RESULT)).collect()
         except Exception as error:
-            if refusal := raised_on_executor(error):
+            if refusal := find_input_error(error):
                 raise refusal from None
             raise
         return [pickle.loads(result) for (result,) in rows]

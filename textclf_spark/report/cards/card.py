@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from textclf_spark.core.text import clipped, figure, printable
+from textclf_spark.core.text import format_value, printable, truncate
 from textclf_spark.report.run import Row
 
 _MAX_NAME, _MAX_PROSE = 60, 320
@@ -36,7 +36,7 @@ class Cell(NamedTuple):
 
 
 def prose(*texts: str | None) -> Cell | None:
-    parts = [clipped(printable(" ".join(text.split())), _MAX_PROSE) for text in texts if text]
+    parts = [truncate(printable(" ".join(text.split())), _MAX_PROSE) for text in texts if text]
     return Cell("prose", parts) if parts else None
 
 
@@ -55,7 +55,7 @@ def _cell(value: object) -> Cell:
         return Cell("", [])
     if isinstance(value, str):
         return Cell("name", [shorten(value)])
-    return Cell("number", [figure(value)])
+    return Cell("number", [format_value(value)])
 
 
 Table = list[list[Cell]]  # The row of headings, then the body.

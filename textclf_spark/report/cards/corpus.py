@@ -5,7 +5,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from textclf_spark.core.arrays import Bools, Floats, Ints
-from textclf_spark.core.text import counted
+from textclf_spark.core.text import pluralise
 from textclf_spark.report.cards.card import Card, axis, bars, lines, series, shorten
 from textclf_spark.report.run import Row, Run, column, group_rows
 from textclf_spark.selection.term_scores import SCORES, Cells, Score
@@ -57,7 +57,7 @@ def zipf(run: Run) -> Card | None:
         series("Zipf's law", ends, [constant / end for end in ends], style="guide"),
     )
     caption = "Natural text runs near the dashed line. A long plateau suggests boilerplate."
-    note = f"{counted(int(last_rank[-1]), 'term')} reach features.min_df."
+    note = f"{pluralise(int(last_rank[-1]), 'term')} reach features.min_df."
     return Card("zipf", "Term frequencies (Zipf plot)", caption, chart, note=note, half=True)
 
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from textclf_spark.core.text import counted
+from textclf_spark.core.text import pluralise
 from textclf_spark.report.cards.card import Card, axis, lines, series, shorten
 from textclf_spark.report.run import Row, Run, column, group_rows
 
@@ -38,7 +38,7 @@ def reliability(run: Run) -> Card | None:
     rows = run["reliability"].where(split=run.split).rows("probability", "accuracy", "documents")
     if not rows:
         return None
-    tips = [counted(row["documents"], run.wording.calibration_unit) for row in rows]
+    tips = [pluralise(row["documents"], run.wording.calibration_unit) for row in rows]
     bins = column(rows, "probability"), column(rows, "accuracy")
     chart = lines(
         axis("probability claimed", "share", zero=True),

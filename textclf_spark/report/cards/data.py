@@ -5,7 +5,7 @@ from collections import Counter
 import numpy as np
 import pyarrow.compute as pc
 
-from textclf_spark.core.text import counted
+from textclf_spark.core.text import pluralise
 from textclf_spark.report.cards.card import Card, Cell, bar, bars, chips, percent, prose, table
 from textclf_spark.report.run import Row, Run, column, group_rows
 
@@ -22,7 +22,9 @@ _NONE = "None was found."
 def _rows_note(run: Run, table_name: str, listed: int, noun: str) -> str:
     """Say how much of a table a card lists, or that the check ran and found nothing."""
     if listed < (total := run[table_name].size()):
-        return f"Shown: {listed:,} of {counted(total, noun)}. The table {table_name} has them all."
+        return (
+            f"Shown: {listed:,} of {pluralise(total, noun)}. The table {table_name} has them all."
+        )
     return _NONE if table_name in run and not total else ""
 
 
@@ -140,7 +142,9 @@ def predicted_labels(run: Run) -> Card | None:
     titles = ["(no answer)" if label is None else label for label in shown]
     chart = bars("documents", titles, {"documents": [labels[label] for label in shown]})
     caption = "Shares far from those in training suggest that the data has changed."
-    note = f"With no term that the model knows: {counted(unknown, 'document')}." if unknown else ""
+    note = (
+        f"With no term that the model knows: {pluralise(unknown, 'document')}." if unknown else ""
+    )
     if len(labels) > _MAX_BARS:
         note += f" Shown: the {_MAX_BARS} commonest of {len(labels):,} answers."
     return Card("predicted", "Predicted labels", caption, chart, note=note, half=True)

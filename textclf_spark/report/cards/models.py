@@ -3,7 +3,7 @@
 from collections import defaultdict
 
 from textclf_spark.core.significance import LEVEL
-from textclf_spark.core.text import clipped, counted, printable
+from textclf_spark.core.text import pluralise, printable, truncate
 from textclf_spark.report.cards.card import Card, Cell, axis, bar, lines, rounded, series, table
 from textclf_spark.report.figures import RankedCandidate, rank_candidates
 from textclf_spark.report.run import Run, column, group_rows
@@ -12,7 +12,7 @@ _MAX_PLOTTED, _MAX_LISTED = 24, 200
 
 
 def _title(candidate: RankedCandidate) -> str:
-    return clipped(printable(candidate.short_name), 120)
+    return truncate(printable(candidate.short_name), 120)
 
 
 def _p_value(p: float | None) -> Cell | None:
@@ -88,7 +88,7 @@ def candidates(run: Run) -> Card | None:
     note = f"Paired t-tests at {LEVEL:.0%}, corrected for overlapping folds."
     note += " Significant means after Holm's adjustment for all pairs."
     if len(ranked) > _MAX_PLOTTED:
-        note += f" Plotted: the best {_MAX_PLOTTED} of {counted(len(ranked), 'candidate')}."
+        note += f" Plotted: the best {_MAX_PLOTTED} of {pluralise(len(ranked), 'candidate')}."
     chart = {"kind": "candidates", "metric": run.metric, "rows": plotted}
     return Card("candidates", "Candidates", caption, chart, table(listed), note)
 
@@ -109,6 +109,6 @@ def rules(run: Run) -> Card | None:
         for row in rows[:_MAX_LISTED]
     ]
     caption = "How often each rule fired, and how often rightly. Drop or narrow the imprecise ones."
-    shown = f"{len(listed):,} of {counted(len(rows), 'rule')}"
+    shown = f"{len(listed):,} of {pluralise(len(rows), 'rule')}"
     note = f"Of {_title(best)}, on the {split} split: {shown}."
     return Card("rules", "Rules", caption, table=table(listed), note=note)

@@ -11,7 +11,7 @@ from typing import Any
 from textclf_spark.errors import InputError, listed
 from textclf_spark.storage.location import PRODUCT, Location
 from textclf_spark.storage.store import log
-from textclf_spark.storage.store.state import Data, Event, State
+from textclf_spark.storage.store.state import Event, State, StoredTable
 
 _AREAS = ("rows", "counts", "versions", "rejected", "changes", "scratch")  # top-level folders
 _CHANGE_FOLDER = re.compile(r"[\w-]+-[0-9a-f]{12}")
@@ -25,32 +25,32 @@ class Change:
         self._store_existed = store.exists()
         self._base_head = _check_and_read_head(store)
         self.base = self._base_head.state if self._base_head else None
-        self.scratch = store / self.folder("scratch", "run")
+        self.scratch = store / self.folder_name("scratch", "run")
         self._commit_folder: str | None = None  # set while a commit may have succeeded
 
-    def required_base(self) -> State:
-        return self.base or log.required(self.store).state
+    def require_base(self) -> State:
+        return self.base or log.require_head(self.store).state
 
-    def folder(self, area: str, label: str) -> str:
+    def folder_name(self, area: str, label: str) -> str:
         """Return the name, relative to the store, of a folder that belongs to this change."""
         readable = re.sub(r"[^A-Za-z0-9]+", "-", label).strip("-")[:40] or "batch"
         return f"{area}/{readable}-{self.id}"
 
-    def written(self, folder: str) -> Data:
+    def record_table(self, folder: str) -> StoredTable:
         """Return the state's record of a table that this change has written to `folder`."""
-        return Data(folder, len((self.store / folder).parquet_files()))
+        return StoredTable(folder, len((self.store / folder).parquet_files()))
 
-    def files(self, table: Data) -> list[Location]:
+    def table_files(self, table: StoredTable) -> list[Location]:
         """Return a stored table's files, after checking that none is missing."""
         files = (self.store / table.folder).parquet_files()
-        if len(files) != table.files:
+        if len(files) != table.file_count:
             raise InputError(
                 f"The store {self.store} is damaged: {table.folder} has {len(files)} Parquet "
-                f"file(s), not {table.files}. Restore it, or forget that batch."
+                f"file(s), not {table.file_count}. Restore it, or forget that batch."
             )
         return files
 
-    def event(
+    def new_event(
         self, command: str, batch: str | None, verdict: str, reasons: Sequence[str], version: int
     ) -> Event:
         now = datetime.now(timezone.utc).isoformat(timespec="seconds")
@@ -71,7 +71,7 @@ class Change:
         self._commit_folder = folder
         if not log.commit(self.store, self._base_head, folder, state, manifest):
             self._commit_folder = None
-            raise log.Overtaken(self.store)
+            raise log.CommitConflict(self.store)
         self._delete_unused(folders, claims, in_use=state.referenced_folders() | {folder})
         return state
 
@@ -115,7 +115,7 @@ class Change:
 
 
 @contextmanager
-def changing(store: Location) -> Iterator[Change]:
+def open_change(store: Location) -> Iterator[Change]:
     """Begin a change. Unless the block commits it, the store is left as it was."""
     change = Change(store)
     try:
@@ -123,7 +123,7 @@ def changing(store: Location) -> Iterator[Change]:
     except Exception as error:
         # A run that committed first has deleted this one's files, which can cause any error.
         if change.has_conflict():
-            raise log.Overtaken(store) from error
+            raise log.CommitConflict(store) from error
         raise
     finally:
         with suppress(OSError):  # The next change deletes what is left.

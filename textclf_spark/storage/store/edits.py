@@ -6,24 +6,24 @@ from textclf_spark.errors import InputError, listed
 from textclf_spark.storage.store.state import State, StoredBatch, Version
 
 
-def window(state: State, accepted: list[str], size: int) -> list[str]:
+def window_batches(state: State, accepted: list[str], size: int) -> list[str]:
     """Return the last `size` accepted batches that have not been pruned. Size 0 means all."""
     return [name for name in accepted if state.batches[name].rows][-size:]
 
 
-def with_batch(state: State, name: str, batch: StoredBatch) -> State:
+def put_batch(state: State, name: str, batch: StoredBatch) -> State:
     return replace(state, batches=state.batches | {name: batch})
 
 
-def promoted(state: State, version: Version) -> State:
+def promote(state: State, version: Version) -> State:
     """Add a new version and make it current."""
     versions = [*state.versions, version]
     return replace(state, current=version.number, versions_made=version.number, versions=versions)
 
 
-def rolled_back(state: State, to: int | None) -> State:
+def roll_back(state: State, to: int | None) -> State:
     """Make version `to` current, or with None the version that the current one replaced."""
-    number = state.serving.parent if to is None else to
+    number = state.current_version.parent if to is None else to
     if number is None:
         raise InputError(f"Version {state.current} is the first, so there is none to go back to.")
     if forgotten := state.version(number).forgotten:
@@ -34,7 +34,7 @@ def rolled_back(state: State, to: int | None) -> State:
     return replace(state, current=number)
 
 
-def without_batch(state: State, name: str) -> State:
+def drop_batch(state: State, name: str) -> State:
     """Remove a batch, and record it as forgotten in every version that was trained on it."""
     versions = []
     for version in state.versions:
@@ -46,7 +46,7 @@ def without_batch(state: State, name: str) -> State:
     return replace(state, batches=batches, versions=versions)
 
 
-def pruned(state: State, keep: int) -> State:
+def prune(state: State, keep: int) -> State:
     """Keep the current version and the newest others, `keep` in all, and the batches they need.
 
     A batch that came after the oldest of them stays, used or not. A pruned batch keeps its name

@@ -14,7 +14,7 @@ import time
 from contextlib import suppress
 from typing import Any, NamedTuple
 
-from textclf_spark.errors import InputError, refuse_newer
+from textclf_spark.errors import InputError, check_version
 from textclf_spark.storage.location import MANIFEST, PRODUCT, Location
 from textclf_spark.storage.store.state import FORMAT_VERSION, State
 
@@ -23,7 +23,7 @@ _CLAIM = re.compile(r"(\d{10})\.(\w+)\.([\w-]+)")  # number.area.folder
 _TIMEOUT_SECONDS = 30
 
 
-class Overtaken(InputError):
+class CommitConflict(InputError):
     """Another run changed the store first."""
 
     def __init__(self, store: Location) -> None:
@@ -62,14 +62,14 @@ def read_head(store: Location) -> Head | None:
         return None
     try:
         marker = (store / MARKER).read_json()
-        refuse_newer(f"The store {store}", marker["format_version"], FORMAT_VERSION)
+        check_version(f"The store {store}", marker["format_version"], FORMAT_VERSION)
         for claim in reversed(list_claims(store)):
             folder = folder_of(claim)
             # Look at the mark before the manifest, since they are written in the opposite order.
             is_marked = (store / LOG / claim).info().size
             if is_committed(store, folder):
                 saved = (store / folder / STATE).read_json()
-                refuse_newer(f"The store {store}", saved["format_version"], FORMAT_VERSION)
+                check_version(f"The store {store}", saved["format_version"], FORMAT_VERSION)
                 return Head(claim, State.from_json(saved))
             if is_marked:
                 cause = f"The store {store} is damaged: it lacks {folder}/{MANIFEST}."
@@ -81,7 +81,7 @@ def read_head(store: Location) -> Head | None:
     return None
 
 
-def required(store: Location) -> Head:
+def require_head(store: Location) -> Head:
     if head := read_head(store):
         return head
     raise InputError(f"There is no store with a model at {store}. `textclf retrain` makes one.")
@@ -109,7 +109,7 @@ def commit(
     with suppress(OSError):  # The change is committed even without the mark.
         (store / LOG / claim).write_bytes(b"committed")
     _await_higher_claims(store, claim)
-    return state.events[-1] in required(store).state.events
+    return state.events[-1] in require_head(store).state.events
 
 
 def _await_higher_claims(store: Location, claim: str) -> None:

@@ -12,11 +12,11 @@ FORMAT_VERSION = 1
 
 
 @dataclass(frozen=True)
-class Data:
+class StoredTable:
     """A folder of Parquet files. Their count makes a lost file an error, not a smaller batch."""
 
     folder: Annotated[str, Stored("folder")]
-    files: Annotated[int, Stored("files")]
+    file_count: Annotated[int, Stored("files")]
 
 
 @dataclass(frozen=True)
@@ -26,10 +26,10 @@ class StoredBatch:
     digest: Annotated[str, Stored("digest")]
     documents: Annotated[int, Stored("documents")]
     training_documents: Annotated[int, Stored("training_documents")]
-    classes: Annotated[dict[str, int], Stored("classes")]  # training documents by label
-    rows: Annotated[Data | None, Stored("rows")]  # None once pruned
-    counts: Annotated[Data | None, Stored("counts")] = None
-    analyser: Annotated[str, Stored("analyser")] = ""  # identifies what made the counts
+    class_counts: Annotated[dict[str, int], Stored("classes")]  # training documents by label
+    rows: Annotated[StoredTable | None, Stored("rows")]  # None once pruned
+    counts: Annotated[StoredTable | None, Stored("counts")] = None
+    analyser_digest: Annotated[str, Stored("analyser")] = ""  # identifies what made the counts
     rejection: Annotated[str | None, Stored("rejection")] = None  # the report's folder
 
 
@@ -44,7 +44,9 @@ class Version:
     batches: Annotated[list[str], Stored("batches")]  # the batches that it was trained on
     params: Annotated[dict[str, Any], Stored("params")]
     settings: Annotated[dict[str, Any], Stored("settings")]
-    errors: Annotated[dict[str, list[int]], Stored("errors")]  # held-out [wrong, all] by label
+    error_counts: Annotated[
+        dict[str, list[int]], Stored("errors")
+    ]  # held-out [wrong, all] by label
     low_margin: Annotated[float | None, Stored("low_margin")]  # 5th percentile of held-out margins
     forgotten: Annotated[list[str], Stored("forgotten")] = field(default_factory=list)
     """The batches that it was trained on and that the store has deleted since."""
@@ -76,7 +78,7 @@ class State:
     events: Annotated[list[Event], Stored("events")] = field(default_factory=list)
 
     @property
-    def serving(self) -> Version:
+    def current_version(self) -> Version:
         return self.version(self.current)
 
     def version(self, number: int) -> Version:
@@ -95,10 +97,10 @@ class State:
     def last_event(self, batch: str) -> Event | None:
         return next((event for event in reversed(self.events) if event.batch == batch), None)
 
-    def standing(self, name: str) -> str:
+    def batch_status(self, name: str) -> str:
         """Return whether the current version was trained on a batch, or else why not."""
-        if name in self.serving.accepted:
-            return "in the model" if name in self.serving.batches else "outside the window"
+        if name in self.current_version.accepted:
+            return "in the model" if name in self.current_version.batches else "outside the window"
         event = self.last_event(name)
         return "rejected" if event and event.verdict == "rejected" else "rolled back"
 
@@ -115,7 +117,9 @@ class State:
     def from_json(cls, saved: dict[str, Any]) -> State:
         def read_batch(batch: dict[str, Any]) -> StoredBatch:
             tables = {
-                key: from_stored(Data, batch[key]) for key in ("rows", "counts") if batch[key]
+                key: from_stored(StoredTable, batch[key])
+                for key in ("rows", "counts")
+                if batch[key]
             }
             return from_stored(StoredBatch, batch | tables)
 

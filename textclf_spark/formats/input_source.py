@@ -32,9 +32,11 @@ class InputSource:
 
     description: str
     options: Options
-    places: tuple[Location, ...] = ()
+    locations: tuple[Location, ...] = ()
     files: tuple[File, ...] = ()
-    kept: tuple[pa.DataType, ...] = ()  # the input.keep columns' types, if the input is files
+    passthrough_types: tuple[
+        pa.DataType, ...
+    ] = ()  # the input.keep columns' types, if the input is files
     table: str | None = None
     frame: Any = None
 
@@ -61,15 +63,17 @@ def locate(
     if any(is_list(types["label"]) for types in peeked if "label" in types):
         options = replace(options, multilabel=True)
     types_seen = [
-        {types[column.role] for types in peeked if not column.message} - {pa.null()}
-        for column in options.named("keep")
+        {types[column.role] for types in peeked if not column.email_column} - {pa.null()}
+        for column in options.columns_for("keep")
     ]
     return InputSource(
         description=", ".join(str(Location.of(path)) for path in paths),
         options=options,
-        places=tuple(locations),
+        locations=tuple(locations),
         files=tuple(files),
-        kept=tuple(types.pop() if len(types) == 1 else pa.string() for types in types_seen),
+        passthrough_types=tuple(
+            types.pop() if len(types) == 1 else pa.string() for types in types_seen
+        ),
     )
 
 
