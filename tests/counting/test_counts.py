@@ -23,8 +23,8 @@ def counted(docs):
 
 
 def entries(counts):
-    terms, sums = counts.terms.to_pylist(), counts.sums.todok()
-    return {(terms[row], cell): (n.real, n.imag) for (row, cell), n in sums.items()}
+    keys = zip(counts.terms.take(counts.term_of).to_pylist(), counts.column_of, strict=True)
+    return dict(zip(keys, zip(counts.tf, counts.df, strict=True), strict=True))
 
 
 @given(documents, documents)

@@ -6,7 +6,7 @@ from scipy.special import log_softmax
 from sklearn import metrics as reference
 
 from textclf_spark.decision.costs import NO_LABEL, Costs
-from textclf_spark.evaluation.metric_counts import TALLIES, Outcomes, Tally
+from textclf_spark.evaluation.metric_counts import TALLIES, Tally, outcomes_of
 from textclf_spark.evaluation.metrics import BY_CLASS, OVERALL, MetricInputs
 
 
@@ -23,7 +23,7 @@ def of_confusion(cells, beta=1.0):
 
 def of_scores(truth, log_p, beta=1.0):
     best = log_p.argmax(axis=1)
-    outcomes, classes = Outcomes(truth, best, best, best, log_p, log_p), log_p.shape[1]
+    outcomes, classes = outcomes_of(truth, best, best, best, log_p, log_p), log_p.shape[1]
     return MetricInputs(lambda name: TALLIES[name](outcomes), classes, Costs([1] * classes), beta)
 
 

@@ -22,7 +22,7 @@ def cells(*table):
 
 
 def counts(df, docs):
-    return ClassCounts.of(sparse.csr_array(np.array(df) * (1 + 1j)), np.array(docs, float))
+    return ClassCounts.from_arrays(np.array(df), np.array(df), np.array(docs, float))
 
 
 @pytest.mark.parametrize(

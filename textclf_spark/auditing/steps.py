@@ -86,7 +86,7 @@ def _mistakes(
     config: Config,
 ) -> dict[str, int]:
     confusion = read_confusion(context.results, evaluation.candidate, config)
-    if corpus.multilabel:  # One label does not then stand in for another.
+    if corpus.mode.multilabel:  # One label does not then stand in for another.
         confusion = confusion.slice(0, 0)
     pairs = ranking.most_confused(confusion.filter(pc.field("split") == "cv"))
     shares = ranking.shares(confusion)

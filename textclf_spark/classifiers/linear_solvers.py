@@ -81,7 +81,8 @@ def fit_llsf(data: TrainingSet, c: float) -> Linear:
 
 def fit_logistic(data: TrainingSet, c: float) -> Linear:
     """Fit softmax regression for three or more exclusive classes, otherwise binary models."""
-    if not data.multilabel and len(data.docs) > 2:
+    _, n_answers = data.mode.score_shape(len(data.docs))
+    if n_answers > 2:
         return _to_linear(data, *_minimise(data, _SOFTMAX, c))
     return _to_linear(data, *_minimise(data, _LOGISTIC, c), mirror=0)
 
@@ -99,7 +100,7 @@ def fit_nbsvm(data: TrainingSet, alpha: float, c: float, interpolation: float) -
 
 def _target_columns(data: TrainingSet) -> slice:
     """Return the classes to fit weights for: all, or only the second of two exclusive classes."""
-    return slice(1 if len(data.docs) == 2 and not data.multilabel else 0, None)
+    return slice(1 if len(data.docs) == 2 and not data.mode.multilabel else 0, None)
 
 
 def _to_linear(data: TrainingSet, weights: Floats, bias: Floats, mirror: float = -1) -> Linear:

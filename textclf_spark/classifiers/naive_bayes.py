@@ -60,7 +60,7 @@ def bernoulli(n: sparse.csr_array, docs: Floats, alpha: float) -> Linear:
 def fit_from_matrix(fit: Callable[..., Linear], data: TrainingSet, **params: Any) -> Linear:
     """Fit a variant on the matrix, for a weighting such as tf-idf that counts cannot give."""
     sums, term_totals = data.class_sums()
-    if not data.multilabel:
+    if not data.mode.multilabel:
         return fit(sums, data.docs, **params)
     log_odds = []  # One against the rest: each label's model, as its "yes" minus its "no".
     for inside, docs in zip(sums.toarray().T, data.docs, strict=True):

@@ -7,10 +7,11 @@ from typing import Annotated, Any
 import numpy as np
 from scipy import sparse
 
-from textclf_spark.classifiers.training import TrainingBatch, TrainingSet, probability_to_score
+from textclf_spark.classifiers.training import TrainingBatch, TrainingSet
 from textclf_spark.classifiers.weighting import Weighting
 from textclf_spark.core.arrays import Bools, Floats, Ints
 from textclf_spark.core.stored import Stored
+from textclf_spark.corpus.label_modes import LabelMode, label_mode
 
 _Batches = Iterable[TrainingBatch]
 _L2_NORM = Weighting("raw", unit_length=True)
@@ -26,12 +27,13 @@ class Neighbours(TrainingBatch):
     multilabel: Annotated[Bools, Stored("multilabel")]  # (1,)
 
     def scores(self, x: sparse.csr_array, length: Floats) -> Floats:
-        return _vote([self], x, [self.k.item()], self.y.mean(axis=0), self.multilabel.item())[0]
+        mode = label_mode(self.multilabel.item())
+        return _vote([self], x, [self.k.item()], self.y.mean(axis=0), mode)[0]
 
 
 def fit_knn(data: TrainingSet, neighbours: int) -> Neighbours:
     rows, k = data.collected, np.array([neighbours])
-    return Neighbours(rows.x, rows.y, rows.keys, k, np.array([data.multilabel]))
+    return Neighbours(rows.x, rows.y, rows.keys, k, np.array([data.mode.multilabel]))
 
 
 def score_streaming(
@@ -39,11 +41,11 @@ def score_streaming(
 ) -> list[Floats]:
     """Score x for each candidate's k, in one pass that never holds all the training data."""
     ks = [params["neighbours"] for params in candidates]
-    return _vote(data.batches(), x, ks, data.docs / data.size, data.multilabel)
+    return _vote(data.batches(), x, ks, data.docs / data.size, data.mode)
 
 
 def _vote(
-    train: _Batches, x: sparse.csr_array, ks: list[int], prior: Floats, multilabel: bool
+    train: _Batches, x: sparse.csr_array, ks: list[int], prior: Floats, mode: LabelMode
 ) -> list[Floats]:
     """Return, for each k, the classes' shares of the similarity-weighted vote as scores."""
     similarity, nearest, y = _find_nearest(train, _L2_NORM.apply(x), max(ks))
@@ -54,7 +56,7 @@ def _vote(
         graph = sparse.csr_array((weights.ravel(), rows.ravel(), indptr), (n_docs, y.shape[0]))
         votes = (graph @ y).toarray() + _PRIOR_VOTE * prior
         total = weights.sum(axis=1, keepdims=True) + _PRIOR_VOTE
-        scores.append(probability_to_score(votes / total, multilabel))
+        scores.append(mode.probability_to_score(votes / total))
     return scores
 
 

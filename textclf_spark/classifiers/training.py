@@ -10,6 +10,7 @@ from scipy import sparse
 
 from textclf_spark.core.arrays import Bools, Floats, Hashes
 from textclf_spark.core.stored import Stored
+from textclf_spark.corpus.label_modes import LabelMode
 
 
 class Scorer(Protocol):
@@ -17,11 +18,6 @@ class Scorer(Protocol):
 
     def scores(self, x: sparse.csr_array, length: Floats) -> Floats:
         """Return scores (documents, classes) from x and its row sums. Multi-label: yes minus no."""
-
-
-def probability_to_score(p: Floats, multilabel: bool) -> Floats:
-    """Put probabilities on a `Scorer`'s scale: log p, or if multi-label the log-odds."""
-    return np.log(p) - np.log1p(-p) if multilabel else np.log(p)
 
 
 @dataclass(frozen=True)
@@ -55,7 +51,7 @@ class TrainingSet:
     n_terms: int
     docs: Floats  # (classes,): the documents in each class.
     size: float  # The number of documents.
-    multilabel: bool
+    mode: LabelMode
     seed: int
     max_iter: int
     across_cluster: Callable[[Step, Any], StepSums] | None = None

@@ -6,7 +6,7 @@ from typing import Annotated
 import numpy as np
 from scipy import sparse
 
-from textclf_spark.classifiers.training import TrainingSet, probability_to_score
+from textclf_spark.classifiers.training import TrainingSet
 from textclf_spark.core.arrays import Floats, Ints
 from textclf_spark.core.stored import Stored
 
@@ -40,4 +40,4 @@ def fit_tree(data: TrainingSet, max_depth: int) -> Tree:
     # Smooth with half a document of the priors, so that a large pure leaf outscores a small one.
     p = (tree.value[:, :, 0] * size + 0.5 * data.docs / data.size) / (size + 0.5)
     children = np.column_stack([tree.children_left, tree.children_right])
-    return Tree(children, tree.feature, tree.threshold, probability_to_score(p, data.multilabel))
+    return Tree(children, tree.feature, tree.threshold, data.mode.probability_to_score(p))

@@ -4,7 +4,6 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy import sparse
 
 from textclf_spark.core.arrays import Floats, ratio, row_of_entries, with_values
@@ -34,10 +33,6 @@ class Weighting:
     def is_additive(self) -> bool:
         """Whether its values sum to tf or df over documents, so that counts suffice to fit."""
         return self in (WEIGHTINGS["binary"], WEIGHTINGS["count"])
-
-    def sums(self, counts: NDArray[np.complex128]) -> Floats:
-        """Return the summed weights, df if binary and otherwise tf, from packed counts."""
-        return counts.imag if self.tf == "binary" else counts.real
 
     def apply(self, counts: sparse.csr_array, idf: Floats | None = None) -> sparse.csr_array:
         """Weight counts (documents, terms). Pass only selected terms: others alter the norm."""

@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 from textclf_spark.commands.result import Result
 from textclf_spark.config import ConfigLike, load
 from textclf_spark.core.arrays import Bools, Floats
+from textclf_spark.corpus.label_modes import label_mode
 from textclf_spark.engine.choice import requested_engine
 from textclf_spark.errors import InputError, listed
 from textclf_spark.evaluation.results import comparisons
@@ -96,12 +97,12 @@ def _by_fold(run: Result, metric: str) -> Floats:
 
 def _right_on_test(run: Result) -> Bools:
     """In an order that both runs share: by id and label."""
-    multilabel = run.manifest["multilabel"]
-    true, predicted = ("labels", "predicted_labels") if multilabel else ("label", "predicted")
+    mode = label_mode(run.manifest["multilabel"])
+    true, predicted = mode.truth_column, mode.predicted_column
     rows = (Location.of(run.path) / "predictions").read_table(
         columns=["id", true, predicted], filters=pc.field("split") == "test"
     )
-    if multilabel:
+    if mode.multilabel:
         sets = {n: ["\n".join(sorted(r)) for r in rows[n].to_pylist()] for n in (true, predicted)}
         rows = pa.table({"id": rows["id"], **sets})
     rows = rows.sort_by([("id", "ascending"), (true, "ascending")])

@@ -57,7 +57,7 @@ def audit(
         context = started.context
         task = prepare_task(context, started.corpus, started.config, started.analyser)
         plan = plan_without_folds(context, task.label_counts, task.config)
-        if len(plan.classes) == 1 and not plan.layout.multilabel:
+        if 0 < len(plan.classes) < plan.mode.min_classes:
             context.log.warn("There is only one class, so every score but df is 0.")
         findings = audit_corpus(context, count_only(context, task, plan), task.config)
         started.publish(task.results(plan=plan, findings=findings))

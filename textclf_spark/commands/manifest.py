@@ -32,7 +32,7 @@ class DocumentCounts(NamedTuple):
     @classmethod
     def of(cls, corpus: Corpus, counts: LabelCounts) -> DocumentCounts:
         usable = sum(counts.splits.values())
-        return cls(usable, counts.skipped, corpus.malformed_messages, corpus.multilabel)
+        return cls(usable, counts.skipped, corpus.malformed_messages, corpus.mode.multilabel)
 
 
 @dataclass(frozen=True)

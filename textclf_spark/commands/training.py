@@ -66,7 +66,7 @@ def prepare_task(
     if config.evaluate.group_near_duplicates:
         with context.step("group", "Grouping near-duplicates"):
             corpus = group_near_duplicates(corpus, config.audit.similarity)
-    if corpus.multilabel:
+    if corpus.mode.multilabel:
         config = settings.with_multilabel_defaults(config)
     counts = count_labels(context, corpus, config)
     return LearningTask(corpus, counts, config, analyser, settings.expand_grid(config))
@@ -156,7 +156,7 @@ def _select(context: RunContext, task: LearningTask, counted: CountedCorpus) -> 
 def _needs_folds(task: LearningTask) -> bool:
     decision, counts = task.config.decision, task.label_counts
     calibrates = decision.calibrate and counts.training_size >= MIN_CALIBRATION_DOCS
-    useful = counts.multilabel or calibrates
+    useful = counts.mode.multilabel or calibrates
     return decision.target_precision is not None or (useful and can_make_folds(counts, task.config))
 
 

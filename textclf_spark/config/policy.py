@@ -16,7 +16,7 @@ from textclf_spark.errors import InputError, listed
 
 def build_policy(config: Config, plan: FoldPlan) -> DecisionPolicy:
     """Resolve the labels in [decision] to class indices, refusing any that training lacks."""
-    decision, multilabel = config.decision, plan.layout.multilabel
+    decision, multilabel = config.decision, plan.mode.multilabel
     changed = [name for name, value in decision if value != getattr(Decision(), name)]
     if multilabel and (invalid := [name for name in changed if name != "calibrate"]):
         raise InputError(

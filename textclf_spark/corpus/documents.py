@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from textclf_spark.context import RunContext
+from textclf_spark.corpus.label_modes import LabelMode, label_mode, mode_of
 from textclf_spark.engine.base import Engine
 from textclf_spark.engine.dataset import Checkpoint
 from textclf_spark.engine.partitioning import Tables
@@ -28,7 +29,7 @@ class Corpus:
     docs: Checkpoint
     passthrough_schema: pa.Schema
     """The names and types of the `input.keep` columns."""
-    multilabel: bool
+    mode: LabelMode
     malformed_messages: int | None = None
     """How many e-mails were malformed. None if the input is not e-mail."""
 
@@ -46,7 +47,8 @@ def read_corpus(context: RunContext, source: InputSource, max_classes: int) -> C
     with context.step("read", "Reading the input"):
         rows = context.engine.read_input(source)
         checked = rows.docs.map_partitions(partial(_refuse_many_classes, max_classes))
-        corpus = Corpus(checked.checkpoint(TEXT_PREFIXES), rows.passthrough_schema, rows.multilabel)
+        docs = checked.checkpoint(TEXT_PREFIXES)
+        corpus = Corpus(docs, rows.passthrough_schema, label_mode(rows.multilabel))
     if not source.options.email:
         return corpus
     total = corpus.without_text().aggregate(partial(map, _count_malformed), _count_malformed)
@@ -86,8 +88,7 @@ def _refuse_many_classes(max_classes: int, tables: Tables) -> Tables:
     seen: set[str] = set()
     for docs in filter(len, tables):
         if "label" in docs.column_names:
-            labels = docs["label"]
-            labels = pc.list_flatten(labels) if pa.types.is_list(labels.type) else labels
+            labels = mode_of(docs["label"]).flatten(docs["label"])
             seen.update(pc.unique(labels).drop_null().to_pylist())
             check_class_count(seen, max_classes)
         yield docs

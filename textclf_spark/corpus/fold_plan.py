@@ -10,10 +10,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from scipy import sparse
 
-from textclf_spark.core.arrays import Bools, Ints, as_array, indicator
+from textclf_spark.core.arrays import Ints, as_array, indicator
 from textclf_spark.core.tables import table_from_rows
+from textclf_spark.corpus.cell_layout import CellLayout
 from textclf_spark.corpus.label_counts import Key, LabelCounts
-from textclf_spark.counting.counts import CellLayout
+from textclf_spark.corpus.label_modes import LabelMode, Truth
 
 TEST = -1
 """The part of test documents, which is never counted."""
@@ -54,7 +55,7 @@ class FoldPlan:
         trained = docs.any(axis=0)
         classes = [label for label, seen in zip(census.labels, trained, strict=False) if seen]
         labels = classes + sorted(set(census.labels) - set(classes))
-        layout = CellLayout(docs[:, trained], census.multilabel, len(part_of_key))
+        layout = CellLayout(docs[:, trained], len(classes), census.mode, len(part_of_key))
         parts = tuple(int(part) for part in np.unique(part_of_key[0]) if part != TEST)
         return cls(
             tuple(classes),
@@ -66,6 +67,10 @@ class FoldPlan:
             census.keys,
             part_of_key,
         )
+
+    @property
+    def mode(self) -> LabelMode:
+        return self.layout.mode
 
     @property
     def final(self) -> Fold:
@@ -101,30 +106,17 @@ class FoldPlan:
             parts[:, np.asarray(pc.equal(as_array(docs["split"]), "test"))] = TEST
         return parts
 
-    def truth(self, docs: pa.Table) -> Ints | Bools:
-        """Positions in `labels` (documents,); if multi-label, marks (documents, labels)."""
-        doc, label = self._labelled(docs)
-        if not self.layout.multilabel:
-            return label
-        marks = np.zeros((len(docs), len(self.labels)), bool)
-        marks[doc, label] = True
-        return marks
+    def truth(self, docs: pa.Table) -> Truth:
+        return self.mode.truth(docs["label"], self.labels)
 
     def cells(self, docs: pa.Table) -> sparse.csr_array:
         """(documents, cells). A test document is in none."""
-        doc, label = self._labelled(docs)
-        if self.layout.multilabel:
+        doc, label = self.mode.pairs(docs["label"], self.labels)
+        for total in range(len(self.classes), self.layout.width):  # Every document counts there.
             doc = np.append(doc, np.arange(len(docs)))
-            label = np.append(label, np.full(len(docs), len(self.classes)))
+            label = np.append(label, np.full(len(docs), total))
         parts = self.parts(docs)
         training = parts[0, doc] != TEST
         doc, label = doc[training], label[training]
         cell = parts[:, doc] * self.layout.width + label
         return indicator(np.tile(doc, len(cell)), cell.ravel(), (len(docs), self.layout.docs.size))
-
-    def _labelled(self, docs: pa.Table) -> tuple[Ints, Ints]:
-        """Pairs of a document and its label."""
-        labels, doc = as_array(docs["label"]), np.arange(len(docs))
-        if self.layout.multilabel:
-            labels, doc = labels.flatten(), pc.list_parent_indices(labels).to_numpy()
-        return doc, pc.index_in(labels, pa.array(self.labels)).to_numpy()

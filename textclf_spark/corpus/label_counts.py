@@ -16,6 +16,7 @@ from textclf_spark.core.hashing import hash_strings, mix
 from textclf_spark.core.sampling import bottom_k
 from textclf_spark.core.tables import sum_by_key
 from textclf_spark.corpus.documents import Corpus
+from textclf_spark.corpus.label_modes import LabelMode
 from textclf_spark.errors import InputError
 
 Key = Callable[[pa.Table], pa.Array]
@@ -71,7 +72,7 @@ def count_by(corpus: Corpus, key: Key) -> LabelCounts:
     rows = corpus.without_text().aggregate(partial(map, partial(count, key)), sum_by_key)
     if rows is None:
         raise InputError("The input has no rows.")
-    return LabelCounts(rows, key, corpus.multilabel)
+    return LabelCounts(rows, key, corpus.mode)
 
 
 def count(key: Key, docs: pa.Table) -> pa.Table:
@@ -93,7 +94,7 @@ def count(key: Key, docs: pa.Table) -> pa.Table:
 class LabelCounts:
     rows: pa.Table
     key: Key
-    multilabel: bool
+    mode: LabelMode
 
     @cached_property
     def used(self) -> pa.Table:
@@ -119,7 +120,8 @@ class LabelCounts:
     @property
     def splits(self) -> dict[str, int]:
         """Usable documents in each split."""
-        rows = self.used.filter(self.used["label"].is_null()) if self.multilabel else self.used
+        used = self.used
+        rows = used.filter(used["label"].is_null()) if self.mode.multilabel else used
         return _totals(rows, "split")
 
     @property
@@ -128,15 +130,11 @@ class LabelCounts:
 
     def matrix(self) -> sparse.csr_array:
         """Training documents (keys, labels), and with lists of labels one more column of all."""
-        rows, width = self.training, len(self.labels)
+        rows, n_labels = self.training, len(self.labels)
         key = pc.index_in(rows["key"], self.keys).to_numpy()
-        label = (
-            pc.index_in(rows["label"], pa.array(self.labels, pa.string()))
-            .fill_null(width)
-            .to_numpy()
-        )
-        shape = len(self.keys), width + self.multilabel
-        return sparse.csr_array((rows["docs"].to_numpy(), (key, label)), shape=shape)
+        label = pc.index_in(rows["label"], pa.array(self.labels, pa.string())).fill_null(n_labels)
+        shape = len(self.keys), len(self.mode.with_total(range(n_labels), n_labels))
+        return sparse.csr_array((rows["docs"].to_numpy(), (key, label.to_numpy())), shape=shape)
 
 
 def _totals(rows: pa.Table, column: str) -> dict[str, int]:

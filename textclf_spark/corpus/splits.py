@@ -102,9 +102,7 @@ def with_learning_curve(plan: FoldPlan) -> FoldPlan:
 
 def _sizes(census: LabelCounts) -> Ints:
     """Training documents by key."""
-    bins = census.matrix()
-    sizes: Ints = bins[:, [-1]].toarray().ravel() if census.multilabel else bins.sum(axis=1)
-    return sizes
+    return np.asarray(census.matrix()[:, census.mode.document_columns].sum(axis=1))
 
 
 def _each_held_out(parts: Sequence[int], numbers: Sequence[int]) -> list[Fold]:

@@ -104,7 +104,7 @@ def plan_folds(context: RunContext, counts: LabelCounts, config: Config) -> Fold
 
 def require_two_classes(counts: LabelCounts) -> None:
     labels = counts.training["label"].unique().drop_null().to_pylist()
-    if len(labels) < (1 if counts.multilabel else 2):
+    if len(labels) < counts.mode.min_classes:
         raise InputError(
             f"The training documents have only one class, {listed(labels) or 'no label'}. "
             "A classifier needs at least two: check input.label."
@@ -113,7 +113,7 @@ def require_two_classes(counts: LabelCounts) -> None:
 
 def require_two_classes_after_holdout(plan: FoldPlan) -> None:
     """Refuse a hold-out, by time or by group, that has taken all classes but one."""
-    if len(plan.classes) < (1 if plan.layout.multilabel else 2):
+    if len(plan.classes) < plan.mode.min_classes:
         raise InputError(
             f"evaluate.holdout leaves only one class to train on, "
             f"{listed(plan.classes) or 'no label'}. Lower it, or mark test rows in input.split."

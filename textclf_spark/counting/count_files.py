@@ -6,9 +6,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
-from scipy import sparse
 
-from textclf_spark.core.arrays import as_array, row_of_entries
+from textclf_spark.core.arrays import as_array
 from textclf_spark.corpus.fold_plan import FoldPlan
 from textclf_spark.counting.counts import Counts
 from textclf_spark.engine.partitioning import Tables
@@ -20,13 +19,13 @@ Cells = Mapping[str | None, int]
 
 def write(counts: Counts, plan: FoldPlan, parts: Sequence[int], file: Location) -> None:
     """The sum over `parts`."""
-    sums = plan.layout.summed(counts, parts)
-    label = pa.array(sums.indices.astype(np.int32), mask=sums.indices == len(plan.classes))
+    sums = counts.summed(plan.layout, parts)
+    label = pa.array(sums.column_of.astype(np.int32), mask=sums.column_of == len(plan.classes))
     rows = {
-        "term": counts.terms.take(row_of_entries(sums)),
+        "term": counts.terms.take(sums.term_of),
         "label": pa.DictionaryArray.from_arrays(label, pa.array(plan.classes, pa.string())),
-        "tf": sums.data.real.astype(np.int64),
-        "df": sums.data.imag.astype(np.int64),
+        "tf": sums.tf.astype(np.int64),
+        "df": sums.df.astype(np.int64),
     }
     sink = pa.BufferOutputStream()
     options = {"compression": "zstd", "write_statistics": False, "store_schema": False}
@@ -46,11 +45,10 @@ def read(file: tuple[Location, Cells]) -> Tables:
 
 def to_counts(size: int, table: pa.Table) -> Counts:
     """Convert what `read` gave to counts of `size` cells. A term may still have several rows."""
-    terms, values = as_array(table["term"]), np.empty(len(table), np.complex128)
-    values.real, values.imag = table["tf"].to_numpy(), table["df"].to_numpy()
+    terms = as_array(table["term"])
     # A term's rows are written together, and one row for each is a third less to shuffle.
     first = np.ones(len(terms), bool)
     first[1:] = pc.not_equal(terms[1:], terms[:-1])
     offsets = np.append(np.flatnonzero(first), len(terms)).astype(np.int32)
-    parts = values, table["cell"].to_numpy(), offsets
-    return Counts(terms.filter(pa.array(first)), sparse.csr_array(parts, (len(offsets) - 1, size)))
+    tf, df, cells = (table[name].to_numpy() for name in ("tf", "df", "cell"))
+    return Counts.from_arrays(terms.filter(pa.array(first)), tf, df, cells, offsets, size)

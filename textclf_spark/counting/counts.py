@@ -1,6 +1,6 @@
 """counts[term, class, part] -> (tf, df): the one table that everything count-based comes from.
 
-Each count is stored as the complex number tf + df*i. The two then share one sparsity pattern and
+Privately, each count is the complex number tf + df*i. The two then share one sparsity pattern and
 one matrix product, and doubles hold whole numbers exactly up to 2**53.
 """
 
@@ -10,6 +10,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -21,17 +22,68 @@ from textclf_spark.core import arrays
 from textclf_spark.core.arrays import Floats, Ints
 from textclf_spark.core.buffers import factorize, offsets_of
 from textclf_spark.core.hashing import hash_strings
+from textclf_spark.corpus.cell_layout import CellLayout
+from textclf_spark.corpus.label_modes import LabelMode, SingleLabel
 from textclf_spark.features.analyser import TermMatrix, ngram_length
 
 # Up to so many, most terms occur in most classes, and a dense product is the faster.
 _FEW_CLASSES = 3
 
 
+def _pack(tf: NDArray[Any], df: NDArray[Any]) -> NDArray[np.complex128]:
+    packed = np.empty(tf.shape, np.complex128)
+    packed.real, packed.imag = tf, df
+    return packed
+
+
 @dataclass(frozen=True)
-class Counts:
+class SparseCounts:
+    """A CSR matrix of counts with a row for each term. `tf` and `df` are views of its entries."""
+
+    _packed: sparse.csr_array
+
+    def __len__(self) -> int:
+        return int(self._packed.shape[0])
+
+    @property
+    def tf(self) -> Floats:
+        return np.asarray(self._packed.data.real)
+
+    @property
+    def df(self) -> Floats:
+        return np.asarray(self._packed.data.imag)
+
+    @cached_property
+    def term_of(self) -> Ints:
+        """The row of each entry."""
+        return arrays.row_of_entries(self._packed)
+
+    @property
+    def column_of(self) -> Ints:
+        """The cell, or the class, of each entry."""
+        return np.asarray(self._packed.indices)
+
+    def matrix(self, values: Floats) -> sparse.csr_array:
+        """Return a value for each entry, such as `df`, as a sparse matrix. Nothing is copied."""
+        return arrays.with_values(self._packed, values)
+
+
+@dataclass(frozen=True)
+class Counts(SparseCounts):
+    """Counts by term and cell. `CellLayout` says which class and part a cell is."""
+
     terms: pa.Array
-    sums: sparse.csr_array
-    """(terms, cells). `CellLayout` says which class and part a cell is."""
+
+    @classmethod
+    def from_arrays(
+        cls, terms: pa.Array, tf: Ints, df: Ints, cells: Ints, offsets: Ints, n_cells: int
+    ) -> Counts:
+        """Build from CSR arrays: the entries of term i are those from offsets[i] to the next."""
+        return cls(sparse.csr_array((_pack(tf, df), cells, offsets), (len(terms), n_cells)), terms)
+
+    @classmethod
+    def empty(cls, n_cells: int) -> Counts:
+        return cls(sparse.csr_array((0, n_cells), dtype=complex), pa.array([], pa.string()))
 
     @classmethod
     def of(cls, found: TermMatrix, cells: sparse.csr_array) -> Counts:
@@ -39,7 +91,7 @@ class Counts:
         # Both sums of a batch fit one integer, and its product is twice as fast.
         packed = arrays.with_values(found.counts, found.counts.data + np.int64(1 << 32)) @ cells
         tf_and_df = packed.data.astype("<i8", copy=False).view("<u4").astype(float)
-        counts = cls(found.terms, arrays.with_values(packed, tf_and_df.view(np.complex128)))
+        counts = cls(arrays.with_values(packed, tf_and_df.view(np.complex128)), found.terms)
         counted = np.diff(packed.indptr) > 0
         return counts if counted.all() else counts.take(np.flatnonzero(counted))
 
@@ -49,7 +101,7 @@ class Counts:
         if len(parts) == 1:
             return parts[0]
         terms = pa.concat_arrays([part.terms for part in parts])
-        return cls(terms, sparse.csr_array(sparse.vstack([part.sums for part in parts], "csr")))
+        return cls(sparse.csr_array(sparse.vstack([part._packed for part in parts], "csr")), terms)
 
     @cached_property
     def lengths(self) -> Ints:
@@ -63,11 +115,11 @@ class Counts:
         terms, term = factorize(self.terms)
         rows = np.arange(len(self))
         if weights is not None:
-            df = arrays.with_values(self.sums, self.sums.data.imag.copy()) @ weights
+            df = self.matrix(self.df.copy()) @ weights
             common = np.bincount(term, df) >= least
             rows = np.flatnonzero(common.take(term))
             terms, term = terms.filter(pa.array(common)), common.cumsum().take(term.take(rows)) - 1
-        return Counts(terms, arrays.indicator(term, rows, (len(terms), len(self))) @ self.sums)
+        return Counts(arrays.indicator(term, rows, (len(terms), len(self))) @ self._packed, terms)
 
     def buckets(self, count: int) -> Ints:
         """Each term's bucket, by a hash that is the same on every machine."""
@@ -83,32 +135,58 @@ class Counts:
 
     def size(self) -> int:
         """Bytes in memory."""
-        return int(self.terms.nbytes + 20 * self.sums.nnz + 4 * len(self))
-
-    def __len__(self) -> int:
-        return len(self.terms)
+        return int(self.terms.nbytes + 20 * self._packed.nnz + 4 * len(self))
 
     def take(self, rows: Ints) -> Counts:
-        return Counts(self.terms.take(rows), self.sums[rows])
+        return Counts(self._packed[rows], self.terms.take(rows))
 
     def sorted(self) -> Counts:
         """In code-point order of the terms, which is the order of their UTF-8 bytes."""
         return self.take(pc.sort_indices(self.terms).to_numpy())
 
+    def weighted_totals(self, cell_weights: Floats) -> tuple[Floats, Floats]:
+        """Return each term's tf and df, as weighted sums over the cells."""
+        totals = self._packed @ cell_weights
+        return totals.real, totals.imag
+
+    def summed(self, layout: CellLayout, parts: Sequence[int]) -> SparseCounts:
+        """Sum over `parts`, keeping every column of the layout, so also a multi-label total."""
+        width = layout.width
+        cells = np.arange(layout.docs.size).reshape(layout.docs.shape)[list(parts)].ravel()
+        adding = arrays.indicator(cells, cells % width, (layout.docs.size, width))
+        if width > _FEW_CLASSES:
+            sums = self._packed @ adding
+            # Float sums along a row must not depend on the order in which tasks finished.
+            sums.sort_indices()
+        else:
+            values = (self._packed @ adding.toarray().astype(np.complex128)).ravel()
+            labels = np.tile(np.arange(width, dtype=np.int32), len(self))
+            starts = np.arange(0, len(values) + 1, width, dtype=np.int32)
+            sums = sparse.csr_array((values, labels, starts), (len(self), width))
+            sums.eliminate_zeros()
+        return SparseCounts(sums)
+
+    def by_class(self, layout: CellLayout, parts: Sequence[int]) -> ClassCounts:
+        """Return the counts of the documents in `parts`."""
+        sums = self.summed(layout, parts)._packed
+        totals = sums @ layout.by_cell(np.ones(1))
+        if layout.width > layout.n_classes:
+            sums = sums[:, : layout.n_classes]
+        docs = layout.class_sizes(parts).astype(float)
+        return ClassCounts(sums, totals, docs, float(layout.size(parts)), layout.mode)
+
     def to_table(self) -> pa.Table:
-        sums = self.sums
-        values = {"cell": sums.indices, "tf": sums.data.real, "df": sums.data.imag}
+        values = {"cell": self.column_of, "tf": self.tf, "df": self.df}
         entries = pa.StructArray.from_arrays(list(map(arrays.downcast, values.values())), [*values])
-        lists = pa.ListArray.from_arrays(pa.array(sums.indptr, pa.int32()), entries)
+        lists = pa.ListArray.from_arrays(pa.array(self._packed.indptr, pa.int32()), entries)
         return pa.table({"term": self.terms, "sums": lists})
 
     @classmethod
     def from_table(cls, table: pa.Table, cells: int) -> Counts:
         lists = arrays.as_array(table["sums"])
         cell, tf, df = (part.to_numpy() for part in lists.flatten().flatten())
-        values = np.empty(len(tf), np.complex128)
-        values.real, values.imag = tf, df
-        return cls(arrays.as_array(table["term"]), arrays.csr_like(lists, values, cell, cells))
+        packed = arrays.csr_like(lists, _pack(tf, df), cell, cells)
+        return cls(packed, arrays.as_array(table["term"]))
 
 
 def joined(tables: Iterable[pa.Table]) -> pa.Table:
@@ -117,107 +195,42 @@ def joined(tables: Iterable[pa.Table]) -> pa.Table:
 
 
 @dataclass(frozen=True)
-class ClassCounts:
-    """The counts of one set of training documents."""
+class ClassCounts(SparseCounts):
+    """Counts by term and class, of one set of training documents."""
 
-    sums: sparse.csr_array
-    """(terms, classes)"""
-    docs: Floats
-    """(classes,)"""
-    overall: NDArray[np.complex128]
-    """(terms,): over all documents. With several labels each, less than the sum over classes."""
-    size: float
-    """The number of documents."""
-    overlapping: bool = False
+    _totals: NDArray[np.complex128]
+    docs: Floats  # (classes,): the documents in each class.
+    size: float  # The number of documents.
+    mode: LabelMode
 
     @classmethod
-    def of(cls, sums: sparse.csr_array, docs: Floats) -> ClassCounts:
-        """For documents with one label each."""
-        return cls(sums, docs, sums @ np.ones(len(docs)), float(docs.sum()))
+    def from_arrays(cls, tf: Ints, df: Ints, docs: Floats) -> ClassCounts:
+        """Build from dense arrays (terms, classes), for documents with one label each."""
+        packed = _pack(tf, df)
+        return cls(sparse.csr_array(packed), packed.sum(axis=1), docs, docs.sum(), SingleLabel())
 
-    def __len__(self) -> int:
-        return len(self.overall)
+    @property
+    def total_tf(self) -> Floats:
+        return self._totals.real
 
-    @cached_property
-    def term_of(self) -> Ints:
-        """The term of each stored entry. Its class is in `sums.indices`."""
-        return arrays.row_of_entries(self.sums)
+    @property
+    def total_df(self) -> Floats:
+        """(terms,): over all documents. If multi-label, less than the sum over classes."""
+        return self._totals.imag
 
     def take(self, rows: Ints) -> ClassCounts:
         """`rows` is ascending."""
         if len(rows) == len(self):
             return self
-        return replace(self, sums=self.sums[rows], overall=self.overall[rows])
+        return replace(self, _packed=self._packed[rows], _totals=self._totals[rows])
 
-    def against_rest(self, label: int) -> ClassCounts:
-        """The two-class problem: first the documents without this label, then those with it."""
+    def problem(self, index: int) -> ClassCounts:
+        """Return one problem's counts by answer. Multi-label: without that label, then with it."""
+        if not self.mode.multilabel:
+            return self
         yes = np.zeros(len(self), np.complex128)
-        entries = np.flatnonzero(self.sums.indices == label)
-        yes[self.term_of[entries]] = self.sums.data[entries]
-        sums = sparse.csr_array(np.column_stack([self.overall - yes, yes]))
-        docs = np.array([self.size - self.docs[label], self.docs[label]])
-        return ClassCounts(sums, docs, self.overall, self.size)
-
-
-@dataclass(frozen=True)
-class CellLayout:
-    """What the cells of `Counts` mean: cell = part * width + class.
-
-    A part is a set of documents that folds train on or hold out whole. In a multi-label corpus
-    the classes overlap, so one more column counts every document.
-    """
-
-    docs: Ints
-    """(parts, width)"""
-    multilabel: bool = False
-    repeats: int = 1
-    """How many parts each document is in."""
-
-    @property
-    def width(self) -> int:
-        return int(self.docs.shape[1])
-
-    @property
-    def problems(self) -> int:
-        """How many classifiers make a model: one, or a yes/no one per class."""
-        return self.width - 1 if self.multilabel else 1
-
-    def problem(self, counts: ClassCounts, index: int) -> ClassCounts:
-        return counts.against_rest(index) if self.multilabel else counts
-
-    def class_sizes(self, parts: Sequence[int]) -> Ints:
-        sizes: Ints = self.docs[list(parts), : self.width - self.multilabel].sum(axis=0)
-        return sizes
-
-    def size(self, parts: Sequence[int]) -> int:
-        return int(self.docs[list(parts), -1 if self.multilabel else slice(None)].sum())
-
-    def by_cell(self, weights: Floats) -> Floats:
-        """Each part's weight, on the cells that hold each of its documents once."""
-        once = np.arange(self.width) >= (self.width - 1 if self.multilabel else 0)
-        return np.outer(weights, once).ravel()
-
-    def summed(self, counts: Counts, parts: Sequence[int]) -> sparse.csr_array:
-        """(terms, width): the sum over `parts`."""
-        width = self.width
-        cells = np.arange(self.docs.size).reshape(self.docs.shape)[list(parts)].ravel()
-        adding = arrays.indicator(cells, cells % width, (self.docs.size, width))
-        if width > _FEW_CLASSES:
-            sums = counts.sums @ adding
-            # Float sums along a row must not depend on the order in which tasks finished.
-            sums.sort_indices()
-            return sums
-        values = (counts.sums @ adding.toarray().astype(np.complex128)).ravel()
-        labels = np.tile(np.arange(width, dtype=np.int32), len(counts))
-        starts = np.arange(0, len(values) + 1, width, dtype=np.int32)
-        sums = sparse.csr_array((values, labels, starts), (len(counts), width))
-        sums.eliminate_zeros()
-        return sums
-
-    def by_class(self, counts: Counts, parts: Sequence[int]) -> ClassCounts:
-        sums = self.summed(counts, parts)
-        docs = self.class_sizes(parts).astype(float)
-        if self.multilabel:
-            overall = sums[:, [-1]].toarray().ravel()
-            return ClassCounts(sums[:, :-1], docs, overall, self.size(parts), overlapping=True)
-        return ClassCounts.of(sums, docs)
+        entries = np.flatnonzero(self.column_of == index)
+        yes[self.term_of[entries]] = self._packed.data[entries]
+        packed = sparse.csr_array(np.column_stack([self._totals - yes, yes]))
+        docs = np.array([self.size - self.docs[index], self.docs[index]])
+        return ClassCounts(packed, self._totals, docs, self.size, SingleLabel())

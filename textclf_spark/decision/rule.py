@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from textclf_spark.classifiers.scores import Scores
 from textclf_spark.core.arrays import Bools, Floats, Ints, first_argmax, log, log_odds, log_softmax
 from textclf_spark.core.stored import Stored, from_stored, to_stored
+from textclf_spark.corpus.label_modes import LabelMode, label_mode
 from textclf_spark.decision.calibration import MIN_CALIBRATION_DOCS, Calibration
 from textclf_spark.decision.costs import NO_LABEL, Costs
 from textclf_spark.decision.thresholds import f_beta_thresholds, precision_threshold
@@ -30,6 +31,10 @@ class DecisionPolicy:
     target_precision: Annotated[float | None, Stored("target_precision")] = None
     beta: Annotated[float, Stored("beta")] = 1.0
     has_class_weights: Annotated[bool, Stored("weighted")] = False  # Balanced ones may all be 1.
+
+    @property
+    def mode(self) -> LabelMode:
+        return label_mode(self.multilabel)
 
     @property
     def uses_costs(self) -> bool:

@@ -56,11 +56,11 @@ def term_changes(batch: Side, history: Side, counts: Counts) -> pa.Table:
 
     Two rows with no term count the batch's occurrences of `all` terms and of `unknown` ones.
     """
-    now, before = counts.sums @ batch.cells, (counts.sums @ history.cells).imag
+    (tf, df), (_, before) = (counts.weighted_totals(side.cells) for side in (batch, history))
     size = batch.documents + history.documents
-    score = chi2(Cells.of(now.imag, now.imag + before, np.array(batch.documents, float), size))
-    shares = now.imag / batch.documents, before / history.documents
-    totals = {"all": now.real.sum(), "unknown": now.real[before == 0].sum()}
+    score = chi2(Cells.of(df, df + before, np.array(batch.documents, float), size))
+    shares = df / batch.documents, before / history.documents
+    totals = {"all": tf.sum(), "unknown": tf[before == 0].sum()}
     parts = [table_from_rows([(None, name, total, 0, 0) for name, total in totals.items()], TERMS)]
     for change, moved in {"rose": shares[0] > shares[1], "fell": shares[0] < shares[1]}.items():
         rows = np.flatnonzero(moved)

@@ -15,7 +15,8 @@ from textclf_spark.evaluation.results import BASELINE
 
 def size(plan: FoldPlan, work: CandidatesByFold) -> int:
     """The bytes that these scores take."""
-    width = 1 + (3 * len(plan.classes) if plan.layout.multilabel else len(plan.classes) + 1)
+    problems, answers = plan.mode.score_shape(len(plan.classes))
+    width = problems * answers + problems + 1  # The fields of `Scores`.
     return 8 * width * sum(plan.held_size(fold) * len(own) for fold, own in work.items())
 
 
@@ -35,10 +36,8 @@ def tables(pieces: Iterable[HeldOutScores]) -> Iterator[pa.Table]:
 
 
 def pieces(plan: FoldPlan, work: CandidatesByFold, table: pa.Table) -> Iterator[HeldOutScores]:
-    held, problems = (
-        HeldOut(plan, plan.folds[table["held_by"][0].as_py()], table),
-        plan.layout.problems,
-    )
+    held = HeldOut(plan, plan.folds[table["held_by"][0].as_py()], table)
+    problems = plan.layout.problems
     for candidate in work.get(held.fold, ()):
         if candidate == BASELINE:
             yield baseline(held)

@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 def check_candidate(candidate: Candidate, plan: FoldPlan, config: Config) -> None:
     """Refuse a candidate that cannot be fitted, as far as that is known before counting."""
     name, most = candidate.params["kind"], config.limits.kernel_documents
-    if plan.layout.multilabel and (candidate.rule_sets or not candidate.kind.multilabel):
+    if plan.mode.multilabel and (candidate.rule_sets or not candidate.kind.multilabel):
         unfit = "model.overrides" if candidate.kind.multilabel else f"model.kind = {name}"
         raise InputError(f"{unfit} needs one label per document, and these have lists of labels.")
     if candidate.kind.pairwise and plan.size > most:

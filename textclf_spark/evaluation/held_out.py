@@ -3,18 +3,18 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
-from numpy.typing import NDArray
 from scipy import sparse
 
 from textclf_spark.classifiers.scores import Scores, row_slices
-from textclf_spark.core.arrays import Bools, Hashes, as_array, flat_values, log
+from textclf_spark.core.arrays import Bools, Hashes, as_array, flat_values
 from textclf_spark.core.hashing import hash_strings, mix
 from textclf_spark.corpus import label_counts
 from textclf_spark.corpus.fold_plan import TEST, Fold, FoldPlan
+from textclf_spark.corpus.label_modes import Truth
 from textclf_spark.decision.cross_fitting import CrossFittedRules
 from textclf_spark.decision.rule import Decisions
 from textclf_spark.evaluation.results import BASELINE
@@ -41,7 +41,7 @@ class HeldOut:
     """By candidate, for tests that pair two of them document by document."""
 
     @cached_property
-    def truth(self) -> NDArray[Any]:
+    def truth(self) -> Truth:
         return self.plan.truth(self.docs)
 
     @cached_property
@@ -52,7 +52,7 @@ class HeldOut:
     def digest(self) -> int:
         """A sum over ids and labels, by which two runs can tell that they share a fold."""
         labels = hash_strings(pa.array(self.plan.labels))
-        own = self.truth @ labels if self.plan.layout.multilabel else labels[self.truth]
+        own = self.truth @ labels if self.plan.mode.multilabel else labels[self.truth]
         return int((mix(hash_strings(as_array(self.docs["id"])) + own) >> np.uint64(36)).sum())
 
 
@@ -143,15 +143,13 @@ def _stored(held: HeldOut, position: int, candidate: Candidate) -> HeldOutScores
             held, position, rule_outputs.score(reader, held.plan.classes, held.docs)
         )
     outline = flat_values(held.docs[scores_column(held.plan, held.fold, position)])
-    scored = from_outline(
-        outline.reshape(len(held.docs), -1), candidate, held.plan.layout.multilabel
-    )
+    scored = from_outline(outline.reshape(len(held.docs), -1), candidate, held.plan.mode)
     return HeldOutScores(held, position, scored)
 
 
 def baseline(held: HeldOut) -> HeldOutScores:
     layout, docs = held.plan.layout, len(held.docs)
     share = layout.class_sizes(held.fold.train) / layout.size(held.fold.train)
-    scores = log(np.column_stack([1 - share, share]) if layout.multilabel else share[None])
+    scores = layout.mode.prior_scores(share)
     nothing = np.zeros((docs, len(scores))), np.zeros(docs, int)
     return HeldOutScores(held, BASELINE, Scores(np.tile(scores, (docs, 1, 1)), *nothing))

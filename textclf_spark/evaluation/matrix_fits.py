@@ -63,10 +63,9 @@ class MatrixFitter:
         return bool(row["converged"][0].as_py())
 
     def learned(self, fit: Fit) -> MatrixClassifier:
-        candidate, multilabel = self.spec.grid[fit[1]], self.spec.plan.layout.multilabel
         (row,) = self.fitted[fit].read()
         table = ipc.decode(row["classifier"][0].as_buffer())
-        return MatrixClassifier.from_table(candidate, multilabel, table)
+        return MatrixClassifier.from_table(self.spec.grid[fit[1]], self.spec.plan.mode, table)
 
     def with_scores(self, fits: Sequence[Fit], blocks: Tables) -> Tables:
         selected = self.spec.selected()

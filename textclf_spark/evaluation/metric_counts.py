@@ -12,6 +12,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from textclf_spark.core.arrays import Bools, Floats, Ints, log_odds
+from textclf_spark.corpus.label_modes import Truth, label_mode
 from textclf_spark.decision.costs import NO_LABEL
 
 UNIT = 2**26
@@ -21,7 +22,7 @@ _LEAST_LOG_P = np.log(1e-15)
 
 
 @dataclass(frozen=True)
-class Outcomes:
+class _Outcomes:
     """What a model made of some labelled documents.
 
     `truth`, `predicted` and `argmax` are positions of labels (documents,), or in a multi-label
@@ -40,27 +41,60 @@ class Outcomes:
     """The same before calibration."""
 
     def take(self, rows: Bools) -> Outcomes:
-        return Outcomes(*(getattr(self, part.name)[rows] for part in fields(self)))
-
-    @property
-    def multilabel(self) -> bool:
-        return self.truth.ndim == 2
+        return outcomes_of(*(getattr(self, part.name)[rows] for part in fields(self)))
 
     @property
     def positive(self) -> Bools:
-        """(documents, classes)"""
-        classes = self.log_p.shape[1]
-        return self.truth[:, :classes] if self.multilabel else self.truth[:, None] == range(classes)
+        """Whether each document has each class (documents, classes)."""
+        return label_mode(self.truth.ndim == 2).indicator(self.truth, self.log_p.shape[1])
 
-    def marks(self, predicted: Bools) -> Bools:
-        """Multi-label predictions, as wide as `truth`."""
-        return np.pad(predicted, [(0, 0), (0, self.truth.shape[1] - predicted.shape[1])])
 
+class SingleLabelOutcomes(_Outcomes):
     @property
     def right(self) -> Bools:
-        same = self.truth == (self.marks(self.predicted) if self.multilabel else self.predicted)
-        result: Bools = same.all(axis=1) if self.multilabel else same
-        return result
+        return np.asarray(self.truth == self.predicted)
+
+    def confusion(self, predicted: Ints) -> Tally:
+        """Count the pairs of a true and a predicted label."""
+        return Tally.of(self.truth, predicted)
+
+    def log_losses(self, log_p: Floats) -> Floats:
+        log_p_of_truth: Floats = np.where(self.positive, log_p, -np.inf).max(axis=1)
+        return -np.maximum(log_p_of_truth, _LEAST_LOG_P)
+
+    def forecasts(self, log_p: Floats) -> tuple[Floats, Bools]:
+        """Return the best class's probability, and whether it is the true class."""
+        return np.exp(log_p.max(axis=1)), log_p.argmax(axis=1) == self.truth
+
+
+class MultiLabelOutcomes(_Outcomes):
+    @property
+    def right(self) -> Bools:
+        return np.asarray((self.truth == self._pad(self.predicted)).all(axis=1))
+
+    def confusion(self, predicted: Bools) -> Tally:
+        """Count label c as (c, c) if found, (c, NO_LABEL) if missed and (NO_LABEL, c) if false."""
+        sides = self.truth, self._pad(predicted)
+        doc, label = np.nonzero(sides[0] | sides[1])
+        return Tally.of(*(np.where(side[doc, label], label, NO_LABEL) for side in sides))
+
+    def log_losses(self, log_p: Floats) -> Floats:
+        log_p_of_truth = -np.logaddexp(0, np.where(self.positive, -1, 1) * log_odds(log_p))
+        return np.asarray(-np.maximum(log_p_of_truth, _LEAST_LOG_P).mean(axis=1))
+
+    def forecasts(self, log_p: Floats) -> tuple[Floats, Bools]:
+        """Return every class's probability, and whether the document has that class."""
+        return np.exp(log_p).ravel(), self.positive.ravel()
+
+    def _pad(self, predicted: Bools) -> Bools:
+        return np.pad(predicted, [(0, 0), (0, self.truth.shape[1] - predicted.shape[1])])
+
+
+Outcomes = SingleLabelOutcomes | MultiLabelOutcomes
+
+
+def outcomes_of(truth: Truth, *decisions: NDArray[Any]) -> Outcomes:
+    return (MultiLabelOutcomes if truth.ndim == 2 else SingleLabelOutcomes)(truth, *decisions)
 
 
 class Tally(NamedTuple):
@@ -93,41 +127,17 @@ def totals(*amounts: object) -> Tally:
 
 def documents(outcomes: Outcomes) -> Tally:
     """Rows: all, wholly right, rejected."""
-    rejected = 0 if outcomes.multilabel else (outcomes.predicted == NO_LABEL).sum()
+    rejected = (outcomes.predicted == NO_LABEL).sum() if outcomes.predicted.ndim == 1 else 0
     return totals(len(outcomes.truth), outcomes.right.sum(), rejected)
 
 
-def confusion(of: str, outcomes: Outcomes) -> Tally:
-    """(true, predicted). Multi-label: (c, c) found, (c, NONE) missed, (NONE, c) false."""
-    truth, predicted = outcomes.truth, getattr(outcomes, of)
-    if outcomes.multilabel:
-        predicted = outcomes.marks(predicted)
-        doc, label = np.nonzero(truth | predicted)
-        truth, predicted = (
-            np.where(side[doc, label], label, NO_LABEL) for side in (truth, predicted)
-        )
-    return Tally.of(truth, predicted)
-
-
 def loss(of: str, outcomes: Outcomes) -> Tally:
-    log_p = getattr(outcomes, of)
-    if outcomes.multilabel:
-        own = -np.logaddexp(0, np.where(outcomes.positive, -1, 1) * log_odds(log_p))
-        return totals(_fixed(-np.maximum(own, _LEAST_LOG_P).mean(axis=1)).sum())
-    own = np.where(outcomes.positive, log_p, -np.inf).max(axis=1)
-    return totals(_fixed(-np.maximum(own, _LEAST_LOG_P)).sum())
+    return totals(_fixed(outcomes.log_losses(getattr(outcomes, of))).sum())
 
 
 def reliability(of: str, outcomes: Outcomes) -> Tally:
-    """By bin of the best class's probability (multi-label: of every class's).
-
-    Columns: documents, those that are right, the sum of the probabilities.
-    """
-    log_p = getattr(outcomes, of)
-    if outcomes.multilabel:
-        p, right = np.exp(log_p).ravel(), outcomes.positive.ravel()
-    else:
-        p, right = np.exp(log_p.max(axis=1)), log_p.argmax(axis=1) == outcomes.truth
+    """Bin `forecasts`. Columns: their number, those that are right, their summed probability."""
+    p, right = outcomes.forecasts(getattr(outcomes, of))
     which = np.minimum((p * RELIABILITY_BINS).astype(int), RELIABILITY_BINS - 1)
     sums = np.zeros((3, RELIABILITY_BINS), np.int64)
     for column, amount in enumerate([np.ones(len(p), np.int64), right.astype(np.int64), _fixed(p)]):
@@ -163,8 +173,8 @@ def coverage(outcomes: Outcomes) -> Tally:
 
 TALLIES: dict[str, Callable[[Outcomes], Tally]] = {
     "documents": documents,
-    "confusion": partial(confusion, "predicted"),
-    "argmax_confusion": partial(confusion, "argmax"),
+    "confusion": lambda outcomes: outcomes.confusion(outcomes.predicted),
+    "argmax_confusion": lambda outcomes: outcomes.confusion(outcomes.argmax),
     "loss": partial(loss, "log_p"),
     "raw_loss": partial(loss, "raw_log_p"),
     "reliability": partial(reliability, "log_p"),

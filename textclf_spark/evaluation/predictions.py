@@ -20,8 +20,7 @@ def write_held_out_predictions(
     plan, corpus = vectorised.spec.plan, vectorised.corpus
     work = {fold: [winner] for fold in [*plan.first_repeat, *plan.of_split("test")]}
     known = {"label": pa.string(), "split": pa.string(), "fold": pa.int32()}
-    if plan.layout.multilabel:
-        known["labels"] = pa.list_(pa.string())
+    known[plan.mode.truth_column] = plan.mode.label_type
     answers = [*prediction_table.schema(rules.final), *pa.schema(known)]
     rows = vectorised.blocks.map_partitions(partial(_held_out_rows, vectorised.spec, work, rules))
     corpus.engine.write_table(rows, predictions_schema(answers, corpus.passthrough_schema), folder)
@@ -36,9 +35,7 @@ def _held_out_rows(
         answers = prediction_table.table(
             spec.grid[piece.candidate], rules.final, plan.classes, piece.scored, piece.decide(rules)
         )
-        where = [pa.repeat(fold.split, size), pa.repeat(pa.scalar(fold.number, pa.int32()), size)]
-        if plan.layout.multilabel:
-            known = [pa.nulls(size, pa.string()), *where, docs["label"]]
-        else:
-            known = [docs["label"], *where]
-        yield prediction_rows(docs, [*answers.columns, *known])
+        known = {"label": pa.nulls(size, pa.string()), "split": pa.repeat(fold.split, size)}
+        known["fold"] = pa.repeat(pa.scalar(fold.number, pa.int32()), size)
+        known[plan.mode.truth_column] = docs["label"]
+        yield prediction_rows(docs, [*answers.columns, *known.values()])

@@ -16,7 +16,7 @@ from textclf_spark.engine.partitioning import Tables
 from textclf_spark.evaluation import cached_scores, metric_counts
 from textclf_spark.evaluation.blocks import ScoringSpec
 from textclf_spark.evaluation.held_out import CandidatesByFold
-from textclf_spark.evaluation.metric_counts import AGREEMENT, MEMBERS, TALLIES, Outcomes, Tally
+from textclf_spark.evaluation.metric_counts import AGREEMENT, MEMBERS, TALLIES, Tally
 from textclf_spark.evaluation.results import BASELINE, GROUPS
 from textclf_spark.model.grid import Candidate
 from textclf_spark.selection.selected import SelectedTerms
@@ -37,7 +37,7 @@ class VectorisedCorpus:
         """Not yet computed, since a single pass is better off without a copy in scratch."""
         counts = corpus.engine.broadcast(selected.to_tables())
         spec = ScoringSpec(selected.plan, grid, selected.selections, counts)
-        entries = selected.counts.sums.data.imag.sum() / selected.plan.layout.repeats
+        entries = selected.counts.df.sum() / selected.plan.layout.repeats
         size = 5 * int(entries) + corpus.docs.without_bulky_columns().nbytes
         return cls(corpus, analysed.map_partitions(spec.vectorise), spec, size)
 
@@ -83,7 +83,7 @@ def _tally(
 ) -> Tables:
     for piece in spec.pieces(work, blocks):
         held, candidate = piece.held, piece.candidate
-        outcomes = Outcomes(held.truth, *piece.decide(rules[candidate]))
+        outcomes = metric_counts.outcomes_of(held.truth, *piece.decide(rules[candidate]))
         fold, taken = spec.plan.folds.index(held.fold), []
         groups, names = [outcomes], wanted.get(candidate, ())
         if held.fold.split == "test":

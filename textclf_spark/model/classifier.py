@@ -14,9 +14,10 @@ from textclf_spark.classifiers.linear import Linear
 from textclf_spark.classifiers.scores import Scores
 from textclf_spark.classifiers.training import Scorer
 from textclf_spark.core import packing
-from textclf_spark.core.arrays import Floats, Ints, with_values
+from textclf_spark.core.arrays import Floats, Ints
 from textclf_spark.core.buffers import sizes_of
 from textclf_spark.core.stored import Stored
+from textclf_spark.corpus.label_modes import LabelMode
 from textclf_spark.counting.counts import ClassCounts
 from textclf_spark.model.grid import Candidate
 
@@ -42,7 +43,7 @@ class CountClassifier:
         assert candidate.kind.from_counts
         scorers = []
         for counts in problems:
-            n = with_values(counts.sums, candidate.weighting.sums(counts.sums.data))
+            n = counts.matrix(counts.df if candidate.weighting.tf == "binary" else counts.tf)
             scorers.append(candidate.kind.from_counts(n, counts.docs, **candidate.arguments))
         return cls(candidate, scorers)
 
@@ -88,15 +89,13 @@ class FoldConstants:
         return outline
 
 
-def from_outline(outline: Floats, candidate: Candidate, multilabel: bool) -> Scores:
+def from_outline(outline: Floats, candidate: Candidate, mode: LabelMode) -> Scores:
     scores, length, known = outline[:, :-2], outline[:, -2:-1], outline[:, -1].astype(int)
     if not candidate.kind.posterior:
         # Its answer to an empty text is no prior, and needs calibrating like any other.
         length = np.maximum(length, 1)
-    if not multilabel:
-        return Scores(scores[:, None], length, known)
-    pairs = np.stack([np.zeros_like(scores), scores], axis=2)
-    return Scores(pairs, length.repeat(scores.shape[1], axis=1), known)
+    scores = mode.problem_scores(scores)
+    return Scores(scores, length.repeat(scores.shape[1], axis=1), known)
 
 
 @dataclass(frozen=True)
@@ -104,7 +103,7 @@ class MatrixClassifier:
     """One scorer for all classes. If each class selected terms, it sees them all."""
 
     candidate: Candidate
-    multilabel: bool
+    mode: LabelMode
     frame: FoldConstants
     scorer: Scorer | None
     """None if there was nothing to learn."""
@@ -115,15 +114,13 @@ class MatrixClassifier:
         return self.frame.outline(x, scores)
 
     def score(self, problems: Sequence[sparse.csr_array]) -> Scores:
-        return from_outline(self.outline(problems[0]), self.candidate, self.multilabel)
+        return from_outline(self.outline(problems[0]), self.candidate, self.mode)
 
     def to_table(self) -> pa.Table:
         return packing.pack([self.frame], [self.scorer] if self.scorer else [])
 
     @classmethod
-    def from_table(
-        cls, candidate: Candidate, multilabel: bool, table: pa.Table
-    ) -> MatrixClassifier:
+    def from_table(cls, candidate: Candidate, mode: LabelMode, table: pa.Table) -> MatrixClassifier:
         (frame,) = packing.unpack(FoldConstants, table)
         scorer = packing.unpack(candidate.kind.scorer, table)[0] if len(frame.contested) else None
-        return cls(candidate, multilabel, frame, scorer)
+        return cls(candidate, mode, frame, scorer)

@@ -42,12 +42,15 @@ class Explanation:
 def explain(predictor: Predictor, texts: Sequence[pa.Array]) -> Explanation:
     ((scored, decided),) = predictor.decide(texts)
     (answer,), classes = predictor.table(texts).to_pylist(), predictor.classes
-    multilabel, rule = predictor.rule.policy.multilabel, _fired(predictor, texts)
-    problem = int(decided.chosen[0]) if multilabel else 0
-    scores = scored.scores[0, problem]
-    best = 1 if multilabel else int(first_argmax(scores))
-    rival = max((i for i in range(len(scores)) if i != best), key=scores.__getitem__)
-    lead = float(scores[best] - scores[rival])
+    if predictor.rule.policy.multilabel:  # The most probable label: "yes" against "no".
+        problem, best, rival = int(decided.chosen[0]), 1, 0
+        scores, label, rival_label = scored.scores[0, problem], classes[problem], None
+    else:
+        problem, scores = 0, scored.scores[0, 0]
+        best = int(first_argmax(scores))
+        rival = max((i for i in range(len(scores)) if i != best), key=scores.__getitem__)
+        label, rival_label = classes[best], classes[rival]
+    lead, rule = float(scores[best] - scores[rival]), _fired(predictor, texts)
     x = predictor.counts(texts)
     positions, effects, exact = np.zeros(0, int), np.zeros(0), False
     if predictor.classifier and rule is None:
@@ -64,8 +67,8 @@ def explain(predictor: Predictor, texts: Sequence[pa.Array]) -> Explanation:
     return Explanation(
         answer["predicted"],
         answer["probability"],
-        classes[problem if multilabel else best],
-        None if multilabel else classes[rival],
+        label,
+        rival_label,
         lead,
         pa.table(terms),
         lead - float(effects.sum()) if exact else None,
@@ -97,7 +100,7 @@ def _effects(
         return _left_out(classifier, counts, problem, pair), False
     weights = np.zeros((counts.nnz, len(classifier.frame.fixed_scores)))
     weights[:, classifier.frame.contested] = classifier.scorer.term_weights(counts.indices)
-    weights = weights[:, problem] if classifier.multilabel else weights[:, pair] @ [1, -1]
+    weights = weights[:, problem] if classifier.mode.multilabel else weights[:, pair] @ [1, -1]
     return weighting.apply(counts, classifier.frame.idf).data * weights, True
 
 

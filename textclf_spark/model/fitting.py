@@ -52,15 +52,13 @@ class FoldFit:
         settled = np.select([docs == 0, docs == size], [-np.inf, _CERTAIN], np.nan)
         if not len(self.columns):
             share = np.where(np.isnan(settled), docs / size, 0.5)
-            prior = np.log(share) - self.selected.plan.layout.multilabel * np.log1p(-share)
+            prior = self.counts.mode.probability_to_score(share)
             settled = np.where(np.isnan(settled), prior, settled)
-        return FoldConstants(
-            IDF[self.candidate.weighting.idf](self.counts.overall.imag, size), settled
-        )
+        return FoldConstants(IDF[self.candidate.weighting.idf](self.counts.total_df, size), settled)
 
     @property
     def matrix_bytes(self) -> float:
-        return float(12 * self.counts.overall.imag.sum() + self.counts.size * len(self.counts.docs))
+        return float(12 * self.counts.total_df.sum() + self.counts.size * len(self.counts.docs))
 
     def own(self, counts: sparse.csr_array) -> sparse.csr_array:
         # Other folds chose their terms with these documents' labels, so those stay unseen.
@@ -77,8 +75,7 @@ class FoldFit:
             rows = np.flatnonzero(np.isin(plan.parts(docs)[self.fold.repeat], self.fold.train))
             if len(rows):
                 docs = docs.select(["id", "fingerprint", "label"]).take(rows)
-                truth = plan.truth(docs)
-                y = truth > 0 if truth.ndim == 2 else truth[:, None] == np.arange(len(labels))
+                y = plan.mode.indicator(plan.truth(docs), len(labels))
                 keys = mix(label_counts.draw(docs) + y @ labels), hash_strings(as_array(docs["id"]))
                 x = self.weighted(counts[rows])
                 yield TrainingBatch(x, y[:, self.frame.contested], np.column_stack(keys))
@@ -91,7 +88,7 @@ class FoldFit:
             len(self.columns),
             self.counts.docs[self.frame.contested],
             self.counts.size,
-            self.selected.plan.layout.multilabel,
+            self.counts.mode,
             seed,
             iterations,
         )
@@ -99,4 +96,4 @@ class FoldFit:
     def learn(self, data: TrainingSet) -> MatrixClassifier:
         fit = self.candidate.kind.fit
         scorer = fit(data, **self.candidate.arguments) if fit and len(data.docs) else None
-        return MatrixClassifier(self.candidate, data.multilabel, self.frame, scorer)
+        return MatrixClassifier(self.candidate, data.mode, self.frame, scorer)

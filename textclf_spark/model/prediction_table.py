@@ -6,7 +6,6 @@ import numpy as np
 import pyarrow as pa
 
 from textclf_spark.classifiers.scores import Scores
-from textclf_spark.core.arrays import Ints
 from textclf_spark.decision.costs import NO_LABEL
 from textclf_spark.decision.rule import DecisionRule, Decisions
 from textclf_spark.model.grid import Candidate
@@ -17,8 +16,7 @@ def schema(rule: DecisionRule) -> pa.Schema:
     columns["known_terms"] = pa.int32()
     if rule.policy.uses_costs:
         columns["risk"] = pa.float64()
-    if rule.policy.multilabel:
-        columns["predicted_labels"] = pa.list_(pa.string())
+    columns[rule.policy.mode.predicted_column] = rule.policy.mode.label_type
     return pa.schema(columns)
 
 
@@ -31,13 +29,12 @@ def table(
 ) -> pa.Table:
     names, policy = pa.array(classes, pa.string()), rule.policy
     own = np.arange(len(decided.chosen)), decided.chosen
-    shown: Ints = decided.chosen if policy.multilabel else decided.predicted
-    rejected = shown == NO_LABEL
-    margins = scored.scores[:, :, 1] if policy.multilabel else scored.scores[:, 0]
+    rejected = None if policy.multilabel else decided.predicted == NO_LABEL
+    margins = policy.mode.by_class(scored.scores)
     columns = [
         names.take(pa.array(decided.chosen, mask=rejected)),
         (decided.raw_log_p if candidate.kind.posterior else margins)[own],
-        np.exp(decided.log_p[own]) if rule.calibration else pa.nulls(len(shown), pa.float64()),
+        np.exp(decided.log_p[own]) if rule.calibration else pa.nulls(len(margins), pa.float64()),
         scored.known_terms.astype(np.int32),
     ]
     if policy.uses_costs:

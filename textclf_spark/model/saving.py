@@ -58,7 +58,7 @@ def restore(description: dict[str, Any], tables: list[pa.Table]) -> Predictor:
         extras.require(*candidate.kind.needs, f"A {candidate.params['kind']} model")
     classifier: CountClassifier | MatrixClassifier | None = None
     if candidate.needs_matrix:
-        classifier = MatrixClassifier.from_table(candidate, rule.policy.multilabel, weights)
+        classifier = MatrixClassifier.from_table(candidate, rule.policy.mode, weights)
     elif not candidate.reader:
         classifier = CountClassifier(candidate, packing.unpack(Linear, weights))
     return Predictor(

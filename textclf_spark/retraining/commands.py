@@ -10,6 +10,7 @@ from textclf_spark.config import Config, ConfigLike, load, recorded, settings
 from textclf_spark.context import RunContext
 from textclf_spark.core.text import pluralise
 from textclf_spark.corpus.documents import read_corpus
+from textclf_spark.corpus.label_modes import label_mode
 from textclf_spark.engine.choice import choose_engine
 from textclf_spark.errors import InputError, listed
 from textclf_spark.features.analyser import Analyser
@@ -68,7 +69,7 @@ def retrain(
                     )
                 event = change.new_event("retrain", batch, verdict, reasons, base.current)
                 return Outcome(change.store, base, event, committed=False)
-            update = StoreUpdate(change, context, base or State(columns, corpus.multilabel))
+            update = StoreUpdate(change, context, base or State(columns, corpus.mode.multilabel))
             new = intake.take_in(update, batch, digest, corpus, narrowed, analyser)
             if not base:
                 return _start_store(update, new, requested, located.description)
@@ -133,7 +134,7 @@ def forget(store: PathLike, batch: str, *, engine: str | None = None) -> Outcome
         requested, accepted = store_settings(base, {}), state.current_version.accepted
         window = edits.window_batches(state, accepted, requested.retrain.window)
         classes = {label for name in window for label in state.batches[name].class_counts}
-        if len(classes) < (1 if state.multilabel else 2):
+        if len(classes) < label_mode(state.multilabel).min_classes:
             raise InputError(
                 f"Without {listed([batch])} the store has too few classes for a model. "
                 "Add another batch first, or delete the store."

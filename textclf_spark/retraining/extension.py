@@ -62,7 +62,7 @@ class Extension:
             seen = screening.screen(
                 self._corpus, self.batch.halves, current, update.state.current_version.low_margin
             )
-        errors = gate_tests.errors_of(seen.confusion, update.state.multilabel)
+        errors = gate_tests.errors_of(seen.confusion, self.batch.halves.mode)
         self.gate.check_labels(errors)
         # Labels that were forced past the check say nothing of the model's error rate.
         known = gate_tests.added(
@@ -99,7 +99,7 @@ class Extension:
         return total
 
     def _require_classes(self, plan: FoldPlan) -> None:
-        if len(plan.classes) < 2 and not plan.layout.multilabel:
+        if len(plan.classes) < 2 and not plan.mode.multilabel:
             said = f"With this batch, retrain.window holds only one class, {listed(plan.classes)}."
             if self.force:
                 raise InputError(f"{said} Widen it.")

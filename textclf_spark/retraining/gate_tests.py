@@ -10,8 +10,9 @@ from scipy import special
 
 from textclf_spark.core.arrays import Bools
 from textclf_spark.core.significance import LEVEL, precision_bound
+from textclf_spark.corpus.label_modes import LabelMode
 from textclf_spark.decision.costs import Costs
-from textclf_spark.evaluation.metric_counts import TALLIES, Outcomes
+from textclf_spark.evaluation.metric_counts import TALLIES, Outcomes, outcomes_of
 from textclf_spark.evaluation.metrics import OVERALL, MetricInputs
 
 Errors = dict[str, list[int]]
@@ -19,12 +20,12 @@ Errors = dict[str, list[int]]
 _SWAPS = 199
 
 
-def errors_of(confusion: pa.Table, multilabel: bool) -> Errors:
+def errors_of(confusion: pa.Table, mode: LabelMode) -> Errors:
     """From rows of label, predicted and count. To reject a document is to give no answer."""
     errors: Errors = {}
     for row in confusion.select(["label", "predicted", "count"]).to_pylist():
         label, predicted, count = row.values()
-        if multilabel or predicted is not None:
+        if mode.multilabel or predicted is not None:
             sums = errors.setdefault(predicted if label is None else label, [0, 0])
             sums[0] += count * (label != predicted)
             sums[1] += count
@@ -123,4 +124,4 @@ class Judge:
 
 def _mixed(own: Outcomes, other: Outcomes, swap: Bools) -> Outcomes:
     pairs = ((getattr(own, part.name), getattr(other, part.name)) for part in fields(own))
-    return Outcomes(*(np.where(swap, theirs.T, ours.T).T for ours, theirs in pairs))
+    return outcomes_of(*(np.where(swap, theirs.T, ours.T).T for ours, theirs in pairs))

@@ -51,7 +51,7 @@ def take_in(
 ) -> NewBatch:
     """Write the batch's rows, add it to the state, and cut it in two."""
     context, state = update.context, update.state
-    if corpus.multilabel != state.multilabel:
+    if corpus.mode.multilabel != state.multilabel:
         raise InputError("This batch has lists of labels, and the store has one label for each.")
     folder = update.change.folder_name("rows", name)
     with context.step("store", "Storing the rows"):

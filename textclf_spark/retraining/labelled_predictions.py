@@ -12,29 +12,19 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from textclf_spark.classifiers.scores import Scores
-from textclf_spark.core.arrays import Floats, as_array
+from textclf_spark.core.arrays import Floats
+from textclf_spark.corpus.label_modes import mode_of
 from textclf_spark.decision.costs import NO_LABEL
 from textclf_spark.decision.rule import Decisions
 from textclf_spark.drift import measures
-from textclf_spark.evaluation import metric_counts
-from textclf_spark.evaluation.metric_counts import Outcomes
+from textclf_spark.evaluation.metric_counts import Outcomes, outcomes_of
 from textclf_spark.model.predictor import Predictor
 
 
 def labels_in(column: pa.ChunkedArray, first: Sequence[str]) -> list[str]:
     """`first`, and then the column's other labels."""
-    found = pc.unique(pc.list_flatten(column) if pa.types.is_list(column.type) else column)
+    found = pc.unique(mode_of(column).flatten(column))
     return [*first, *sorted(set(found.to_pylist()) - set(first))]
-
-
-def truth_of(column: pa.ChunkedArray, labels: Sequence[str]) -> NDArray[Any]:
-    """Positions in `labels`, which has them all; from lists of labels, marks."""
-    given, names = as_array(column), pa.array(labels, pa.string())
-    if not pa.types.is_list(given.type):
-        return np.asarray(pc.index_in(given, names))
-    marks = np.zeros((len(given), len(labels)), bool)
-    marks[pc.list_parent_indices(given), pc.index_in(given.flatten(), names)] = True
-    return marks
 
 
 @dataclass(frozen=True)
@@ -71,14 +61,14 @@ class LabelledPredictions:
             wide[:, own] = values
             return wide
 
-        return Outcomes(truth_of(self.given, labels), *map(moved, self.decided))
+        return outcomes_of(mode_of(self.given).truth(self.given, labels), *map(moved, self.decided))
 
     def confusion(self) -> pa.Table:
         """With one label each, a document with no known term is left out: the prior answered it."""
         labels = labels_in(self.given, self.classes)
         outcomes, names = self.outcomes(labels), pa.array(labels, pa.string())
-        answered = outcomes.take((self.scored.known_terms > 0) | outcomes.multilabel)
-        *sides, count = metric_counts.confusion("predicted", answered)
+        answered = outcomes.take((self.scored.known_terms > 0) | mode_of(self.given).multilabel)
+        *sides, count = answered.confusion(answered.predicted)
         label, predicted = (names.take(pa.array(side, mask=side == NO_LABEL)) for side in sides)
         return pa.table({"label": label, "predicted": predicted, "count": count})
 

@@ -53,7 +53,7 @@ def rebuild(
     results = train_best(context, task, counts_to)
     predictor = update.load_model(context.results)
     confusion = read_confusion(context.results, predictor.candidate, config)
-    errors = gate_tests.errors_of(confusion.filter(pc.field("split") == "cv"), corpus.multilabel)
+    errors = gate_tests.errors_of(confusion.filter(pc.field("split") == "cv"), corpus.mode)
     # Only where the score is a log posterior does the table give the margins.
     has_margins = predictor.candidate.kind.posterior
     low_margin = _low_margin(context.results / "predictions") if has_margins else None
@@ -67,7 +67,7 @@ def train_challenger(update: StoreUpdate, config: Config, corpus: Corpus) -> Pre
     analyser = for_stored_rows(update.state, settings.build_analyser(config))
     task = prepare_task(context, corpus, config, analyser)
     classes = task.label_counts.training["label"].unique().drop_null()
-    if len(classes) < (1 if corpus.multilabel else 2):
+    if len(classes) < corpus.mode.min_classes:
         return None
     train_only_candidate(context, task)
     return update.load_model(context.results)

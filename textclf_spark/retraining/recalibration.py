@@ -15,7 +15,7 @@ from textclf_spark.decision.calibration import MIN_CALIBRATION_DOCS, Calibration
 from textclf_spark.decision.rule import DecisionPolicy, DecisionRule
 from textclf_spark.decision.thresholds import REJECT_ALL
 from textclf_spark.model.predictor import Predictor
-from textclf_spark.retraining.labelled_predictions import LabelledPredictions, labels_in, truth_of
+from textclf_spark.retraining.labelled_predictions import LabelledPredictions, labels_in
 
 # The scores, no and yes, of a class that a multi-label model did not have yet.
 _SURELY_NOT = 0.0, -50.0
@@ -72,7 +72,7 @@ def refreshed(
         return None
     if not policy.multilabel and len(labels_in(pool["label"], [])) < 2:
         return None
-    truth = truth_of(pool["label"], labels_in(pool["label"], classes))
+    truth = policy.mode.truth(pool["label"], labels_in(pool["label"], classes))
     fitted = DecisionRule.fit(policy, Scores(*_arrays(pool), np.zeros(len(pool), int)), truth, True)
     # The gate has not seen this rule, so it must not be one that gives up.
     gives_up = list(fitted.thresholds) == [REJECT_ALL] or (

@@ -13,6 +13,7 @@ import pyarrow.compute as pc
 from textclf_spark.core.arrays import Bools
 from textclf_spark.corpus.documents import TEXT_PREFIXES, Corpus, texts, usable
 from textclf_spark.corpus.fold_plan import FoldPlan
+from textclf_spark.corpus.label_modes import label_mode, mode_of
 from textclf_spark.engine.base import Broadcast, Engine
 from textclf_spark.engine.dataset import Dataset
 from textclf_spark.engine.partitioning import Tables
@@ -21,7 +22,7 @@ from textclf_spark.storage.location import Location
 
 
 def schema(roles: Sequence[str], multilabel: bool) -> pa.Schema:
-    special = {"time": pa.float64(), "label": pa.list_(pa.string()) if multilabel else pa.string()}
+    special = {"time": pa.float64(), "label": label_mode(multilabel).label_type}
     own = {role: special.get(role, pa.string()) for role in roles}
     return pa.schema({"id": pa.string(), "fingerprint": pa.int64(), **own})
 
@@ -42,7 +43,7 @@ def without_part(corpus: Corpus, plan: FoldPlan, part: int, columns: pa.Schema) 
 
 def _as_corpus(rows: Dataset, columns: pa.Schema) -> Corpus:
     docs = rows.map_partitions(partial(_staged, columns)).checkpoint(TEXT_PREFIXES)
-    return Corpus(docs, pa.schema([]), pa.types.is_list(columns.field("label").type))
+    return Corpus(docs, pa.schema([]), mode_of(columns.field("label")))
 
 
 def digest(corpus: Corpus, roles: Sequence[str]) -> str:

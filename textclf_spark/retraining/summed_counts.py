@@ -7,11 +7,11 @@ from functools import partial
 
 import numpy as np
 
+from textclf_spark.corpus.cell_layout import CellLayout
 from textclf_spark.corpus.fold_plan import TEST, Fold, FoldPlan
 from textclf_spark.counting import count_files, term_counting
 from textclf_spark.counting.buckets import CountMerger, TermBuckets
 from textclf_spark.counting.count_files import Cells
-from textclf_spark.counting.counts import CellLayout
 from textclf_spark.drift import measures
 from textclf_spark.engine.base import Engine
 from textclf_spark.features.analyser import Analyser
@@ -75,20 +75,20 @@ def _merge_files(
 
 
 def _plan(update: StoreUpdate, halves: FoldPlan, parts: dict[str, int]) -> FoldPlan:
-    multilabel = update.state.multilabel
     staying = [update.state.batches[name] for name, part in parts.items() if part == STAYING]
     classes = tuple(
         sorted({*halves.classes, *(label for b in staying for label in b.class_counts)})
     )
     column = {label: i for i, label in enumerate(classes)}
-    docs = np.zeros((LEAVING + 1, len(classes) + multilabel), np.int64)
-    own = [column[label] for label in halves.classes] + [-1] * multilabel
-    docs[: len(halves.layout.docs), own] = halves.layout.docs
+    with_total = halves.mode.with_total
+    docs = np.zeros((LEAVING + 1, len(with_total(range(len(classes)), -1))), np.int64)
+    columns = with_total([column[label] for label in halves.classes], -1)
+    docs[: len(halves.layout.docs), columns] = halves.layout.docs
     for batch in staying:
-        sizes = [*batch.class_counts.values()] + [batch.training_documents] * multilabel
-        docs[STAYING, [column[label] for label in batch.class_counts] + [-1] * multilabel] += sizes
+        columns = with_total([column[label] for label in batch.class_counts], -1)
+        docs[STAYING, columns] += with_total(batch.class_counts.values(), batch.training_documents)
     folds = Fold("cv", 0, (LEARNED, STAYING), HELD), Fold("test", None, (*range(LEAVING),), TEST)
-    layout = CellLayout(docs, multilabel)
+    layout = CellLayout(docs, len(classes), halves.mode)
     return replace(halves, classes=classes, labels=classes, layout=layout, folds=folds)
 
 
@@ -105,7 +105,6 @@ def _side(
     update: StoreUpdate, plan: FoldPlan, names: Sequence[str], parts: list[int]
 ) -> measures.Side:
     batches = [update.state.batches[name] for name in names]
-    cells = np.zeros(plan.layout.docs.shape)
-    cells[parts, -1 if plan.layout.multilabel else 0 :] = 1
+    cells = plan.layout.by_cell(np.isin(range(LEAVING + 1), parts).astype(float))
     classes = sum((Counter(batch.class_counts) for batch in batches), Counter[str]())
-    return measures.Side(sum(batch.training_documents for batch in batches), classes, cells.ravel())
+    return measures.Side(sum(batch.training_documents for batch in batches), classes, cells)

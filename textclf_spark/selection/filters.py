@@ -12,7 +12,8 @@ import numpy as np
 import pyarrow as pa
 
 from textclf_spark.core.arrays import Bools, Floats, Ints
-from textclf_spark.counting.counts import CellLayout, ClassCounts, Counts
+from textclf_spark.corpus.cell_layout import CellLayout
+from textclf_spark.counting.counts import ClassCounts, Counts
 from textclf_spark.selection.lookup import Lookup
 from textclf_spark.selection.term_scores import METHODS, SCORES, Cells
 from textclf_spark.selection.term_tests import least_chi2
@@ -132,7 +133,7 @@ def best(scores: Floats, k: int) -> Ints:
 
 
 def within(training: ClassCounts, min_df: int, max_df: float) -> Bools:
-    df = training.overall.imag
+    df = training.total_df
     return (df >= min_df) & ((df / max(training.size, 1) if max_df <= 1 else df) <= max_df)
 
 
@@ -150,7 +151,6 @@ class _Problem:
     rows: Ints
     """Those of `terms` that `training` has."""
     training: ClassCounts
-    layout: CellLayout
     parts: Parts
     index: int
     evidence: Evidence
@@ -162,7 +162,7 @@ class _Problem:
             known = self.evidence.strengths[self.parts, selection.sample, selection.related]
             return known.values(self.terms)[self.rows]
         if method not in self._scores:
-            self._scores[method] = METHODS[method](self.layout.problem(self.training, self.index))
+            self._scores[method] = METHODS[method](self.training.problem(self.index))
         return self._scores[method]
 
     def rankings(self, selection: Selection, kept: Ints) -> list[Ints]:
@@ -174,7 +174,7 @@ class _Problem:
         if selection.k is None:
             return [kept]
         # With several labels to a document, each class is a problem of its own already.
-        if selection.per_class and not self.layout.multilabel:
+        if selection.per_class and not self.training.mode.multilabel:
             return list(self._by_class(selection, kept, selection.k))
         if selection.k >= len(kept):
             return [kept]
@@ -182,7 +182,7 @@ class _Problem:
 
     def _by_class(self, selection: Selection, kept: Ints, k: int) -> Iterator[Ints]:
         counts = self.training.take(kept)
-        cells, term, label = Cells.stored(counts), kept[counts.term_of], counts.sums.indices
+        cells, term, label = Cells.stored(counts), kept[counts.term_of], counts.column_of
         if score := SCORES.get(selection.method.removesuffix("_avg")):
             scores = score(cells)
         else:
@@ -205,14 +205,14 @@ def rankings(
     They are rows of `counts`, ascending. Only the documents of `parts` have a say. `counts` is
     sorted, so that ties go by the term.
     """
-    training = layout.by_class(counts, parts)
-    common = training.overall.imag >= min(s.min_df for s in selections)
+    training = counts.by_class(layout, parts)
+    common = training.total_df >= min(s.min_df for s in selections)
     rows = np.flatnonzero(common & permitted(counts.terms, layout, parts))
     training, lengths = training.take(rows), counts.lengths[rows]
     kept = {f: eligible(training, lengths, f) for f in {s.family for s in selections}}
     for index in range(layout.problems):
         own = tuple(parts), index, evidence or Evidence()
-        problem = _Problem(counts.terms, rows, training, layout, *own)
+        problem = _Problem(counts.terms, rows, training, *own)
         yield [
             [rows[top].astype(np.int32) for top in problem.rankings(s, kept[s.family])]
             for s in selections

@@ -9,9 +9,10 @@ import numpy as np
 import pyarrow as pa
 
 from textclf_spark.core.tables import sum_by_key
+from textclf_spark.corpus.cell_layout import CellLayout
 from textclf_spark.corpus.fold_plan import FoldPlan
 from textclf_spark.counting.buckets import TermBuckets
-from textclf_spark.counting.counts import CellLayout, Counts
+from textclf_spark.counting.counts import Counts
 from textclf_spark.engine.base import Broadcast
 from textclf_spark.engine.partitioning import Tables
 from textclf_spark.features.analyser import ngram_length
@@ -71,7 +72,7 @@ def _cuts(plan: FoldPlan, buckets: TermBuckets, families: Sequence[Selection]) -
             *lists.select(["key", "chi2_list", "terms_list"]).columns, strict=True
         ):
             parts, _, family = keys[key.as_py()]
-            classes = 2 if layout.multilabel else int(np.count_nonzero(layout.class_sizes(parts)))
+            _, classes = plan.mode.score_shape(int(np.count_nonzero(layout.class_sizes(parts))))
             values, terms = (cell.values.to_numpy() for cell in own)
             cuts[keys[key.as_py()]] = benjamini_hochberg(
                 values, terms, classes, family.significance
@@ -87,10 +88,10 @@ def _tally(
         lengths = ngram_length(counts.terms)
         for parts in trainings:
             rows = np.flatnonzero(permitted(counts.terms, layout, parts))
-            training = layout.by_class(counts, parts).take(rows)
+            training = counts.by_class(layout, parts).take(rows)
             kept = [eligible(training, lengths[rows], family) for family in families]
             for index in range(layout.problems):
-                scores = METHODS["chi2"](layout.problem(training, index))
+                scores = METHODS["chi2"](training.problem(index))
                 for family, own in zip(families, kept, strict=True):
                     # A term that fails the plain test counts only towards the number of tests.
                     passed = scores[own] * (scores[own] >= least_chi2(family.significance))

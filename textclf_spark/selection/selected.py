@@ -73,10 +73,10 @@ class SelectedTerms:
         return pa.table({"term": self.counts.terms, "folds_selected": folds}).filter(folds > 0)
 
     def training(self, fold: Fold) -> ClassCounts:
-        return self.plan.layout.by_class(self.counts, fold.train)
+        return self.counts.by_class(self.plan.layout, fold.train)
 
     def problems(self, training: ClassCounts, columns: Sequence[Ints]) -> list[ClassCounts]:
-        return [self.plan.layout.problem(training.take(own), i) for i, own in enumerate(columns)]
+        return [training.take(own).problem(index) for index, own in enumerate(columns)]
 
     def to_tables(self) -> list[pa.Table]:
         return [self.counts.to_table(), pa.table({"chosen": self.chosen})]

@@ -28,8 +28,8 @@ class Cells(NamedTuple):
     @classmethod
     def stored(cls, counts: ClassCounts) -> Cells:
         """One table for each term and class where it occurs."""
-        df, class_size = counts.overall.imag[counts.term_of], counts.docs[counts.sums.indices]
-        return cls.of(counts.sums.data.imag, df, class_size, counts.size)
+        df, class_size = counts.total_df[counts.term_of], counts.docs[counts.column_of]
+        return cls.of(counts.df, df, class_size, counts.size)
 
     @property
     def favours(self) -> Bools:
@@ -141,9 +141,9 @@ def _when_absent(score: Score, counts: ClassCounts, df: Floats) -> Floats:
 
 
 def _weighted_sum(score: Score, counts: ClassCounts, weights: Floats) -> Floats:
-    distinct, which = np.unique(counts.overall.imag, return_inverse=True)
+    distinct, which = np.unique(counts.total_df, return_inverse=True)
     absent = _when_absent(score, counts, distinct) * weights
-    term, label = counts.term_of, counts.sums.indices
+    term, label = counts.term_of, counts.column_of
     change = score(Cells.stored(counts)) * weights[label] - absent[which[term], label]
     result: Floats = absent.sum(axis=1)[which] + np.bincount(term, change, len(counts))
     return result
@@ -158,34 +158,32 @@ def largest(score: Score, counts: ClassCounts) -> Floats:
     """(terms,): over all classes, those without the term too."""
     if len(counts.docs) == 2 and counts.docs.all():
         # Nearly every cell is stored, and without the bookkeeping this is three times as fast.
-        df, by_class = (
-            counts.overall.imag.copy(),
-            zip(counts.sums.T.toarray().imag, counts.docs, strict=True),
-        )
+        df = counts.total_df.copy()
+        by_class = zip(counts.matrix(counts.df).T.toarray(), counts.docs, strict=True)
         first, second = (score(Cells.of(a, df, size, counts.size)) for a, size in by_class)
         both: Floats = np.maximum(first, second)
         return both
-    sums, stored = counts.sums, score(Cells.stored(counts))
+    stored = counts.matrix(score(Cells.stored(counts)))
     best = np.full(len(counts), -np.inf)
-    occurs = np.diff(sums.indptr) > 0
-    best[occurs] = np.maximum.reduceat(stored, sums.indptr[:-1][occurs])
-    distinct, which = np.unique(counts.overall.imag, return_inverse=True)
+    occurs = np.diff(stored.indptr) > 0
+    best[occurs] = np.maximum.reduceat(stored.data, stored.indptr[:-1][occurs])
+    distinct, which = np.unique(counts.total_df, return_inverse=True)
     absent = np.where(counts.docs > 0, _when_absent(score, counts, distinct), -np.inf)
     doubtful = np.flatnonzero(absent.max(axis=1)[which] > best)
     for rows in np.array_split(doubtful, 1 + len(doubtful) * len(counts.docs) // 2**22):
-        scores = absent[which[rows]]
-        scores[sums[rows].nonzero()] = -np.inf
+        scores, present = absent[which[rows]], counts.take(rows)
+        scores[present.term_of, present.column_of] = -np.inf
         best[rows] = np.maximum(best[rows], scores.max(axis=1))
     return best
 
 
 def document_frequency(counts: ClassCounts) -> Floats:
-    return counts.overall.imag
+    return counts.total_df
 
 
 def label_information(counts: ClassCounts) -> Floats:
     """Information gain over all classes. Where classes overlap, the average of their own gains."""
-    if counts.overlapping:
+    if counts.mode.multilabel:
         return average(information_gain, counts)
     return np.maximum(_weighted_sum(class_information, counts, np.ones(len(counts.docs))), 0)
 

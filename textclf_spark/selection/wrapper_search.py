@@ -62,10 +62,8 @@ def refine(
 
 
 def _best_first(filtered: SelectedTerms, search: Search, rows: arrays.Ints) -> arrays.Ints:
-    layout = filtered.plan.layout
-    counts = layout.problem(
-        layout.by_class(filtered.counts.take(rows), search.parts), search.problem
-    )
+    training = filtered.counts.take(rows).by_class(filtered.plan.layout, search.parts)
+    counts = training.problem(search.problem)
     return rows[np.argsort(-METHODS[search.selection.filter](counts), kind="stable")]
 
 
@@ -84,7 +82,7 @@ def _scatter(
         for key, (parts, problem, selection) in enumerate(searches):
             own = trained_on(plan, docs, parts, selection.sample)
             seen = x[own][:, shortlists["columns"][key].values.to_numpy()]
-            answers = truth[own, problem] if plan.layout.multilabel else truth[own]
+            answers = truth[own, problem] if plan.mode.multilabel else truth[own]
             rows = {"truth": answers.astype(np.int32), "fold": fold[own].astype(np.int8)}
             yield key, pa.table({"columns": arrays.csr_to_lists(seen, seen.indices), **rows})
 

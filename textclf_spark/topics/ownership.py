@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from textclf_spark.core.arrays import Bools
-from textclf_spark.counting.counts import CellLayout
+from textclf_spark.corpus.cell_layout import CellLayout
 from textclf_spark.features.marks import FOLD_TOPIC, topic_prefix
 
 

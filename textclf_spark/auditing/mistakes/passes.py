@@ -25,7 +25,8 @@ _COLUMNS = ["id", "label", "predicted", "probability", "score", "split"]
 def worst_mistakes(
     corpus: Corpus, predictions: Location, pairs: Sequence[Pair], shares: pa.Table
 ) -> pa.Table:
-    rows = corpus.engine.read_table([predictions], _COLUMNS + ["labels"] * corpus.multilabel)
+    columns = dict.fromkeys([*_COLUMNS, corpus.mode.truth_column])
+    rows = corpus.engine.read_table([predictions], list(columns))
     found = rows.aggregate(partial(_mistakes, pairs, shares), ranking.worst)
     return found or ranking.MISTAKES.empty_table()
 

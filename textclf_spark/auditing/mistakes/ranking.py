@@ -96,9 +96,9 @@ def separating(sides: Ints, names: pa.Array, counts: ClassCounts) -> pa.Table:
 
     `names` is sorted.
     """
-    by_class, tables = counts.sums.tocsc(), []
+    by_class, tables = counts.matrix(counts.df).tocsc(), []
     for side, pair in enumerate(sides):
-        (a, c), (own, other) = by_class[:, pair].toarray().imag.T, counts.docs[pair]
+        (a, c), (own, other) = by_class[:, pair].toarray().T, counts.docs[pair]
         rows = np.flatnonzero(a * other > c * own)
         scores = chi2(Cells(a[rows], own - a[rows], c[rows], other - c[rows]))
         top = best(scores, TERMS)

@@ -6,7 +6,6 @@ from functools import partial
 
 import numpy as np
 import pyarrow as pa
-from scipy import sparse
 
 from textclf_spark.auditing.terms import tables as term_tables
 from textclf_spark.core.arrays import as_array
@@ -37,7 +36,7 @@ class AuditedTerms:
         layout, parts = self.plan.layout, self.plan.final.train
         for table in buckets:
             counts = Counts.from_table(table, layout.docs.size)
-            training = layout.by_class(counts, parts)
+            training = counts.by_class(layout, parts)
             common = within(training, self.min_df, self.max_df)
             rows = np.flatnonzero(common & permitted(counts.terms, layout, parts))
             yield counts.terms.take(rows), training.take(rows)
@@ -88,8 +87,6 @@ def _rows(
 
 
 def _empty(make: Make, plan: FoldPlan, columns: Sequence[pa.Field]) -> pa.Table:
-    none = Counts(
-        pa.array([], pa.string()), sparse.csr_array((0, plan.layout.docs.size), dtype=complex)
-    )
-    table = make(none.terms, plan.layout.by_class(none, plan.final.train), plan.classes)
+    none = Counts.empty(plan.layout.docs.size)
+    table = make(none.terms, none.by_class(plan.layout, plan.final.train), plan.classes)
     return pa.schema([*table.schema, *columns]).empty_table()

@@ -14,12 +14,12 @@ TOP_TERMS = 50
 
 def terms(names: pa.Array, counts: ClassCounts, classes: Sequence[str]) -> pa.Table:
     """One row per term, over all classes."""
-    df, tf = counts.overall.imag.astype(np.int64), counts.overall.real.astype(np.int64)
+    df, tf = counts.total_df.astype(np.int64), counts.total_tf.astype(np.int64)
     scores = {name: method(counts) for name, method in METHODS.items() if name != "df"}
     cells = Cells.stored(counts)
     entries = _strongest(counts, chi2(cells) * np.where(cells.favours, 1, -1))
     term, label = counts.term_of[entries], np.full(len(counts), -1)
-    label[term] = np.where(cells.favours[entries], counts.sums.indices[entries], -1)
+    label[term] = np.where(cells.favours[entries], counts.column_of[entries], -1)
     low = np.ones(len(counts), bool)
     low[term] = cells.low_expected[entries]
     favours = pa.array(classes, pa.string()).take(pa.array(label, mask=label < 0))
@@ -45,15 +45,14 @@ def _strongest(counts: ClassCounts, scores: Floats) -> Ints:
 
 def term_classes(names: pa.Array, counts: ClassCounts, classes: Sequence[str]) -> pa.Table:
     """One row per term and class where it occurs: that class against the rest."""
-    every = np.arange(counts.sums.nnz)
-    return _rows(names, counts, classes, every)
+    return _rows(names, counts, classes, np.arange(len(counts.df)))
 
 
 def strongest_by_class(
     most: int, names: pa.Array, counts: ClassCounts, classes: Sequence[str]
 ) -> pa.Table:
     """Each class's best `term_classes` rows among the terms that favour it. `names` is sorted."""
-    cells, label = Cells.stored(counts), counts.sums.indices
+    cells, label = Cells.stored(counts), counts.column_of
     entries = np.flatnonzero(cells.favours)
     entries = entries[np.lexsort((-chi2(cells)[entries], label[entries]))]
     return _rows(names, counts, classes, entries[leading(label[entries], most)])
@@ -65,9 +64,9 @@ def _rows(names: pa.Array, counts: ClassCounts, classes: Sequence[str], entries:
     return pa.table(
         {
             "term": names.take(counts.term_of[entries]),
-            "label": pa.array(classes, pa.string()).take(counts.sums.indices[entries]),
+            "label": pa.array(classes, pa.string()).take(counts.column_of[entries]),
             **{name: cell.astype(np.int64) for name, cell in cells._asdict().items()},
-            "tf": counts.sums.data.real[entries].astype(np.int64),
+            "tf": counts.tf[entries].astype(np.int64),
             **scores,
             "log_p": log_p(scores["chi2"]),
             "favours": cells.favours,
