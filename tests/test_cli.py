@@ -8,26 +8,26 @@ from textclf_spark.cli import main
 
 
 @pytest.mark.parametrize(
-    ("words", "status", "said"),
+    ("argv", "status", "message"),
     [
         (["--help"], 0, "evaluate"),
         (["run", "x.csv", "--out", "y", "--set", "select.kk=1"], 2, "Did you mean select.k?"),
         (["run", "x.csv"], 2, "--out"),
     ],
 )
-def test_help_and_mistakes_answer_without_spark(words, status, said):
+def test_help_and_mistakes_answer_without_spark(argv, status, message):
     code = "import sys; sys.modules['pyspark'] = None; from textclf_spark.cli import main; main()"
-    done = subprocess.run([sys.executable, "-c", code, *words], capture_output=True, text=True)
+    done = subprocess.run([sys.executable, "-c", code, *argv], capture_output=True, text=True)
     assert done.returncode == status
-    assert said in (done.stderr if status else done.stdout)
+    assert message in (done.stderr if status else done.stdout)
     assert "Traceback" not in done.stderr
 
 
 def test_the_summary_goes_to_stdout_and_the_log_to_stderr(corpus, out, capsys):
-    place = out()
-    assert main(["run", str(corpus(**topical())), "--out", str(place)]) is None
+    folder = out()
+    assert main(["run", str(corpus(**topical())), "--out", str(folder)]) is None
     printed, logged = capsys.readouterr()
-    for part in ("300 documents", "Best of 16", "By class", "Top terms", "runs high", str(place)):
+    for part in ("300 documents", "Best of 16", "By class", "Top terms", "runs high", str(folder)):
         assert part in printed
     assert "INFO Counting terms" in logged
     assert "\x1b" not in printed + logged

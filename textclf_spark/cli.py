@@ -1,4 +1,4 @@
-"""The command line: arguments, and exit status."""
+"""The command line: parse arguments, call the command, and set the exit status."""
 
 import sys
 from collections.abc import Callable, Sequence
@@ -19,7 +19,7 @@ _SETTINGS = [
     ),
 ]
 _INPUT = click.Argument(["source"], metavar="INPUT...", nargs=-1, required=True)
-_JOB = [
+_COMMON = [
     _INPUT,
     click.Option(["--out"], metavar="DIR", required=True, help="The folder for the results."),
     click.Option(["--overwrite"], is_flag=True, help="Replace a finished run in DIR."),
@@ -44,13 +44,13 @@ _ENGINE = click.Option(
 )
 _TEXT = click.Argument(["text"], metavar="TEXT...", nargs=-1, required=True)
 _PATH = click.Argument(["path"], metavar="DIR")
-# Each command's help and parameters. It calls the function of its name.
+# Each command's help and parameters. It calls the Python function of the same name.
 _COMMANDS: dict[str, tuple[str, Sequence[click.Parameter]]] = {
-    "run": ("Audit, evaluate and train, from one count.", _JOB),
-    "audit": ("Score every term against every class.", _JOB),
-    "evaluate": ("Cross-validate a grid of classifiers.", _JOB),
-    "train": ("Save a model, picking among candidates if there are several.", _JOB),
-    "predict": ("Classify every row with a saved model.", [_MODEL, *_JOB]),
+    "run": ("Audit, evaluate and train, from one count.", _COMMON),
+    "audit": ("Score every term against every class.", _COMMON),
+    "evaluate": ("Cross-validate a grid of classifiers.", _COMMON),
+    "train": ("Save a model, picking among candidates if there are several.", _COMMON),
+    "predict": ("Classify every row with a saved model.", [_MODEL, *_COMMON]),
     "compare": ("Test two finished runs against each other.", [*_RUNS, *_SETTINGS]),
     "explain": ("Show what each term of a text adds to the answer.", [_TEXT, _MODEL]),
     "report": ("Draw a finished run's report.html again.", [_PATH]),
@@ -108,18 +108,16 @@ def main(arguments: Sequence[str] | None = None, *, command: str | None = None) 
 
     On success this returns, because Databricks takes any SystemExit for a failure.
     """
-    words = [*([command] if command else []), *(sys.argv[1:] if arguments is None else arguments)]
+    argv = [*([command] if command else []), *(sys.argv[1:] if arguments is None else arguments)]
     try:
-        _TEXTCLF.main(words or ["--help"], "textclf", standalone_mode=False, obj=bool(command))
+        _TEXTCLF.main(argv or ["--help"], "textclf", standalone_mode=False, obj=bool(command))
     except (InputError, click.ClickException) as error:
         from textclf_spark.core.text import printable
 
         message = str(error) if isinstance(error, InputError) else error.format_message()
         print(f"textclf: {printable(message)}", file=sys.stderr)
         raise SystemExit(2) from None
-    except WorkerDied as error:
-        print(f"textclf: {error}", file=sys.stderr)
-        raise SystemExit(1) from None
-    except click.Abort:
-        print("textclf: interrupted.", file=sys.stderr)
+    except (WorkerDied, click.Abort) as error:
+        message = str(error) if isinstance(error, WorkerDied) else "interrupted."
+        print(f"textclf: {message}", file=sys.stderr)
         raise SystemExit(1) from None

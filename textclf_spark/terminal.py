@@ -13,50 +13,51 @@ from rich.console import Console
 from textclf_spark.core.text import printable
 
 
-class _Progress(logging.Handler):
-    """One live line for the current step. Warnings are left to the summary."""
+class _ProgressHandler(logging.Handler):
+    """Show the current step as one live line. Warnings are left to the summary."""
 
     def __init__(self, bar: progress.Progress) -> None:
         super().__init__()
         self._bar = bar
-        self._tasks: Callable[[], tuple[int, int] | None] | None = None
+        self._count_tasks: Callable[[], tuple[int, int] | None] | None = None
         self._line = bar.add_task("", total=None)
 
     def emit(self, record: logging.LogRecord) -> None:
         if record.levelno == logging.INFO:
-            self._tasks = getattr(record, "progress", None)
+            self._count_tasks = getattr(record, "progress", None)
             self._bar.update(self._line, description=record.getMessage(), completed=0)
 
-    def follow(self, done: threading.Event) -> None:
+    def poll(self, done: threading.Event) -> None:
+        """Update the bar from the step's (finished, total) tasks, until `done` is set."""
         while not done.wait(0.5):
             with suppress(Exception):  # A display must never end a run.
-                if self._tasks and (tasks := self._tasks()) and tasks[1]:
-                    # Short of full, because a full bar stops the clock.
+                if self._count_tasks and (tasks := self._count_tasks()) and tasks[1]:
+                    # Stay short of the total, because rich stops the clock of a full bar.
                     self._bar.update(self._line, completed=tasks[0], total=tasks[1] + 0.5)
 
 
-class _Plain(logging.Formatter):
+class _PrintableFormatter(logging.Formatter):
     def format(self, record: logging.LogRecord) -> str:
         return printable(super().format(record))
 
 
 @contextmanager
-def _handler() -> Iterator[logging.Handler]:
+def _open_handler() -> Iterator[logging.Handler]:
     if not sys.stderr.isatty():
         plain = logging.StreamHandler()
-        plain.setFormatter(_Plain("%(asctime)s %(levelname)s %(message)s"))
+        plain.setFormatter(_PrintableFormatter("%(asctime)s %(levelname)s %(message)s"))
         yield plain
         return
     line = progress.SpinnerColumn(), "{task.description}", progress.BarColumn()
-    # Its own handle on the terminal, because standard error is diverted while the JVM starts.
+    # Duplicate the descriptor, because standard error is redirected while the JVM starts.
     with (
         os.fdopen(os.dup(sys.stderr.fileno()), "w", encoding=sys.stderr.encoding) as screen,
         progress.Progress(
             *line, progress.TimeElapsedColumn(), console=Console(file=screen), transient=True
         ) as bar,
     ):
-        live, done = _Progress(bar), threading.Event()
-        threading.Thread(target=live.follow, args=[done], daemon=True).start()
+        live, done = _ProgressHandler(bar), threading.Event()
+        threading.Thread(target=live.poll, args=[done], daemon=True).start()
         try:
             yield live
         finally:
@@ -65,9 +66,10 @@ def _handler() -> Iterator[logging.Handler]:
 
 @contextmanager
 def showing_log() -> Iterator[None]:
+    """Send the package's log to standard error for the length of the block."""
     log = logging.getLogger("textclf_spark")
     level, propagate = log.level, log.propagate
-    with _handler() as handler:
+    with _open_handler() as handler:
         log.addHandler(handler)
         log.setLevel(logging.INFO)
         log.propagate = False

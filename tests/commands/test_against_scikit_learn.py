@@ -35,15 +35,15 @@ def best_terms(x, labels, k):
 
 def predictions(params, train, labels, held):
     if params["k"] != "all":
-        kept = best_terms(train, labels, params["k"])
-        train, held = train[:, kept], held[:, kept]
+        selected = best_terms(train, labels, params["k"])
+        train, held = train[:, selected], held[:, selected]
     if params.get("weighting") == "binary":
         train, held = train.sign(), held.sign()
     model = KINDS[params["kind"]](alpha=params["alpha"]).fit(train, labels)
-    found = model.classes_[model.predict_joint_log_proba(held).round(9).argmax(axis=1)]
+    actual = model.classes_[model.predict_joint_log_proba(held).round(9).argmax(axis=1)]
     if params["kind"] == "complement":
-        found[held.getnnz(axis=1) == 0] = model.classes_[model.class_count_.argmax()]
-    return found
+        actual[held.getnnz(axis=1) == 0] = model.classes_[model.class_count_.argmax()]
+    return actual
 
 
 def test_every_folds_confusion_matrix(spark, corpora, corpus, out):
@@ -66,8 +66,8 @@ def test_every_folds_confusion_matrix(spark, corpora, corpus, out):
             expected = Counter(
                 zip(labels[held], predictions(json.loads(point["params"]), *x), strict=True)
             )
-            found = rows(result, "confusion", candidate=point["candidate"], fold=fold)
-            assert {(r["label"], r["predicted"]): r["count"] for r in found} == expected, point
+            actual = rows(result, "confusion", candidate=point["candidate"], fold=fold)
+            assert {(r["label"], r["predicted"]): r["count"] for r in actual} == expected, point
 
 
 @pytest.mark.parametrize(

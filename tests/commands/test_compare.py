@@ -17,8 +17,8 @@ def evaluate(corpus, out):
 
 @pytest.mark.parametrize(("tails", "alternative"), [(2, "two-sided"), (1, "greater")])
 def test_two_runs_compare_as_two_candidates_do_and_as_scipy_does(evaluate, tails, alternative):
-    runs, asked = (evaluate("all"), evaluate(3)), {"evaluate": {"tails": tails}}
-    comparison = textclf_spark.compare(runs[0].path, runs[1].path, asked)
+    runs, config = (evaluate("all"), evaluate(3)), {"evaluate": {"tails": tails}}
+    comparison = textclf_spark.compare(runs[0].path, runs[1].path, config)
     folds = [
         [r["value"] for r in rows(run, "metrics", split="cv", metric="macro_f1")] for run in runs
     ]

@@ -14,7 +14,7 @@ def test_each_class_has_a_yes_no_model(corpus, out):
     model = textclf_spark.train(corpus(**data), out(), plain(decision={"calibrate": False})).model()
     x = CountVectorizer().fit_transform(data["text"])
     marks = MultiLabelBinarizer().fit_transform(data["label"])
-    expected = [MultinomialNB().fit(x, own).predict_proba(x)[:, 1] for own in marks.T]
+    expected = [MultinomialNB().fit(x, column).predict_proba(x)[:, 1] for column in marks.T]
     assert model.predict_proba(data["text"]) == pytest.approx(np.transpose(expected))
 
 
@@ -24,11 +24,11 @@ def test_metrics_agree_with_the_predictions(corpus, out):
     result = textclf_spark.run(corpus(**data), out(), config)
     test = sorted(rows(result, "predictions", split="test"), key=lambda row: row["id"])
     assert [row["labels"] for row in test] == data["label"][200:]
-    found = [row["predicted_labels"] for row in test]
-    assert found == result.model().predict(data["text"][200:])
+    predicted = [row["predicted_labels"] for row in test]
+    assert predicted == result.model().predict(data["text"][200:])
     marks = MultiLabelBinarizer().fit(data["label"]).transform
     for average in ("micro", "macro"):
-        expected = f1_score(marks(data["label"][200:]), marks(found), average=average)
+        expected = f1_score(marks(data["label"][200:]), marks(predicted), average=average)
         assert metric(result, f"{average}_f1", "test") == pytest.approx(expected)
         assert expected > 0.75
     # Each class selects for itself.

@@ -23,7 +23,7 @@ def test_counts_merge_across_partitions(spark, out):
     data = [("Tea tea jam", "food"), ("tea", "food"), (None, "food"), ("tea cup", "ware")]
     frame = spark.createDataFrame(data, "text string, label string").repartition(3)
     result = textclf_spark.audit(frame, out(), plain())
-    found = spark.read.parquet(f"{result.path}/term_classes")
+    actual = spark.read.parquet(f"{result.path}/term_classes")
     expected = spark.createDataFrame(
         [
             ("tea", "food", 2, 0, 1, 0, 3),
@@ -33,7 +33,7 @@ def test_counts_merge_across_partitions(spark, out):
         ],
         "term string, label string, a long, b long, c long, d long, tf long",
     )
-    assert_df_equality(found.select(expected.columns), expected, ignore_row_order=True)
+    assert_df_equality(actual.select(expected.columns), expected, ignore_row_order=True)
     assert result.manifest["skipped"] == {"no_text": 1}
 
 
@@ -42,13 +42,13 @@ def test_spark_and_the_model_give_the_same_answers(spark, corpus, out):
     texts = [*topical(50, seed=1)["text"], None, "", "zzz"]
     frame = spark.createDataFrame(list(enumerate(texts)), "n int, text string").repartition(3)
     result = textclf_spark.predict(frame, learned.path, out(), {"input": {"keep": "n"}})
-    found = result.table("predictions").sort_by("n").drop_columns(["id", "n"])
-    assert found.to_pylist() == learned.model().predict_table(texts).to_pylist()
+    actual = result.table("predictions").sort_by("n").drop_columns(["id", "n"])
+    assert actual.to_pylist() == learned.model().predict_table(texts).to_pylist()
 
 
 def test_bad_input_on_an_executor_is_one_plain_message(spark, out):
     frame = spark.createDataFrame([("a", "x", "later")], "text string, label string, part string")
-    place = out()
+    folder = out()
     with pytest.raises(textclf_spark.InputError, match=r'^The DataFrame.*"later" for input\.split'):
-        textclf_spark.run(frame, place, {"input": {"split": "part"}})
-    assert not place.exists()
+        textclf_spark.run(frame, folder, {"input": {"split": "part"}})
+    assert not folder.exists()

@@ -13,11 +13,11 @@ TEXT = "w1 w25 w25 w45 w46 w150 unheard"
 
 
 def test_a_common_word_contributes_nothing(corpus, out):
-    found = trained(corpus, out, *REVIEWS).explain("the good good bad film")
-    assert (found.predicted, found.label, found.rival) == ("pos", "pos", "neg")
-    assert found.terms["term"].to_pylist() == ["good", "bad", "the"]
-    assert found.terms["contribution"].to_numpy() == pytest.approx(np.log([4, 0.5, 1]))
-    assert found.base == pytest.approx(0)
+    explanation = trained(corpus, out, *REVIEWS).explain("the good good bad film")
+    assert (explanation.predicted, explanation.label, explanation.rival) == ("pos", "pos", "neg")
+    assert explanation.terms["term"].to_pylist() == ["good", "bad", "the"]
+    assert explanation.terms["contribution"].to_numpy() == pytest.approx(np.log([4, 0.5, 1]))
+    assert explanation.base == pytest.approx(0)
 
 
 @pytest.mark.parametrize("kind", ["bernoulli", "complement", "logistic", "nbsvm"])
@@ -33,12 +33,12 @@ def test_linear_contributions_leave_the_same_base_for_any_text(corpus, out, kind
 def test_other_kinds_show_what_is_lost_without_a_term(corpus, out):
     data, sections = topical(), {"model": {"kind": "knn"}, "decision": {"calibrate": False}}
     model = trained(corpus, out, data["text"], data["label"], **sections)
-    found = model.explain(TEXT)
-    top = found.terms.to_pylist()[0]
+    explanation = model.explain(TEXT)
+    top = explanation.terms.to_pylist()[0]
     log_p = model.predict_log_proba([TEXT, TEXT.replace(f"{top['term']} ", "")])
-    leads = log_p[:, int(found.label[1])] - log_p[:, int(found.rival[1])]
+    leads = log_p[:, int(explanation.label[1])] - log_p[:, int(explanation.rival[1])]
     assert top["contribution"] == pytest.approx(leads[0] - leads[1])
-    assert found.base is None
+    assert explanation.base is None
 
 
 def test_the_command_prints_each_term(corpus, out, capsys):

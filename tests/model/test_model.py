@@ -21,10 +21,11 @@ def saved(corpus, tmp_path):
 def test_a_model_predicts_without_spark_or_the_drivers_libraries(saved):
     code = (
         "import sys, textclf_spark; print(textclf_spark.Model.load(sys.argv[1]).predict(['fun']),"
-        " {'pyspark', 'pydantic', 'sklearn'} & set(sys.modules))"
+        " {'pyspark', 'pydantic', 'sklearn', 'textclf_spark.engine', 'textclf_spark.formats'}"
+        " & set(sys.modules))"
     )
-    said = subprocess.check_output([sys.executable, "-c", code, saved / "model"], text=True)
-    assert said.strip() == "['pos'] set()"
+    message = subprocess.check_output([sys.executable, "-c", code, saved / "model"], text=True)
+    assert message.strip() == "['pos'] set()"
 
 
 @pytest.mark.parametrize(
@@ -48,11 +49,11 @@ def test_no_documents_give_no_answers(saved):
 
 
 @pytest.mark.parametrize(
-    ("documents", "said"),
+    ("documents", "message"),
     [("fun", "a list of documents"), ([3], "string or None"), ([{"body": "x"}], 'lacks "text"')],
 )
-def test_what_is_not_a_list_of_texts_is_refused(saved, documents, said):
-    with pytest.raises(InputError, match=said):
+def test_what_is_not_a_list_of_texts_is_refused(saved, documents, message):
+    with pytest.raises(InputError, match=message):
         Model.load(saved).predict(documents)
 
 

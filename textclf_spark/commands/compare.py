@@ -1,4 +1,4 @@
-"""Test the winners of two finished runs against each other."""
+"""The compare command: paired significance tests between the winners of two finished runs."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -20,20 +20,24 @@ from textclf_spark.storage.location import Location, PathLike
 
 @dataclass(frozen=True)
 class Comparison:
+    """The result of `compare`. Print it for a summary."""
+
     _row: pa.Table
-    _means: Floats
+    _means: Floats  # Each winner's mean of the metric over the folds.
 
     @property
     def tables(self) -> list[str]:
+        """The names that `table` accepts."""
         return ["comparisons"]
 
     def table(self, name: str = "comparisons") -> pa.Table:
-        """One row, with the columns of a run's `comparisons`."""
+        """Return the tests as one Arrow row, with the columns of a run's `comparisons` table."""
         if name not in self.tables:
             raise InputError(f"A comparison has no table {name}. It has {listed(self.tables)}.")
         return self._row
 
     def pandas(self, name: str = "comparisons") -> Any:
+        """Return `table(name)` as a pandas DataFrame."""
         return self.table(name).to_pandas()
 
     def __str__(self) -> str:
@@ -43,21 +47,24 @@ class Comparison:
 def compare(
     first: PathLike, second: PathLike, config: ConfigLike = None, *, engine: str | None = None
 ) -> Comparison:
-    """The runs must share their folds. `evaluate.metric` is the first run's, unless it is set."""
+    """Test whether the winners of two finished runs differ. The runs must share their folds.
+
+    The metric is the first run's, unless `config` sets `evaluate.metric`.
+    """
     requested_engine(engine)  # Only checked: comparing runs no pass.
-    asked, runs = load(config).evaluate, (Result(first), Result(second))
+    options, runs = load(config).evaluate, (Result(first), Result(second))
     _require_same_folds(*runs)
-    own = runs[0].manifest["settings"]["evaluate"]["metric"]
-    metric = asked.metric if "metric" in asked.model_fields_set else own
-    _require_same_meaning(metric, *runs)
-    values = np.array([_by_fold(run, metric) for run in runs])
-    discordant = None
+    first_metric = runs[0].manifest["settings"]["evaluate"]["metric"]
+    metric = options.metric if "metric" in options.model_fields_set else first_metric
+    _require_same_definition(metric, *runs)
+    values = np.array([_winner_metric_by_fold(run, metric) for run in runs])
+    discordant = None  # For McNemar's test: the test documents that only one winner gets right.
     if runs[0].manifest["test_documents"]:
-        a, b = map(_right_on_test, runs)
+        a, b = map(_correct_on_test, runs)
         discordant = int((a & ~b).sum()), int((b & ~a).sum())
     names = [f"{run.path}: {run.manifest['winner']}" for run in runs]
     overlap = runs[0].manifest["folds"]["overlap"]
-    row = comparisons(names, metric, values, overlap, [discordant], asked.tails)
+    row = comparisons(names, metric, values, overlap, [discordant], options.tails)
     return Comparison(row, values.mean(axis=1))
 
 
@@ -73,11 +80,12 @@ def _require_same_folds(first: Result, second: Result) -> None:
         )
 
 
-def _require_same_meaning(metric: str, first: Result, second: Result) -> None:
-    defining = [("evaluate", "beta")] if metric.endswith("f_beta") else []
+def _require_same_definition(metric: str, first: Result, second: Result) -> None:
+    """Refuse runs that differ in a setting on which the metric's definition depends."""
+    settings = [("evaluate", "beta")] if metric.endswith("f_beta") else []
     if metric.endswith("cost"):
-        defining = [("decision", name) for name in ("costs", "class_weights", "reject_cost")]
-    for section, name in defining:
+        settings = [("decision", name) for name in ("costs", "class_weights", "reject_cost")]
+    for section, name in settings:
         if first.manifest["settings"][section][name] != second.manifest["settings"][section][name]:
             raise InputError(
                 f"The runs differ in {section}.{name}, so their {metric} is not one measure. "
@@ -85,7 +93,7 @@ def _require_same_meaning(metric: str, first: Result, second: Result) -> None:
             )
 
 
-def _by_fold(run: Result, metric: str) -> Floats:
+def _winner_metric_by_fold(run: Result, metric: str) -> Floats:
     rows = run.table("metrics").filter(
         (pc.field("candidate") == run.manifest["winner"])
         & (pc.field("split") == "cv")
@@ -95,22 +103,23 @@ def _by_fold(run: Result, metric: str) -> Floats:
     return values
 
 
-def _right_on_test(run: Result) -> Bools:
-    """In an order that both runs share: by id and label."""
+def _correct_on_test(run: Result) -> Bools:
+    """Return whether each test document was classified correctly, sorted by id and label."""
     mode = label_mode(run.manifest["multilabel"])
-    true, predicted = mode.truth_column, mode.predicted_column
+    truth, predicted = mode.truth_column, mode.predicted_column
     rows = (Location.of(run.path) / "predictions").read_table(
-        columns=["id", true, predicted], filters=pc.field("split") == "test"
+        columns=["id", truth, predicted], filters=pc.field("split") == "test"
     )
-    if mode.multilabel:
-        sets = {n: ["\n".join(sorted(r)) for r in rows[n].to_pylist()] for n in (true, predicted)}
-        rows = pa.table({"id": rows["id"], **sets})
-    rows = rows.sort_by([("id", "ascending"), (true, "ascending")])
-    answers = rows.group_by(["id", true]).aggregate([(predicted, "count_distinct")])
+    if mode.multilabel:  # Arrow cannot sort or compare lists, so each set becomes one string.
+        for name in (truth, predicted):
+            joined = ["\n".join(sorted(labels)) for labels in rows[name].to_pylist()]
+            rows = rows.drop_columns(name).append_column(name, pa.array(joined))
+    rows = rows.sort_by([("id", "ascending"), (truth, "ascending")])
+    answers = rows.group_by(["id", truth]).aggregate([(predicted, "count_distinct")])
     if pc.max(answers[f"{predicted}_count_distinct"]).as_py() > 1:
         raise InputError(
             f"Different test documents in {run.path} share an id, so they cannot be paired. "
             "Set input.id to a column of unique values."
         )
-    right: Bools = pc.equal(rows[true], rows[predicted]).fill_null(False).to_numpy()
-    return right
+    correct: Bools = pc.equal(rows[truth], rows[predicted]).fill_null(False).to_numpy()
+    return correct

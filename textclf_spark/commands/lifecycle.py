@@ -27,8 +27,7 @@ class Run:
     config: Config
     analyser: Analyser
     corpus: Corpus
-    publish: Callable[[StepResults], None]
-    """Writes the report and the manifest, and replaces the output folder's results."""
+    publish: Callable[[StepResults], None]  # Adds the report and manifest, and replaces `out`.
 
 
 @contextmanager

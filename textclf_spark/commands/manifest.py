@@ -24,8 +24,7 @@ class DocumentCounts(NamedTuple):
     """What became of the input's rows."""
 
     usable: int
-    skipped: dict[str, int]
-    """By reason."""
+    skipped: dict[str, int]  # By reason.
     malformed_messages: int | None
     multilabel: bool | None = None
 
@@ -45,11 +44,9 @@ class StepResults:
     evaluation: Evaluation | None = None
     findings: dict[str, int] | None = None
     trained: Predictor | None = None
-    applied: Location | None = None
-    """The model that `predict` used."""
+    applied: Location | None = None  # The model that `predict` used.
     retrain: dict[str, Any] | None = None
-    from_stored_counts: bool = False
-    """Whether the model came from a store's counts, which know nothing of test documents."""
+    from_stored_counts: bool = False  # A store's counts do not include test documents.
 
 
 def finish_run(

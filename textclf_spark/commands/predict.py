@@ -58,21 +58,21 @@ def predict(
     With no `out`, nothing runs and nothing is written: the `predictions` table is returned as a
     lazy Spark DataFrame, which is a stream if `source` is one.
     """
-    given, folder = load(config), Location.of(model)
+    settings, folder = load(config), Location.of(model)
     predictor = saving.load(folder)
-    given = given.model_copy(update={"input": given.input.for_model(predictor.analyser)})
+    settings = settings.model_copy(update={"input": settings.input.for_model(predictor.analyser)})
     if out is None:
-        return _predict_lazily(source, predictor, given, engine)
-    reader = folder, predictor.analyser
-    with start_run("predict", source, out, given, overwrite, engine, reader) as started:
+        return _predict_lazily(source, predictor, settings, engine)
+    saved = folder, predictor.analyser
+    with start_run("predict", source, out, settings, overwrite, engine, saved) as started:
         context, corpus = started.context, started.corpus
-        if given.decision.model_fields_set:
+        if settings.decision.model_fields_set:
             context.log.warn(_NO_EFFECT)
         documents = _count_rows(context, corpus)
         with context.step("predict", "Writing predictions"):
             rows, schema = predict_rows(corpus.docs, corpus.passthrough_schema, predictor)
             context.engine.write_table(rows, schema, context.results / "predictions")
-        started.publish(StepResults(given, documents, applied=folder))
+        started.publish(StepResults(settings, documents, applied=folder))
     return Result(out)
 
 

@@ -10,19 +10,18 @@ from textclf_spark.storage.location import MANIFEST, Location, PathLike
 
 
 def report(path: PathLike, *, engine: str | None = None) -> str:
-    """Draw a finished run's page again, with no JVM, and say where it is."""
+    """Draw a finished run's report.html again, with no JVM, and return its path."""
     requested_engine(engine)  # Only checked: drawing runs no pass.
     run = Result(path)
-    folder, found = Location.of(run.path), run.manifest
-    # A page that the manifest did not list would count as someone else's file, and so
-    # stand in the way of --overwrite.
-    manifest = found | {
-        "outputs": sorted({*found["outputs"], PAGE}),
-        "warnings": [text for text in found["warnings"] if not text.startswith(UNDRAWN)],
+    folder, original = Location.of(run.path), run.manifest
+    # List the page as an output: --overwrite refuses a folder that has files it does not list.
+    manifest = original | {
+        "outputs": sorted({*original["outputs"], PAGE}),
+        "warnings": [text for text in original["warnings"] if not text.startswith(UNDRAWN)],
     }
     try:
         write_page(folder, manifest)
-        if manifest != found:
+        if manifest != original:
             (folder / MANIFEST).write_json(manifest)
     except (OSError, pa.ArrowInvalid) as error:
         raise InputError(f"Cannot draw the report of {folder}: {error}") from error

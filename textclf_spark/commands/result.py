@@ -1,4 +1,4 @@
-"""A finished run, from Python."""
+"""The public `Result` class, which reads the folder of a finished run."""
 
 import os
 from typing import Any
@@ -12,13 +12,16 @@ from textclf_spark.report.summary import summarise
 from textclf_spark.storage import run_folder
 from textclf_spark.storage.location import Location
 
-POOL = "held_out"
-"""Where a store keeps its latest held-out scores, for itself."""
+POOL = "held_out"  # A store's internal table of its latest held-out scores.
 _NOT_TABLES = "model", PAGE, POOL
 
 
 class Result:
-    """A run's folder, or a store's current version. Commands return one. It needs no JVM."""
+    """The output of a finished run, or of a store's current version. It needs no JVM.
+
+    Commands return one, and `Result(path)` opens an earlier one. Print it for a summary. `path` is
+    its folder, and `manifest` is its manifest.json as a dict.
+    """
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
         self._folder = run_folder.resolve_store(Location.of(path))
@@ -29,17 +32,21 @@ class Result:
 
     @property
     def tables(self) -> list[str]:
+        """The names that `table` accepts."""
         return [name for name in self.manifest["outputs"] if name not in _NOT_TABLES]
 
     def table(self, name: str) -> pa.Table:
+        """Read a whole table into memory, as Arrow. Read a large one with Spark instead."""
         if name not in self.tables:
             raise InputError(f"{self.path} has no table {name}. It has {listed(self.tables)}.")
         return (self._folder / name).read_table()
 
     def pandas(self, name: str) -> Any:
+        """Return `table(name)` as a pandas DataFrame."""
         return self.table(name).to_pandas()
 
     def model(self) -> Model:
+        """Load the model that the run saved."""
         return Model.load(self.path)
 
     def __str__(self) -> str:

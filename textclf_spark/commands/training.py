@@ -45,8 +45,7 @@ class LearningTask:
     label_counts: LabelCounts
     config: Config
     analyser: Analyser
-    grid: list[Candidate]
-    """Read once, so that a file of rules which changes meanwhile does not change the run."""
+    grid: list[Candidate]  # Built once, so that editing a file of rules does not change the run.
 
     def results(self, **steps: Any) -> StepResults:
         return StepResults(self.config, DocumentCounts.of(self.corpus, self.label_counts), **steps)
@@ -142,7 +141,7 @@ def _analyse_and_count(
 ) -> tuple[CountedCorpus, Checkpoint]:
     """Return the counts, and the analysed documents, so that the text is analysed only once."""
     analyser = fit_topics(context, task.corpus, plan, task.analyser)
-    apply_rules = partial(rule_outputs.read, task.grid, analyser)
+    apply_rules = partial(rule_outputs.compute, task.grid, analyser)
     analysed = analyse_all(context, task.corpus, analyser, apply_rules)
     min_df = min(task.config.features.min_df)
     return count_terms(context, task.corpus, plan, analyser, min_df, analysed, counts_to), analysed

@@ -1,4 +1,4 @@
-"""A fitted candidate: from summed counts, or from the matrix."""
+"""Fitted classifiers: those fitted from summed counts, and those that need the term matrix."""
 
 from __future__ import annotations
 
@@ -23,47 +23,48 @@ from textclf_spark.model.grid import Candidate
 
 
 def masked(x: sparse.csr_array, columns: Sequence[Ints]) -> list[sparse.csr_array]:
-    """For each problem, x (documents, vocabulary) with its own terms alone."""
+    """Return, for each problem, the columns of x (documents, terms) that it selected."""
     if len(columns) == 1:
         return [x if len(columns[0]) == x.shape[1] else x[:, columns[0]]]
     by_term = x.tocsc()
-    return [by_term[:, own].tocsr() for own in columns]
+    return [by_term[:, positions].tocsr() for positions in columns]
 
 
 @dataclass(frozen=True)
 class CountClassifier:
-    """One scorer for each problem, over that problem's own terms."""
+    """A classifier fitted from summed counts: one scorer per problem, over its selected terms."""
 
     candidate: Candidate
     scorers: Sequence[Linear]
 
     @classmethod
     def fit(cls, candidate: Candidate, problems: Sequence[ClassCounts]) -> CountClassifier:
-        """From each problem's counts of its selected terms."""
+        """Fit a scorer to each problem's class counts of its selected terms."""
         assert candidate.kind.from_counts
         scorers = []
         for counts in problems:
-            n = counts.matrix(counts.df if candidate.weighting.tf == "binary" else counts.tf)
-            scorers.append(candidate.kind.from_counts(n, counts.docs, **candidate.arguments))
+            matrix = counts.matrix(counts.df if candidate.weighting.tf == "binary" else counts.tf)
+            scorers.append(candidate.kind.from_counts(matrix, counts.docs, **candidate.arguments))
         return cls(candidate, scorers)
 
     def score(self, problems: Sequence[sparse.csr_array]) -> Scores:
-        """From what `masked` gives."""
+        """Score documents, given each problem's term counts from `select_columns`."""
         return self.together([self], problems)[0]
 
     @staticmethod
     def together(
-        alike: Sequence[CountClassifier], problems: Sequence[sparse.csr_array]
+        classifiers: Sequence[CountClassifier], problems: Sequence[sparse.csr_array]
     ) -> list[Scores]:
-        """The `score` of each of some that share their terms and their weighting."""
-        scores, lengths = [], []
-        for index, counts in enumerate(problems):
-            x = alike[0].candidate.weighting.apply(counts)
+        """Return the `score` of each of several classifiers with the same terms and weighting."""
+        by_problem, lengths = [], []
+        for problem, counts in enumerate(problems):
+            x = classifiers[0].candidate.weighting.apply(counts)
+            scorers = [classifier.scorers[problem] for classifier in classifiers]
             lengths.append(x.sum(axis=1))
-            scores.append(Linear.score_many([own.scorers[index] for own in alike], x, lengths[-1]))
-        known = np.maximum.reduce([sizes_of(counts.indptr) for counts in problems])
-        length = np.column_stack(lengths)
-        return [Scores(np.stack(own, axis=1), length, known) for own in zip(*scores, strict=True)]
+            by_problem.append(Linear.score_many(scorers, x, lengths[-1]))
+        known_terms = np.maximum.reduce([sizes_of(counts.indptr) for counts in problems])
+        length, by_classifier = np.column_stack(lengths), zip(*by_problem, strict=True)
+        return [Scores(np.stack(scores, axis=1), length, known_terms) for scores in by_classifier]
 
     def to_table(self) -> pa.Table:
         return packing.pack(self.scorers)
@@ -71,56 +72,57 @@ class CountClassifier:
 
 @dataclass(frozen=True)
 class FoldConstants:
-    """What counts alone say of a fold, before a learner sees its matrix."""
+    """The parts of a fold's classifier that follow from counts alone, before any learning."""
 
     idf: Annotated[Floats, Stored("idf")]
+    # (classes,): the score of a class with nothing to learn, as no document or all have it; or NaN.
     fixed_scores: Annotated[Floats, Stored("settled")]
-    """(classes,): the score of a class that no document has, or that all have; else NaN."""
 
     @property
-    def contested(self) -> Ints:
+    def learned_classes(self) -> Ints:
         return np.flatnonzero(np.isnan(self.fixed_scores))
 
-    def outline(self, x: sparse.csr_array, scores: Floats) -> Floats:
-        """(documents, classes + 2): every class's score, the length, and the known terms."""
-        outline = np.tile(np.append(self.fixed_scores, [0, 0]), (x.shape[0], 1))
-        outline[:, self.contested] = scores
-        outline[:, -2], outline[:, -1] = x.sum(axis=1), np.diff(x.indptr)
-        return outline
+    def outline(self, x: sparse.csr_array, learned_scores: Floats) -> Floats:
+        """Return (documents, classes + 2): every class's score, the length, and the known terms."""
+        packed = np.tile(np.append(self.fixed_scores, [0, 0]), (x.shape[0], 1))
+        packed[:, self.learned_classes] = learned_scores
+        packed[:, -2], packed[:, -1] = x.sum(axis=1), np.diff(x.indptr)
+        return packed
 
 
-def from_outline(outline: Floats, candidate: Candidate, mode: LabelMode) -> Scores:
-    scores, length, known = outline[:, :-2], outline[:, -2:-1], outline[:, -1].astype(int)
+def from_outline(packed: Floats, candidate: Candidate, mode: LabelMode) -> Scores:
+    """Convert an array from `FoldConstants.pack_scores` to `Scores`."""
+    scores, length, known_terms = packed[:, :-2], packed[:, -2:-1], packed[:, -1].astype(int)
     if not candidate.kind.posterior:
-        # Its answer to an empty text is no prior, and needs calibrating like any other.
+        # Calibration skips length 0, but this kind's score for an empty text is not a prior.
         length = np.maximum(length, 1)
     scores = mode.problem_scores(scores)
-    return Scores(scores, length.repeat(scores.shape[1], axis=1), known)
+    return Scores(scores, length.repeat(scores.shape[1], axis=1), known_terms)
 
 
 @dataclass(frozen=True)
 class MatrixClassifier:
-    """One scorer for all classes. If each class selected terms, it sees them all."""
+    """A classifier fitted on the term matrix: one scorer, over the terms of all problems."""
 
     candidate: Candidate
     mode: LabelMode
-    frame: FoldConstants
-    scorer: Scorer | None
-    """None if there was nothing to learn."""
+    constants: FoldConstants
+    scorer: Scorer | None  # None if there was nothing to learn.
 
     def outline(self, counts: sparse.csr_array) -> Floats:
-        x = self.candidate.weighting.apply(counts, self.frame.idf)
+        x = self.candidate.weighting.apply(counts, self.constants.idf)
         scores = self.scorer.scores(x, x.sum(axis=1)) if self.scorer else np.zeros(0)
-        return self.frame.outline(x, scores)
+        return self.constants.outline(x, scores)
 
     def score(self, problems: Sequence[sparse.csr_array]) -> Scores:
         return from_outline(self.outline(problems[0]), self.candidate, self.mode)
 
     def to_table(self) -> pa.Table:
-        return packing.pack([self.frame], [self.scorer] if self.scorer else [])
+        return packing.pack([self.constants], [self.scorer] if self.scorer else [])
 
     @classmethod
     def from_table(cls, candidate: Candidate, mode: LabelMode, table: pa.Table) -> MatrixClassifier:
-        (frame,) = packing.unpack(FoldConstants, table)
-        scorer = packing.unpack(candidate.kind.scorer, table)[0] if len(frame.contested) else None
-        return cls(candidate, mode, frame, scorer)
+        (constants,) = packing.unpack(FoldConstants, table)
+        has_scorer = len(constants.learned_classes) > 0
+        scorer = packing.unpack(candidate.kind.scorer, table)[0] if has_scorer else None
+        return cls(candidate, mode, constants, scorer)

@@ -1,4 +1,4 @@
-"""What each term of one document adds to the lead of the best class over the next."""
+"""Explain one prediction: what each term adds to the best class's lead over the next."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,37 +9,42 @@ from scipy import sparse
 
 from textclf_spark.classifiers.linear import Linear
 from textclf_spark.classifiers.rules import DEFAULT_RULE_NAME, NO_RULE
-from textclf_spark.classifiers.scores import Scores
-from textclf_spark.core.arrays import Floats, Ints, first_argmax
+from textclf_spark.core.arrays import Floats, first_argmax
 from textclf_spark.errors import InputError
 from textclf_spark.model import rule_outputs
 from textclf_spark.model.classifier import CountClassifier, MatrixClassifier, masked
 from textclf_spark.model.predictor import Predictor
 
-# Without weights to read off, the document is scored again for each of its terms.
-_MOST_TERMS = 3_000
+_MAX_TERMS = 3_000  # A non-linear classifier scores the document again for each of its terms.
 
 
 @dataclass(frozen=True)
 class Explanation:
+    """Why a model gave its answer for one document. `Model.explain` returns one.
+
+    `predicted` and `probability` are as in the `predictions` table. `label` and `rival` are the
+    two best-scoring classes, and `lead` is the difference of their scores. Costs and thresholds can
+    make `predicted` differ from `label`. Multi-label: `label` is the most probable class, and
+    `rival` is None, which stands for its absence.
+
+    `terms` has the columns `term`, `count` and `contribution` (to the lead), largest effect first.
+    `base` is the lead before any term. It is None for a non-linear classifier, whose contributions
+    do not add up: each is the lead that is lost without the term. `rule` names the rule that gave
+    the label, if one did, or is `(default)`.
+    """
+
     predicted: str | None
-    """As in the `predictions` table. Costs and thresholds can make it differ from `label`."""
     probability: float | None
     label: str
-    """The class that scores best. Multi-label: the most probable."""
     rival: str | None
-    """The class that scores next. Multi-label: None, which stands for the lack of `label`."""
     lead: float
-    """The score of `label` less that of `rival`."""
     terms: pa.Table
-    """`term, count, contribution`, the largest effect first."""
     base: float | None
-    """The lead less all contributions. None if each is the change from leaving its term out."""
     rule: str | None
-    """The rule that gave the label, if one did, or `(default)`."""
 
 
 def explain(predictor: Predictor, texts: Sequence[pa.Array]) -> Explanation:
+    """Explain the prediction for the one document in `texts`."""
     ((scored, decided),) = predictor.decide(texts)
     (answer,), classes = predictor.table(texts).to_pylist(), predictor.classes
     if predictor.rule.policy.multilabel:  # The most probable label: "yes" against "no".
@@ -50,73 +55,66 @@ def explain(predictor: Predictor, texts: Sequence[pa.Array]) -> Explanation:
         best = int(first_argmax(scores))
         rival = max((i for i in range(len(scores)) if i != best), key=scores.__getitem__)
         label, rival_label = classes[best], classes[rival]
-    lead, rule = float(scores[best] - scores[rival]), _fired(predictor, texts)
+    lead, rule = float(scores[best] - scores[rival]), _deciding_rule(predictor, texts)
     x = predictor.counts(texts)
-    positions, effects, exact = np.zeros(0, int), np.zeros(0), False
-    if predictor.classifier and rule is None:
+    positions, contributions, additive = np.zeros(0, int), np.zeros(0), False
+    if (classifier := predictor.classifier) and rule is None:
         columns = predictor.columns[problem if len(predictor.columns) > 1 else 0]
-        (own,) = masked(x, [columns])
-        positions = columns[own.indices]
-        effects, exact = _effects(predictor.classifier, own, problem, np.array([best, rival]))
-    order = np.argsort(-np.abs(effects), kind="stable")
-    terms = {
-        "term": predictor.terms.take(positions[order]),
-        "count": x.toarray()[0, positions[order]],
-        "contribution": effects[order],
-    }
-    return Explanation(
-        answer["predicted"],
-        answer["probability"],
-        label,
-        rival_label,
-        lead,
-        pa.table(terms),
-        lead - float(effects.sum()) if exact else None,
-        rule,
-    )
+        (counts,) = masked(x, [columns])
+        positions = columns[counts.indices]
+        contributions, additive = _contributions(classifier, counts, problem, [best, rival])
+    order = np.argsort(-np.abs(contributions), kind="stable")
+    positions, ranked = positions[order], contributions[order]
+    arrays = [predictor.terms.take(positions), x.toarray()[0, positions], ranked]
+    terms = pa.table(arrays, names=["term", "count", "contribution"])
+    base = lead - float(contributions.sum()) if additive else None
+    predicted, probability = answer["predicted"], answer["probability"]
+    return Explanation(predicted, probability, label, rival_label, lead, terms, base, rule)
 
 
-def _fired(predictor: Predictor, texts: Sequence[pa.Array]) -> str | None:
-    read = rule_outputs.read([predictor.candidate], predictor.analyser, texts)
+def _deciding_rule(predictor: Predictor, texts: Sequence[pa.Array]) -> str | None:
+    """Return the name of the override or rule that labels the document, if one does."""
+    outputs = rule_outputs.compute([predictor.candidate], predictor.analyser, texts)
     for axis in ("overrides", "rules"):
         rules = predictor.candidate.rule_sets.get(axis)
-        if rules and (index := read[rule_outputs.column(rules)][0]) != NO_RULE:
+        if rules and (index := outputs[rule_outputs.column(rules)][0]) != NO_RULE:
             return str(rules.rules[index].name)
     return DEFAULT_RULE_NAME if "rules" in predictor.candidate.rule_sets else None
 
 
-def _effects(
+def _contributions(
     classifier: CountClassifier | MatrixClassifier,
     counts: sparse.csr_array,
     problem: int,
-    pair: Ints,
+    pair: list[int],
 ) -> tuple[Floats, bool]:
-    """For each term of the document, and whether they add up."""
+    """Return what each term adds to the lead of pair[0] over pair[1], and whether they add up."""
     weighting = classifier.candidate.weighting
     if isinstance(classifier, CountClassifier):
         weights = classifier.scorers[problem].term_weights(counts.indices)[:, pair] @ [1, -1]
         return weighting.apply(counts).data * weights, True
     if type(classifier.scorer) is not Linear:
-        return _left_out(classifier, counts, problem, pair), False
-    weights = np.zeros((counts.nnz, len(classifier.frame.fixed_scores)))
-    weights[:, classifier.frame.contested] = classifier.scorer.term_weights(counts.indices)
+        return _leave_one_out(classifier, counts, problem, pair), False
+    constants = classifier.constants
+    weights = np.zeros((counts.nnz, len(constants.fixed_scores)))
+    weights[:, constants.learned_classes] = classifier.scorer.term_weights(counts.indices)
     weights = weights[:, problem] if classifier.mode.multilabel else weights[:, pair] @ [1, -1]
-    return weighting.apply(counts, classifier.frame.idf).data * weights, True
+    return weighting.apply(counts, constants.idf).data * weights, True
 
 
-def _left_out(
-    classifier: MatrixClassifier, counts: sparse.csr_array, problem: int, pair: Ints
+def _leave_one_out(
+    classifier: MatrixClassifier, counts: sparse.csr_array, problem: int, pair: list[int]
 ) -> Floats:
-    if (size := counts.nnz) > _MOST_TERMS:
+    """Return the lead that the document loses without each of its terms."""
+    if (size := counts.nnz) > _MAX_TERMS:
         raise InputError(
             f"The text has {size:,} known terms, and this kind of model explains up to "
-            f"{_MOST_TERMS:,}. Give a part of it."
+            f"{_MAX_TERMS:,}. Give a shorter text."
         )
-    # The last row is the whole document.
-    rows, kept = np.nonzero(~np.eye(size + 1, size, dtype=bool))
-    where = rows.astype(np.int32), counts.indices[kept]
-    x = sparse.csr_array((counts.data[kept], where), shape=(size + 1, counts.shape[1]))
-    scored: Scores = classifier.score([x])
-    leads = scored.scores[:, problem, pair] @ [1, -1]
+    # Row i lacks term i, and the last row is the whole document.
+    rows, entries = np.nonzero(~np.eye(size + 1, size, dtype=bool))
+    coordinates = rows.astype(np.int32), counts.indices[entries]
+    x = sparse.csr_array((counts.data[entries], coordinates), shape=(size + 1, counts.shape[1]))
+    leads = classifier.score([x]).scores[:, problem, pair] @ [1, -1]
     lost: Floats = leads[-1] - leads[:-1]
     return lost

@@ -1,4 +1,4 @@
-"""One candidate on one fold, for classifiers that need the matrix."""
+"""Fit one candidate on one fold, for classifiers that need the term matrix."""
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
@@ -19,28 +19,24 @@ from textclf_spark.model.classifier import FoldConstants, MatrixClassifier, mask
 from textclf_spark.model.grid import Candidate
 from textclf_spark.selection.selected import SelectedTerms
 
-Rows = tuple[pa.Table, sparse.csr_array]
-"""Documents, and their counts of every selected term."""
+Rows = tuple[pa.Table, sparse.csr_array]  # Documents, and their counts of every selected term.
 
-# Finite, so that it can be set against a rival's.
-_CERTAIN = 50.0
-
-
-def own_columns(selected: SelectedTerms, fold: Fold, candidate: Candidate) -> Ints:
-    """The terms that the fold selected for any of its problems."""
-    columns = selected.columns(fold, candidate.selection)
-    return columns[0] if len(columns) == 1 else np.unique(np.concatenate(columns))
+_CERTAIN_SCORE = 50.0  # For a class that all documents have. Finite, so that leads are finite.
 
 
 @dataclass(frozen=True)
 class FoldFit:
+    """The training data of one candidate on one fold, and the means to fit it."""
+
     selected: SelectedTerms
     fold: Fold
     candidate: Candidate
 
     @cached_property
     def columns(self) -> Ints:
-        return own_columns(self.selected, self.fold, self.candidate)
+        """The positions of the terms that the fold selected for any of its problems."""
+        columns = self.selected.columns(self.fold, self.candidate.selection)
+        return columns[0] if len(columns) == 1 else np.unique(np.concatenate(columns))
 
     @cached_property
     def counts(self) -> ClassCounts:
@@ -49,36 +45,37 @@ class FoldFit:
     @cached_property
     def frame(self) -> FoldConstants:
         docs, size = self.counts.docs, self.counts.size
-        settled = np.select([docs == 0, docs == size], [-np.inf, _CERTAIN], np.nan)
-        if not len(self.columns):
-            share = np.where(np.isnan(settled), docs / size, 0.5)
-            prior = self.counts.mode.probability_to_score(share)
-            settled = np.where(np.isnan(settled), prior, settled)
-        return FoldConstants(IDF[self.candidate.weighting.idf](self.counts.total_df, size), settled)
+        fixed = np.select([docs == 0, docs == size], [-np.inf, _CERTAIN_SCORE], np.nan)
+        if not len(self.columns):  # With no terms to learn from, the other classes get their prior.
+            share = np.where(np.isnan(fixed), docs / size, 0.5)
+            fixed = np.where(np.isnan(fixed), self.counts.mode.probability_to_score(share), fixed)
+        return FoldConstants(IDF[self.candidate.weighting.idf](self.counts.total_df, size), fixed)
 
     @property
     def matrix_bytes(self) -> float:
+        """The size of the training data: 12 bytes per non-zero, and 1 per document and class."""
         return float(12 * self.counts.total_df.sum() + self.counts.size * len(self.counts.docs))
 
     def own(self, counts: sparse.csr_array) -> sparse.csr_array:
-        # Other folds chose their terms with these documents' labels, so those stay unseen.
+        """Keep this fold's terms. Other folds chose theirs with its held-out documents' labels."""
         return masked(counts, [self.columns])[0]
 
     def weighted(self, counts: sparse.csr_array) -> sparse.csr_array:
         return self.candidate.weighting.apply(self.own(counts), self.frame.idf)
 
     def batches(self, blocks: Iterable[Rows]) -> Iterator[TrainingBatch]:
-        """The fold's training documents."""
+        """Yield the fold's training documents from each block, weighted."""
         plan = self.selected.plan
-        labels = hash_strings(pa.array(plan.labels))
+        label_hashes = hash_strings(pa.array(plan.labels))
         for docs, counts in blocks:
             rows = np.flatnonzero(np.isin(plan.parts(docs)[self.fold.repeat], self.fold.train))
             if len(rows):
                 docs = docs.select(["id", "fingerprint", "label"]).take(rows)
-                y = plan.mode.indicator(plan.truth(docs), len(labels))
-                keys = mix(label_counts.draw(docs) + y @ labels), hash_strings(as_array(docs["id"]))
+                y = plan.mode.indicator(plan.truth(docs), len(label_hashes))
+                content_hashes = mix(label_counts.draw(docs) + y @ label_hashes)
+                keys = np.column_stack([content_hashes, hash_strings(as_array(docs["id"]))])
                 x = self.weighted(counts[rows])
-                yield TrainingBatch(x, y[:, self.frame.contested], np.column_stack(keys))
+                yield TrainingBatch(x, y[:, self.frame.learned_classes], keys)
 
     def training(
         self, blocks: Callable[[], Iterable[Rows]], seed: int, iterations: int
@@ -86,7 +83,7 @@ class FoldFit:
         return TrainingSet(
             lambda: self.batches(blocks()),
             len(self.columns),
-            self.counts.docs[self.frame.contested],
+            self.counts.docs[self.frame.learned_classes],
             self.counts.size,
             self.counts.mode,
             seed,

@@ -1,4 +1,4 @@
-"""The grid of candidates that settings span."""
+"""A candidate, which is one combination of settings, and the grid of all candidates."""
 
 import itertools
 from collections.abc import Iterator, Mapping, Sequence
@@ -11,18 +11,18 @@ from textclf_spark.classifiers.weighting import WEIGHTINGS, Weighting
 from textclf_spark.selection.filters import Selection, selection_params
 
 _TFIDF = asdict(WEIGHTINGS["tfidf"])
+# An axis that has this value is left out of a candidate's params, and so out of its name.
 QUIET: dict[str, Any] = {**_TFIDF, "weight_norm": False, "overrides": None}
-"""At these values an axis is left out of a candidate's params, and so of its name."""
 QUIET |= dict.fromkeys(KINDS["vader"].axes)
-RULE_AXES = "rules", "overrides"
+_RULE_AXES = "rules", "overrides"
 
 
 @dataclass(frozen=True)
 class Candidate:
-    params: Mapping[str, Any]
-    """`kind`, then a value for each axis that the kind has."""
-    rule_sets: Mapping[str, RuleSet] = field(default_factory=dict)
-    """By axis: what the files that `params` names hold."""
+    """One point of the grid: a kind of classifier, and a value for each of its axes (settings)."""
+
+    params: Mapping[str, Any]  # `kind` comes first.
+    rule_sets: Mapping[str, RuleSet] = field(default_factory=dict)  # Its rule files, by axis.
 
     @property
     def name(self) -> str:
@@ -40,6 +40,7 @@ class Candidate:
 
     @property
     def arguments(self) -> dict[str, Any]:
+        """The keyword arguments with which its kind is fitted or built."""
         values = {**QUIET, **self.params, **self.rule_sets}
         return {axis: values[axis] for axis in self.kind.axes if axis != "weighting"}
 
@@ -49,16 +50,17 @@ class Candidate:
 
     @property
     def readers(self) -> list[RuleBasedClassifier]:
-        return [reader for reader in (self.reader, self.rule_sets.get("overrides")) if reader]
+        """Everything that it applies to raw text: a rule-based classifier, and overrides."""
+        return [rules for rules in (self.reader, self.rule_sets.get("overrides")) if rules]
 
     @property
     def columns(self) -> list[str]:
-        """Those that its rules read."""
+        """The input columns that its rules read."""
         return [name for rules in self.rule_sets.values() for name in rules.columns]
 
     @property
     def selection(self) -> Selection:
-        """A reader has no use for terms, so it asks for next to none."""
+        """How its terms are selected. A rule-based kind uses none, so it selects next to none."""
         return Selection("df", 1, 2**31, 1) if self.kind.rule_based else Selection.of(self.params)
 
     @property
@@ -67,23 +69,24 @@ class Candidate:
 
     @property
     def from_counts(self) -> bool:
-        """Whether summed counts are all that it takes to select its terms and to fit it."""
+        """Whether summed counts are enough both to select its terms and to fit it."""
         return not (self.needs_matrix or self.readers) and self.selection.from_counts
 
 
 def candidates(
     axes: Mapping[str, Sequence[Any]], rule_sets: Mapping[str, RuleSet]
 ) -> Iterator[Candidate]:
-    """Each distinct point of the grid, given the values of every axis and the rules by file."""
+    """Yield each distinct candidate, given the values of every axis and the rules by file."""
     for kind in dict.fromkeys(axes["kind"]):
-        for own in _points(axes, (*KINDS[kind].axes, "overrides")):
-            for variant in _points(axes, list(_TFIDF) if own.get("weighting") == "tfidf" else ()):
-                files = {axis: rule_sets[own[axis]] for axis in RULE_AXES if axis in own}
+        for point in _points(axes, (*KINDS[kind].axes, "overrides")):
+            rules = {axis: rule_sets[point[axis]] for axis in _RULE_AXES if axis in point}
+            for variant in _points(axes, list(_TFIDF) if point.get("weighting") == "tfidf" else ()):
                 for selection in [{}] if KINDS[kind].rule_based else selection_params(axes):
-                    yield Candidate({"kind": kind, **own, **variant, **selection}, files)
+                    yield Candidate({"kind": kind, **point, **variant, **selection}, rules)
 
 
 def _points(axes: Mapping[str, Sequence[Any]], names: Sequence[str]) -> Iterator[dict[str, Any]]:
+    """Yield each combination of the named axes' values, leaving out implicit defaults."""
     for values in itertools.product(*(dict.fromkeys(axes[name]) for name in names)):
         pairs = zip(names, values, strict=True)
-        yield {name: value for name, value in pairs if name not in QUIET or QUIET[name] != value}
+        yield dict(pair for pair in pairs if pair not in QUIET.items())

@@ -1,9 +1,9 @@
-"""The public face of a trained model. It loads and predicts with no JVM."""
+"""The public `Model` class, which loads and predicts with no JVM."""
 
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Iterator, Mapping, Sequence, Sized
+from collections.abc import Iterable, Mapping, Sequence, Sized
 from typing import Any
 
 import numpy as np
@@ -20,18 +20,21 @@ from textclf_spark.model.saving import load
 from textclf_spark.storage.location import Location
 
 Documents = Iterable[str | Mapping[str, Any] | None]
-"""Texts, or records with the text columns that the model was trained on."""
 
 
 class Model:
-    """Get one from `Model.load`."""
+    """A trained classifier. Get one from `Model.load` or `Result.model`. It needs no JVM.
+
+    `documents` is a list of strings, a pandas Series or an Arrow array; None is an empty text. If
+    the model reads several columns, give dicts, a pandas DataFrame or an Arrow table.
+    """
 
     def __init__(self, predictor: Predictor) -> None:
         self._predictor = predictor
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Model:
-        """Open the folder that `run` or `train` wrote, or the `model` folder in it."""
+        """Load the model of a run's folder, of its `model` folder, or of a store."""
         return cls(load(Location.of(path)))
 
     @property
@@ -41,43 +44,43 @@ class Model:
 
     @property
     def calibrated(self) -> bool:
-        """If not, `predict_proba` gives the raw posterior, which runs overconfident."""
+        """Whether probabilities are calibrated. Raw ones tend to be overconfident."""
         return self._predictor.rule.calibration is not None
 
     def predict(self, documents: Documents) -> list[Any]:
-        """Each document's label, or None if it is rejected. Multi-label: its list of labels."""
+        """Return each document's label, or None if rejected. Multi-label: a list of labels."""
         if self._predictor.rule.policy.multilabel:
             return list(self.predict_table(documents)["predicted_labels"].to_pylist())
         classes = self._predictor.classes
         return [
             None if answer == NO_LABEL else classes[answer]
-            for _, decisions in self._predictor.decide(self._columns(documents))
+            for _, decisions in self._predictor.decide(self._to_arrays(documents))
             for answer in decisions.predicted.tolist()
         ]
 
     def predict_table(self, documents: Documents) -> pa.Table:
-        """The columns that `textclf predict` writes, apart from `id`."""
-        return self._predictor.table(self._columns(documents))
+        """Return an Arrow table of the columns that `textclf predict` writes, without `id`."""
+        return self._predictor.table(self._to_arrays(documents))
 
     def predict_log_proba(self, documents: Documents) -> Floats:
-        """(documents, classes)"""
-        decided = self._predictor.decide(self._columns(documents))
+        """Return the natural logarithm of `predict_proba`."""
+        decided = self._predictor.decide(self._to_arrays(documents))
         return np.concatenate([decisions.log_p for _, decisions in decided])
 
     def predict_proba(self, documents: Documents) -> Floats:
-        """(documents, classes). Rows sum to 1, unless the model is multi-label."""
+        """Return probabilities (documents, classes). Rows sum to 1, unless multi-label."""
         return np.exp(self.predict_log_proba(documents))
 
     def explain(self, document: str | Mapping[str, Any]) -> Explanation:
-        """What each term of one document adds to the answer."""
-        return explain(self._predictor, self._columns([document]))
+        """Return what each term of one document contributes to its prediction."""
+        return explain(self._predictor, self._to_arrays([document]))
 
     def log_likelihood(self, documents: Documents) -> Floats:
-        """(documents, classes): log P(known terms | class), under a multinomial model."""
-        return language_model.log_likelihood(self._predictor, self._columns(documents))
+        """Return log P(known terms | class) as (documents, classes). Multinomial models only."""
+        return language_model.log_likelihood(self._predictor, self._to_arrays(documents))
 
     def sample(self, label: str, count: int = 1, length: int = 20, seed: int = 0) -> list[str]:
-        """Documents of `length` terms each, drawn from one class of a multinomial model."""
+        """Draw `count` texts of `length` terms each from one class of a multinomial model."""
         return language_model.sample(self._predictor, label, count, length, seed)
 
     def __repr__(self) -> str:
@@ -85,7 +88,8 @@ class Model:
         sizes = f"{len(predictor.classes):,} classes, {len(predictor.terms):,} terms"
         return f"<Model: {predictor.candidate.name}; {sizes}>"
 
-    def _columns(self, documents: Documents) -> list[pa.Array]:
+    def _to_arrays(self, documents: Documents) -> list[pa.Array]:
+        """Convert documents in any accepted form to one string array per input column."""
         analyser = self._predictor.analyser
         names = analyser.columns
         if isinstance(documents, str | bytes | Mapping) or not isinstance(
@@ -97,24 +101,23 @@ class Model:
         elif hasattr(documents, "columns"):
             # Iterating over a pandas DataFrame would classify the names of its columns.
             documents = documents.to_dict("records")  # type: ignore[attr-defined]
-        given = list(documents)
-        # Making records of short texts would take a large part of the time.
-        if len(names) == 1 and not analyser.email and set(map(type, given)) <= {str}:
-            columns: list[Sequence[object]] = [given]
+        items = list(documents)
+        # A fast path: for short texts, preparing each as a record would dominate the time.
+        if len(names) == 1 and not analyser.email and set(map(type, items)) <= {str}:
+            columns: list[Sequence[object]] = [items]
         else:
-            rows = [list(_texts(analyser.prepare_record(document), names)) for document in given]
+            rows = [_column_values(analyser.prepare_record(item), names) for item in items]
             columns = [[row[i] for row in rows] for i in range(len(names))]
         try:
-            return [pa.array(own, pa.large_string(), from_pandas=True) for own in columns]
+            return [pa.array(column, pa.large_string(), from_pandas=True) for column in columns]
         except (pa.ArrowException, UnicodeError) as error:
             raise InputError(f"Each text must be a string or None: {error}") from error
 
 
-def _texts(document: object, names: Sequence[str]) -> Iterator[object]:
+def _column_values(document: object, names: Sequence[str]) -> list[object]:
+    """Return a document's value for each named column. A bare text fills only the first."""
     if not isinstance(document, Mapping):
-        yield document
-        yield from (None for _ in names[1:])
-    elif missing := [name for name in names if name not in document]:
+        return [document, *(None for _ in names[1:])]
+    if missing := [name for name in names if name not in document]:
         raise InputError(f"A record lacks {listed(missing)}. It has {listed(document)}.")
-    else:
-        yield from (document[name] for name in names)
+    return [document[name] for name in names]

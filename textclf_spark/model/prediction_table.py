@@ -27,20 +27,21 @@ def table(
     scored: Scores,
     decided: Decisions,
 ) -> pa.Table:
-    names, policy = pa.array(classes, pa.string()), rule.policy
-    own = np.arange(len(decided.chosen)), decided.chosen
+    """Return one row per document: its decision, and the figures of its chosen class."""
+    names, policy, n_docs = pa.array(classes, pa.string()), rule.policy, len(decided.chosen)
+    chosen = np.arange(n_docs), decided.chosen  # Indexes an array of (documents, classes).
     rejected = None if policy.multilabel else decided.predicted == NO_LABEL
-    margins = policy.mode.by_class(scored.scores)
+    class_scores = policy.mode.by_class(scored.scores)
     columns = [
         names.take(pa.array(decided.chosen, mask=rejected)),
-        (decided.raw_log_p if candidate.kind.posterior else margins)[own],
-        np.exp(decided.log_p[own]) if rule.calibration else pa.nulls(len(margins), pa.float64()),
+        (decided.raw_log_p if candidate.kind.posterior else class_scores)[chosen],
+        np.exp(decided.log_p[chosen]) if rule.calibration else pa.nulls(n_docs, pa.float64()),
         scored.known_terms.astype(np.int32),
     ]
     if policy.uses_costs:
-        columns.append(policy.costs.risks(np.exp(decided.log_p))[own])
+        columns.append(policy.costs.risks(np.exp(decided.log_p))[chosen])
     if policy.multilabel:
         offsets = np.append(0, decided.predicted.sum(axis=1).cumsum()).astype(np.int32)
-        found = names.take(np.nonzero(decided.predicted)[1])
-        columns.append(pa.ListArray.from_arrays(offsets, found))
+        labels = names.take(np.nonzero(decided.predicted)[1])
+        columns.append(pa.ListArray.from_arrays(offsets, labels))
     return pa.table(columns, schema=schema(rule))

@@ -1,10 +1,11 @@
-"""The whole path from text to answer. Spark jobs and `Model` both use it, so they agree."""
+"""The path from text to prediction. The engines' tasks and `Model` share it, so they agree."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pyarrow as pa
@@ -17,21 +18,22 @@ from textclf_spark.features.analyser import Analyser, split_batches
 from textclf_spark.features.vocabulary import Vocabulary
 from textclf_spark.model import prediction_table, rule_outputs
 from textclf_spark.model.classifier import CountClassifier, MatrixClassifier, masked
-from textclf_spark.model.fitting import own_columns
 from textclf_spark.model.grid import Candidate
-from textclf_spark.selection.selected import SelectedTerms
+
+if TYPE_CHECKING:  # It imports the engine and the file formats, which predicting does not need.
+    from textclf_spark.selection.selected import SelectedTerms
 
 
 @dataclass(frozen=True)
 class Predictor:
+    """A whole trained model: analyser, vocabulary, classifier and decision rule."""
+
     analyser: Analyser
     classes: Sequence[str]
     terms: pa.Array
-    columns: Sequence[Ints]
-    """For each problem, its positions in `terms`."""
+    columns: Sequence[Ints]  # For each problem, the positions of its selected terms in `terms`.
     candidate: Candidate
-    classifier: CountClassifier | MatrixClassifier | None
-    """None if the candidate is a reader."""
+    classifier: CountClassifier | MatrixClassifier | None  # None if the candidate is rule-based.
     rule: DecisionRule
 
     @classmethod
@@ -41,68 +43,63 @@ class Predictor:
         candidate: Candidate,
         rule: DecisionRule,
         analyser: Analyser,
-        learned: MatrixClassifier | None = None,
+        classifier: CountClassifier | MatrixClassifier | None = None,
     ) -> Predictor:
-        """On all training documents. A candidate that needs the matrix comes already `learned`."""
-        plan, classifier = selected.plan, None
+        """Fit on all training documents. If the candidate needs the matrix, give `classifier`."""
+        plan = selected.plan
         columns = selected.columns(plan.final, candidate.selection)
-        if learned:
-            columns = [own_columns(selected, plan.final, candidate)]
-        elif candidate.reader:
+        if classifier:  # It has one scorer, which reads the terms of all problems.
+            columns = [columns[0] if len(columns) == 1 else np.unique(np.concatenate(columns))]
+        elif candidate.reader:  # It uses no terms.
             columns = [columns[0][:0]]
         else:
             problems = selected.problems(selected.training(plan.final), columns)
             classifier = CountClassifier.fit(candidate, problems)
         used = np.unique(np.concatenate(columns))
-        return cls(
-            _narrowed(analyser, candidate),
-            plan.classes,
-            selected.counts.terms.take(used),
-            [np.searchsorted(used, own).astype(np.int32) for own in columns],
-            candidate,
-            learned or classifier,
-            rule,
-        )
+        terms, analyser = selected.counts.terms.take(used), _trim_analyser(analyser, candidate)
+        columns = [np.searchsorted(used, positions).astype(np.int32) for positions in columns]
+        return cls(analyser, plan.classes, terms, columns, candidate, classifier, rule)
 
     @cached_property
     def _vocabulary(self) -> Vocabulary:
         return Vocabulary(self.terms)
 
     def counts(self, texts: Sequence[pa.Array]) -> sparse.csr_array:
-        """(documents, terms), of one batch."""
+        """Return the term counts (documents, terms) of one batch."""
         return self._vocabulary.vectorise(self.analyser, texts)
 
     def decide(self, texts: Sequence[pa.Array]) -> Iterator[tuple[Scores, Decisions]]:
-        """In order, some documents at a time; once even if there are none."""
+        """Yield scores and decisions by chunk, in order. No documents give one empty chunk."""
         for batch in split_batches(texts) if len(texts[0]) else [texts]:
             x = self.counts(batch) if self.classifier else None
-            read = rule_outputs.read([self.candidate], self.analyser, batch)
-            runs = row_slices(len(batch[0]), len(self.classes))
-            for rows in runs:
-                own = {name: reading[rows] for name, reading in read.items()}
-                scored = self._score(x if x is None or len(runs) == 1 else x[rows], own)
-                scored = rule_outputs.overridden(scored, self.candidate, self.classes, own)
+            batch_outputs = rule_outputs.compute([self.candidate], self.analyser, batch)
+            chunks = row_slices(len(batch[0]), len(self.classes))
+            for rows in chunks:
+                outputs = {name: values[rows] for name, values in batch_outputs.items()}
+                scored = self._score(x if x is None or len(chunks) == 1 else x[rows], outputs)
+                scored = rule_outputs.overridden(scored, self.candidate, self.classes, outputs)
                 yield scored, self.rule.decide(scored)
 
     def table(self, texts: Sequence[pa.Array]) -> pa.Table:
         return pa.concat_tables(
-            prediction_table.table(self.candidate, self.rule, self.classes, *part)
-            for part in self.decide(texts)
+            prediction_table.table(self.candidate, self.rule, self.classes, *chunk)
+            for chunk in self.decide(texts)
         )
 
-    def _score(self, x: sparse.csr_array | None, read: rule_outputs.Readings) -> Scores:
+    def _score(self, x: sparse.csr_array | None, outputs: rule_outputs.RuleOutputs) -> Scores:
         if self.classifier:
             return self.classifier.score(masked(x, self.columns))
         assert self.candidate.reader
-        return rule_outputs.score(self.candidate.reader, self.classes, read)
+        return rule_outputs.score(self.candidate.reader, self.classes, outputs)
 
 
-def _narrowed(analyser: Analyser, candidate: Candidate) -> Analyser:
-    """Without what only other candidates read, so that predicting does not ask for it."""
+def _trim_analyser(analyser: Analyser, candidate: Candidate) -> Analyser:
+    """Drop the features and columns that only other candidates use, so predicting needs none."""
     if candidate.reader:
         analyser = replace(analyser, families=(), word_ngrams=True)
     else:
         analyser = replace(analyser, max_n=candidate.selection.max_n)
-    read = {*candidate.columns, *(name for own in analyser.families for name in own.columns)}
-    others = tuple(name for name in analyser.other_columns if name in read)
+    family_columns = (name for family in analyser.families for name in family.columns)
+    needed = {*candidate.columns, *family_columns}
+    others = tuple(name for name in analyser.other_columns if name in needed)
     return replace(analyser, other_columns=others)

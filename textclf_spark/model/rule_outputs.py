@@ -1,4 +1,4 @@
-"""What rules and word lists read in documents, and how that enters a candidate's scores."""
+"""Apply rule-based classifiers and overrides to documents, and turn their outputs into scores."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
@@ -12,42 +12,40 @@ from textclf_spark.core.arrays import as_array, log
 from textclf_spark.features.analyser import Analyser
 from textclf_spark.model.grid import Candidate
 
-Readings = Mapping[str, Any]
-"""By `column`. A table of blocks serves too."""
+RuleOutputs = Mapping[str, Any]  # One number per document, by `column_name`. A block also fits.
 
 
-def column(reader: RuleBasedClassifier) -> str:
-    return f"reading_{reader.name}"
+def column(rules: RuleBasedClassifier) -> str:
+    return f"reading_{rules.name}"
 
 
-def read(
+def compute(
     candidates: Iterable[Candidate], analyser: Analyser, columns: Sequence[pa.Array]
 ) -> dict[str, Any]:
-    """`columns` are those that the analyser reads."""
-    readers = {column(reader): reader for point in candidates for reader in point.readers}
-    if not readers:
+    """Apply each distinct rule-based classifier of the candidates to the analyser's columns."""
+    distinct = {column(rules): rules for point in candidates for rules in point.readers}
+    if not distinct:
         return {}
     arrays, others = [as_array(array) for array in columns], analyser.other_columns
     texts = arrays[: len(arrays) - len(others)]
-    named = dict(zip(analyser.text_columns, texts, strict=False))
-    named |= zip(others, arrays[len(texts) :], strict=True)
-    return {name: reader.apply(texts, named) for name, reader in readers.items()}
+    by_name = dict(zip(analyser.text_columns, texts, strict=False))
+    by_name |= zip(others, arrays[len(texts) :], strict=True)
+    return {name: rules.apply(texts, by_name) for name, rules in distinct.items()}
 
 
-def score(reader: RuleBasedClassifier, classes: Sequence[str], readings: Readings) -> Scores:
-    scores, known = reader.scores(np.asarray(readings[column(reader)]), classes)
-    return Scores(scores[:, None], np.ones((len(scores), 1)), known.astype(int))
+def score(rules: RuleBasedClassifier, classes: Sequence[str], outputs: RuleOutputs) -> Scores:
+    scores, has_evidence = rules.scores(np.asarray(outputs[column(rules)]), classes)
+    return Scores(scores[:, None], np.ones((len(scores), 1)), has_evidence.astype(int))
 
 
 def overridden(
-    scored: Scores, candidate: Candidate, classes: Sequence[str], readings: Readings
+    scored: Scores, candidate: Candidate, classes: Sequence[str], outputs: RuleOutputs
 ) -> Scores:
-    """Where an override fires, its label is certain. With no length, calibration lets it be."""
+    """Make an override's label certain where it fires. Length 0 exempts it from calibration."""
     if (rules := candidate.rule_sets.get("overrides")) is None:
         return scored
-    ruled = score(rules, classes, readings)
-    fired = ruled.known_terms[:, None] > 0
-    scores = np.where(fired[:, :, None], log(ruled.scores), scored.scores)
-    return Scores(
-        scores, np.where(fired, 0, scored.length), np.maximum(scored.known_terms, ruled.known_terms)
-    )
+    overrides = score(rules, classes, outputs)
+    fired = overrides.known_terms[:, None] > 0
+    scores = np.where(fired[:, :, None], log(overrides.scores), scored.scores)
+    known_terms = np.maximum(scored.known_terms, overrides.known_terms)
+    return Scores(scores, np.where(fired, 0, scored.length), known_terms)

@@ -1,4 +1,4 @@
-"""The model's folder: Parquet and JSON."""
+"""Save and load a model's folder: a JSON description and three Parquet tables."""
 
 import unicodedata
 from typing import Any
@@ -25,6 +25,8 @@ _TABLES = ("terms", "columns", "weights")
 
 
 def describe(predictor: Predictor) -> dict[str, Any]:
+    """Return the contents of model.json. Its keys are part of the stored format."""
+    rule_sets = predictor.candidate.rule_sets
     return {
         "format_version": FORMAT_VERSION,
         "analyser": predictor.analyser.to_json(),
@@ -32,7 +34,7 @@ def describe(predictor: Predictor) -> dict[str, Any]:
         "unicode_version": unicodedata.unidata_version,
         "classes": list(predictor.classes),
         "params": dict(predictor.candidate.params),
-        "rule_sets": {axis: own.to_json() for axis, own in predictor.candidate.rule_sets.items()},
+        "rule_sets": {axis: rules.to_json() for axis, rules in rule_sets.items()},
         "decision": predictor.rule.to_json(),
     }
 
@@ -46,12 +48,11 @@ def to_tables(predictor: Predictor) -> list[pa.Table]:
 
 
 def restore(description: dict[str, Any], tables: list[pa.Table]) -> Predictor:
+    """Rebuild a predictor from the results of `describe` and `to_tables`."""
     terms, columns, weights = tables
-    rule_sets = {axis: RuleSet.from_json(own) for axis, own in description["rule_sets"].items()}
-    candidate, rule = (
-        Candidate(description["params"], rule_sets),
-        DecisionRule.from_json(description["decision"]),
-    )
+    rule_sets = {axis: RuleSet.from_json(rules) for axis, rules in description["rule_sets"].items()}
+    candidate = Candidate(description["params"], rule_sets)
+    rule = DecisionRule.from_json(description["decision"])
     if candidate.params["kind"] not in KINDS:
         raise InputError(f"The model is of kind {candidate.params['kind']}. Upgrade textclf-spark.")
     if candidate.kind.rule_based and candidate.kind.needs:
@@ -61,36 +62,32 @@ def restore(description: dict[str, Any], tables: list[pa.Table]) -> Predictor:
         classifier = MatrixClassifier.from_table(candidate, rule.policy.mode, weights)
     elif not candidate.reader:
         classifier = CountClassifier(candidate, packing.unpack(Linear, weights))
-    return Predictor(
-        Analyser.from_json(description["analyser"]),
-        description["classes"],
-        as_array(terms["term"]),
-        [own.values.to_numpy() for own in columns["positions"]],
-        candidate,
-        classifier,
-        rule,
-    )
+    analyser, classes = Analyser.from_json(description["analyser"]), description["classes"]
+    vocabulary = as_array(terms["term"])
+    positions = [row.values.to_numpy() for row in columns["positions"]]
+    return Predictor(analyser, classes, vocabulary, positions, candidate, classifier, rule)
 
 
 def save(predictor: Predictor, folder: Location) -> None:
     for name, table in zip(_TABLES, to_tables(predictor), strict=True):
         (folder / name).write_table(table)
-    # Last, so that a folder with this file is whole.
+    # Written last, so that a folder which has this file is complete.
     (folder / _DESCRIPTION).write_json(describe(predictor))
 
 
-def load(place: Location) -> Predictor:
-    if not place.is_folder():
-        raise InputError(f"There is no model at {place}: it is not a folder.")
-    folder = place if (place / _DESCRIPTION).exists() else run_folder.locate_output(place, "model")
+def load(path: Location) -> Predictor:
+    """Load the model of a `model` folder, of a run's folder, or of a store's current version."""
+    if not path.is_folder():
+        raise InputError(f"There is no model at {path}: it is not a folder.")
+    folder = path if (path / _DESCRIPTION).exists() else run_folder.locate_output(path, "model")
     if not (folder / _DESCRIPTION).exists():
         raise InputError(
-            f"There is no model in {place}. `textclf run` and `textclf train` write one."
+            f"There is no model in {path}. `textclf run` and `textclf train` write one."
         )
     try:
         description = (folder / _DESCRIPTION).read_json()
-        for name, ours in {"format": FORMAT_VERSION, "analyser": ANALYSER_VERSION}.items():
-            check_version(f"The model in {folder}", description[f"{name}_version"], ours, name)
+        for name, supported in {"format": FORMAT_VERSION, "analyser": ANALYSER_VERSION}.items():
+            check_version(f"The model in {folder}", description[f"{name}_version"], supported, name)
         return restore(description, [(folder / name).read_table() for name in _TABLES])
     except InputError:
         raise
