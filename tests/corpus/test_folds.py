@@ -51,7 +51,7 @@ def test_selection_is_redone_in_each_fold(evaluate):
     assert metric(result, "accuracy") == pytest.approx(0.5, abs=0.05)
 
 
-def test_test_rows_enter_nothing(corpus, out):
+def test_test_rows_do_not_affect_training(corpus, out):
     train, test = topical(200), topical(100, shares=(0.1, 0.1, 0.8), seed=1)
     both = {name: train[name] + test[name] for name in train} | {
         "split": ["train"] * 200 + ["test"] * 100
@@ -61,9 +61,9 @@ def test_test_rows_enter_nothing(corpus, out):
     for name in ("terms", "term_classes", "candidates"):
         assert in_order(alone, name) == in_order(beside, name)
     assert alone.model().predict_table(test["text"]) == beside.model().predict_table(test["text"])
-    right = np.equal(alone.model().predict(test["text"]), test["label"])
+    correct = np.equal(alone.model().predict(test["text"]), test["label"])
     (row,) = rows(beside, "metrics", split="test", metric="accuracy")
-    assert row["low"] < row["value"] == right.mean() < row["high"]
+    assert row["low"] < row["value"] == correct.mean() < row["high"]
     assert row["majority_baseline"] == test["label"].count("c0") / 100
 
 
@@ -88,7 +88,7 @@ def test_a_class_that_its_fold_cannot_train_on_is_an_error(evaluate, kind):
     assert any('cannot train on: "alone"' in warning for warning in result.manifest["warnings"])
 
 
-def test_repeats_deal_the_folds_afresh(evaluate):
+def test_each_repeat_assigns_new_folds(evaluate):
     once, thrice = (evaluate(topical(), evaluate={"repeats": n}) for n in (1, 3))
     values = [row["value"] for row in rows(thrice, "metrics", metric="macro_f1")]
     assert len(values) == 15
@@ -99,25 +99,29 @@ def test_repeats_deal_the_folds_afresh(evaluate):
 
 def test_a_holdout_is_a_stratified_test_split(evaluate):
     data = topical()
-    held = Counter(
+    held_out = Counter(
         r["label"]
         for r in rows(evaluate(data, evaluate={"holdout": 0.2}), "predictions", split="test")
     )
     for label, size in Counter(data["label"]).items():
-        assert held[label] == pytest.approx(0.2 * size, abs=1)
+        assert held_out[label] == pytest.approx(0.2 * size, abs=1)
 
 
-def answers(corpus, out, data, train, held):
-    """By a model trained afresh on only those rows."""
-    some = {name: data[name][train] for name in ("text", "label")}
-    return textclf_spark.train(corpus(**some), out(), plain()).model().predict(data["text"][held])
+def predict_after_training_on(corpus, out, data, train, held_out):
+    """Predict the `held_out` rows with a new model trained on only the `train` rows."""
+    subset = {name: data[name][train] for name in ("text", "label")}
+    return (
+        textclf_spark.train(corpus(**subset), out(), plain())
+        .model()
+        .predict(data["text"][held_out])
+    )
 
 
 def test_a_validation_split_takes_the_place_of_folds(evaluate, corpus, out):
     data = topical() | {"split": ["train"] * 200 + ["validation"] * 100}
     result = evaluate(data, input={"split": "split"})
-    found = [row["predicted"] for row in in_order(result, "predictions")]
-    assert found == answers(corpus, out, data, slice(200), slice(200, 300))
+    predicted = [row["predicted"] for row in in_order(result, "predictions")]
+    assert predicted == predict_after_training_on(corpus, out, data, slice(200), slice(200, 300))
     assert rows(result, "candidates")[0]["std"] is None
 
 
@@ -125,8 +129,8 @@ def test_forward_validation_trains_on_the_past_alone(evaluate, corpus, out):
     data = topical() | {"day": [f"2024-01-{1 + number // 10:02}" for number in range(300)]}
     result = evaluate(data, input={"time": "day"}, evaluate={"folds": 2})
     assert [row["predicted"] for row in in_order(result, "predictions")] == [
-        *answers(corpus, out, data, slice(100), slice(100, 200)),
-        *answers(corpus, out, data, slice(200), slice(200, 300)),
+        *predict_after_training_on(corpus, out, data, slice(100), slice(100, 200)),
+        *predict_after_training_on(corpus, out, data, slice(200), slice(200, 300)),
     ]
 
 
@@ -137,8 +141,8 @@ def test_a_learning_curve_trains_on_fewer_folds(evaluate, corpus, out):
     )
     first, second = rows(result, "learning_curve", fold=2)
     assert (first["documents"], second["documents"]) == (100, 200)
-    found = answers(corpus, out, data, slice(100, 200), slice(200, 300))
-    assert first["value"] == np.equal(found, data["label"][200:]).mean()
+    predicted = predict_after_training_on(corpus, out, data, slice(100, 200), slice(200, 300))
+    assert first["value"] == np.equal(predicted, data["label"][200:]).mean()
 
 
 def test_fewer_documents_than_folds_is_refused(evaluate):
@@ -147,13 +151,13 @@ def test_fewer_documents_than_folds_is_refused(evaluate):
 
 
 def test_one_class_is_refused_and_the_earlier_model_stays(corpus, out):
-    place = out()
-    textclf_spark.train(corpus(text=["x", "y"], label=["a", "b"]), place, plain())
+    folder = out()
+    textclf_spark.train(corpus(text=["x", "y"], label=["a", "b"]), folder, plain())
     with pytest.raises(InputError, match='only one class, "a"'):
         textclf_spark.train(
-            corpus(text=list("wxyz"), label=["a"] * 4), place, plain(), overwrite=True
+            corpus(text=list("wxyz"), label=["a"] * 4), folder, plain(), overwrite=True
         )
-    assert textclf_spark.Model.load(place).predict(["y"]) == ["b"]
+    assert textclf_spark.Model.load(folder).predict(["y"]) == ["b"]
 
 
 @pytest.mark.parametrize("command", [textclf_spark.train, textclf_spark.run])

@@ -16,10 +16,10 @@ documents = st.lists(
 )
 
 
-def counted(docs):
+def count_docs(docs):
     texts, cells = zip(*docs, strict=True)
-    found = Analyser(max_n=1).analyse([pa.array(texts, pa.string())])
-    return Counts.of(found, indicator(np.arange(len(docs)), np.array(cells), (len(docs), CELLS)))
+    matrix = Analyser(max_n=1).analyse([pa.array(texts, pa.string())])
+    return Counts.of(matrix, indicator(np.arange(len(docs)), np.array(cells), (len(docs), CELLS)))
 
 
 def entries(counts):
@@ -29,17 +29,17 @@ def entries(counts):
 
 @given(documents, documents)
 def test_parts_add_up_to_the_whole_through_buckets_and_tables(left, right):
-    every = left + right
-    tf = Counter((word, cell) for text, cell in every for word in (text or "").split())
-    df = Counter((word, cell) for text, cell in every for word in set((text or "").split()))
-    found = {}
-    for _, bucket in Counts.stack([counted(left), counted(right)]).by_bucket(3):
-        found |= entries(Counts.from_table(bucket, CELLS).merged())
-    assert found == {key: (tf[key], df[key]) for key in tf}
+    docs = left + right
+    tf = Counter((word, cell) for text, cell in docs for word in (text or "").split())
+    df = Counter((word, cell) for text, cell in docs for word in set((text or "").split()))
+    actual = {}
+    for _, bucket in Counts.stack([count_docs(left), count_docs(right)]).by_bucket(3):
+        actual |= entries(Counts.from_table(bucket, CELLS).merged())
+    assert actual == {key: (tf[key], df[key]) for key in tf}
 
 
 def test_tables_of_small_and_large_counts_join():
-    parts = [counted([("a " * times, 1)]).to_table() for times in (1, 300, 70_000)]
+    parts = [count_docs([("a " * times, 1)]).to_table() for times in (1, 300, 70_000)]
     assert len({part.schema for part in parts}) > 1
     assert entries(Counts.from_table(joined(parts), CELLS).merged()) == {("a", 1): (70_301, 3)}
 
@@ -49,10 +49,12 @@ def test_tables_of_small_and_large_counts_join():
     st.sampled_from([1, 5, 64]),
     st.integers(2, 5),
 )
-def test_a_sieve_passes_every_common_term(batches, slots, min_df):
+def test_the_prefilter_passes_every_frequent_term(batches, slots, min_df):
     df = sum(map(Counter, batches), Counter())
-    common = {term for term in df if df[term] >= min_df}
-    sieve = MinDfFilter.of((np.array(list(batch.items())).T for batch in batches), slots, min_df)
-    passing = set(sieve.passing(np.arange(41)).tolist())
+    frequent = {term for term in df if df[term] >= min_df}
+    prefilter = MinDfFilter.of(
+        (np.array(list(batch.items())).T for batch in batches), slots, min_df
+    )
+    passing = set(prefilter.passing(np.arange(41)).tolist())
     # With 64 slots, no two terms share one.
-    assert passing == common if slots == 64 else passing >= common
+    assert passing == frequent if slots == 64 else passing >= frequent

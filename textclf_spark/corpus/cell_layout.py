@@ -11,12 +11,12 @@ from textclf_spark.corpus.label_modes import LabelMode
 
 @dataclass(frozen=True)
 class CellLayout:
-    """What the cells of `Counts` mean: cell = part * width + class.
+    """The numbering of the cells of `Counts`: cell = part * width + class.
 
     A part is a set of documents that folds train on or hold out whole.
     """
 
-    docs: Ints  # (parts, width). A row is laid out by `mode.with_total`.
+    docs: Ints  # (parts, width): the documents in each cell. `mode.with_total` lays out a row.
     n_classes: int
     mode: LabelMode
     repeats: int = 1  # How many parts each document is in.
@@ -27,7 +27,7 @@ class CellLayout:
 
     @property
     def problems(self) -> int:
-        """How many classifiers make a model: one, or a yes/no one per class."""
+        """The number of problems: one, or if multi-label a yes/no problem for each class."""
         return self.mode.score_shape(self.n_classes)[0]
 
     def class_sizes(self, parts: Sequence[int]) -> Ints:
@@ -37,7 +37,7 @@ class CellLayout:
         return int(self.docs[list(parts), self.mode.document_columns].sum())
 
     def by_cell(self, weights: Floats) -> Floats:
-        """Put each part's weight on the cells that hold each of its documents once."""
+        """Turn part weights into cell weights, under which each document counts once."""
         cells = np.zeros((len(weights), self.width))
         cells[:, self.mode.document_columns] = weights[:, None]
         return cells.ravel()

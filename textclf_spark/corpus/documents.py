@@ -18,20 +18,17 @@ from textclf_spark.engine.partitioning import Tables
 from textclf_spark.errors import InputError, listed
 from textclf_spark.formats.input_source import InputSource
 
-TEXT_PREFIXES = "text_", "other_"
-"""The columns that a model reads. They are a checkpoint's bulky columns."""
+TEXT_PREFIXES = "text_", "other_"  # Of the columns that a model reads, which are the bulky ones.
 
 
 @dataclass(frozen=True)
 class Corpus:
-    """Every pass reads this one copy, so all see the same rows, even of a random DataFrame."""
+    """The one copy of the input that passes read, so that all agree even if it is random."""
 
     docs: Checkpoint
-    passthrough_schema: pa.Schema
-    """The names and types of the `input.keep` columns."""
+    passthrough_schema: pa.Schema  # The names and types of the `input.keep` columns.
     mode: LabelMode
-    malformed_messages: int | None = None
-    """How many e-mails were malformed. None if the input is not e-mail."""
+    malformed_messages: int | None = None  # A count, or None if the input is not e-mail.
 
     @property
     def engine(self) -> Engine:
@@ -95,5 +92,5 @@ def _refuse_many_classes(max_classes: int, tables: Tables) -> Tables:
 
 
 def _count_malformed(docs: pa.Table) -> pa.Table:
-    marks = docs["damaged"] if "damaged" in docs.column_names else [0]
-    return pa.table({"damaged": [pc.sum(marks).as_py() or 0]})
+    is_malformed = docs["damaged"] if "damaged" in docs.column_names else [0]
+    return pa.table({"damaged": [pc.sum(is_malformed).as_py() or 0]})

@@ -16,14 +16,14 @@ from textclf_spark.corpus.cell_layout import CellLayout
 from textclf_spark.corpus.label_counts import Key, LabelCounts
 from textclf_spark.corpus.label_modes import LabelMode, Truth
 
-TEST = -1
-"""The part of test documents, which is never counted."""
+TEST = -1  # The part of test documents, whose terms are never counted.
 
 
 @dataclass(frozen=True)
 class Fold:
-    split: str
-    """`cv`; `test` for the final model; `learning` for a point of a learning curve."""
+    """The parts that one model trains on, and the part that it is scored on."""
+
+    split: str  # "cv", "test" (the final model) or "learning" (a point of a learning curve).
     number: int | None
     train: tuple[int, ...]
     held: int
@@ -32,39 +32,37 @@ class Fold:
 
 @dataclass(frozen=True)
 class FoldPlan:
-    classes: tuple[str, ...]
-    """The labels of training documents, in code-point order."""
-    labels: tuple[str, ...]
-    """The classes, then the labels that only test documents have."""
+    """The folds of a run, and the mapping from a document, through its key, to its part."""
+
+    classes: tuple[str, ...]  # The labels of training documents, in code-point order.
+    labels: tuple[str, ...]  # The classes, then the labels that only test documents have.
     layout: CellLayout
-    folds: tuple[Fold, ...]
-    """The last is the final model: all training documents, with the test split held out."""
+    folds: tuple[Fold, ...]  # The last is `final`.
     test_size: int
     key: Key = field(repr=False)
     keys: pa.Array = field(repr=False)
-    part_of_key: Ints = field(repr=False)
-    """(repeats, keys)"""
-    scheme: str | None = None
-    """How the folds were made, for the manifest. None if there are no folds."""
+    part_of_key: Ints = field(repr=False)  # (repeats, keys)
+    scheme: str | None = None  # How the folds were made, for the manifest. None without folds.
 
     @classmethod
-    def of(cls, census: LabelCounts, part_of_key: Ints, folds: Sequence[Fold]) -> FoldPlan:
+    def of(cls, counts: LabelCounts, part_of_key: Ints, folds: Sequence[Fold]) -> FoldPlan:
+        """Build a plan from each key's part, adding the final model's fold after `folds`."""
         repeat, key = np.nonzero(part_of_key != TEST)
-        shape = int(part_of_key.max()) + 1, len(census.keys)
-        docs = (indicator(part_of_key[repeat, key], key, shape) @ census.matrix()).toarray()
-        trained = docs.any(axis=0)
-        classes = [label for label, seen in zip(census.labels, trained, strict=False) if seen]
-        labels = classes + sorted(set(census.labels) - set(classes))
-        layout = CellLayout(docs[:, trained], len(classes), census.mode, len(part_of_key))
+        shape = int(part_of_key.max()) + 1, len(counts.keys)
+        docs = (indicator(part_of_key[repeat, key], key, shape) @ counts.matrix()).toarray()
+        in_training = docs.any(axis=0)
+        classes = [label for label, seen in zip(counts.labels, in_training, strict=False) if seen]
+        labels = classes + sorted(set(counts.labels) - set(classes))
+        layout = CellLayout(docs[:, in_training], len(classes), counts.mode, len(part_of_key))
         parts = tuple(int(part) for part in np.unique(part_of_key[0]) if part != TEST)
         return cls(
             tuple(classes),
             tuple(labels),
             layout,
             (*folds, Fold("test", None, parts, TEST)),
-            sum(census.splits.values()) - layout.size(parts),
-            census.key,
-            census.keys,
+            sum(counts.splits.values()) - layout.size(parts),
+            counts.key,
+            counts.keys,
             part_of_key,
         )
 
@@ -74,16 +72,17 @@ class FoldPlan:
 
     @property
     def final(self) -> Fold:
+        """The final model's fold: it trains on all training documents and holds out `TEST`."""
         return self.folds[-1]
 
     @property
     def size(self) -> int:
-        """Training documents."""
+        """The number of training documents."""
         return self.layout.size(self.final.train)
 
     @property
     def first_repeat(self) -> list[Fold]:
-        """Later repeats hold the same documents, which would pass for more evidence."""
+        """The first repeat's folds. Later ones reuse its documents, so are no new evidence."""
         return [fold for fold in self.of_split("cv") if fold.repeat == 0]
 
     def class_table(self) -> pa.Table:
@@ -95,11 +94,11 @@ class FoldPlan:
         return self.test_size if fold.held == TEST else self.layout.size([fold.held])
 
     def of_split(self, split: str) -> list[Fold]:
-        """The folds of a split that have documents to score."""
+        """Return the folds of a split that have documents to score."""
         return [fold for fold in self.folds if fold.split == split and self.held_size(fold)]
 
     def parts(self, docs: pa.Table) -> Ints:
-        """(repeats, documents)"""
+        """Return each document's part in each repeat (repeats, documents)."""
         key = pc.index_in(self.key(docs), self.keys).fill_null(0).to_numpy()
         parts: Ints = self.part_of_key[:, key]
         if "split" in docs.column_names:
@@ -110,11 +109,11 @@ class FoldPlan:
         return self.mode.truth(docs["label"], self.labels)
 
     def cells(self, docs: pa.Table) -> sparse.csr_array:
-        """(documents, cells). A test document is in none."""
+        """Return an indicator matrix (documents, cells). A test document is in no cell."""
         doc, label = self.mode.pairs(docs["label"], self.labels)
-        for total in range(len(self.classes), self.layout.width):  # Every document counts there.
+        for total_column in range(len(self.classes), self.layout.width):  # Only if multi-label.
             doc = np.append(doc, np.arange(len(docs)))
-            label = np.append(label, np.full(len(docs), total))
+            label = np.append(label, np.full(len(docs), total_column))
         parts = self.parts(docs)
         training = parts[0, doc] != TEST
         doc, label = doc[training], label[training]

@@ -1,4 +1,4 @@
-"""Documents by class and key, where a key names the documents that must stay together."""
+"""Count documents by label and key. Documents that share a key must stay in the same fold."""
 
 from __future__ import annotations
 
@@ -20,18 +20,18 @@ from textclf_spark.corpus.label_modes import LabelMode
 from textclf_spark.errors import InputError
 
 Key = Callable[[pa.Table], pa.Array]
-"""From a table of documents to one key for each. Keys are few, however many the documents."""
+"""A function that returns each document's key. Distinct keys are few, even in a large corpus."""
 
-BINS = 4096
+BINS = 4096  # The number of keys when documents are binned by hash or by time.
 
 
 def draw(docs: pa.Table) -> Hashes:
-    """A hash that copies of a text share."""
+    """Return a pseudo-random hash of each document, which copies of a text share."""
     return mix(docs["fingerprint"].fill_null(0).to_numpy().astype(np.uint64))
 
 
 def identity(docs: pa.Table) -> Hashes:
-    """A hash that the documents of a group share; with no group, the copies of a text."""
+    """Return a hash of each document's group, or of its text if it has no group."""
     if "group" not in docs.column_names:
         return draw(docs)
     group = as_array(docs["group"])
@@ -56,12 +56,12 @@ def by_time(edges: Floats, docs: pa.Table) -> pa.Array:
 
 def time_edges(corpus: Corpus) -> Floats:
     """Return times that cut the corpus into a few thousand runs of about equal size."""
-    draw = partial(bottom_k, BINS, ["draw", "time"])
-    sample = corpus.without_text().aggregate(partial(map, _times), draw)
+    take_sample = partial(bottom_k, BINS, ["draw", "time"])
+    sample = corpus.without_text().aggregate(partial(map, _hash_times), take_sample)
     return np.unique(sample["time"].to_numpy() if sample else [])
 
 
-def _times(docs: pa.Table) -> pa.Table:
+def _hash_times(docs: pa.Table) -> pa.Table:
     docs = docs.filter(docs["time"].is_valid())
     bits = docs["time"].to_numpy().view(np.uint64)
     return pa.table({"draw": mix(identity(docs) + bits), "time": docs["time"]})
@@ -69,67 +69,68 @@ def _times(docs: pa.Table) -> pa.Table:
 
 def count_by(corpus: Corpus, key: Key) -> LabelCounts:
     """Count the corpus's rows by label, split and key."""
-    rows = corpus.without_text().aggregate(partial(map, partial(count, key)), sum_by_key)
+    rows = corpus.without_text().aggregate(partial(map, partial(_count_table, key)), sum_by_key)
     if rows is None:
         raise InputError("The input has no rows.")
     return LabelCounts(rows, key, corpus.mode)
 
 
-def count(key: Key, docs: pa.Table) -> pa.Table:
-    """The rows of a census. With lists of labels, a row with no label counts the documents."""
-    rows, names = len(docs), docs.column_names
-    split = docs["split"] if "split" in names else pa.repeat("train", rows)
-    labels = as_array(docs["label"]) if "label" in names else pa.nulls(rows, pa.string())
-    table = pa.table(
-        {"skip": docs["skip"], "split": split, "key": key(docs), "docs": np.ones(rows, np.int64)}
-    )
+def _count_table(key: Key, docs: pa.Table) -> pa.Table:
+    """Count one table's rows. If multi-label, a row with a null label counts the documents."""
+    n_docs, names = len(docs), docs.column_names
+    split = docs["split"] if "split" in names else pa.repeat("train", n_docs)
+    labels = as_array(docs["label"]) if "label" in names else pa.nulls(n_docs, pa.string())
+    ones = np.ones(n_docs, np.int64)
+    table = pa.table({"skip": docs["skip"], "split": split, "key": key(docs), "docs": ones})
     if not pa.types.is_list(labels.type):
         return sum_by_key(table.add_column(0, "label", labels))
-    each = table.take(pc.list_parent_indices(labels)).add_column(0, "label", labels.flatten())
-    every = table.add_column(0, "label", pa.nulls(rows, pa.string()))
-    return sum_by_key(pa.concat_tables([every, each.filter(each["skip"].is_null())]))
+    by_label = table.take(pc.list_parent_indices(labels)).add_column(0, "label", labels.flatten())
+    totals = table.add_column(0, "label", pa.nulls(n_docs, pa.string()))
+    return sum_by_key(pa.concat_tables([totals, by_label.filter(by_label["skip"].is_null())]))
 
 
 @dataclass(frozen=True)
 class LabelCounts:
+    """The number of documents for each label, skip reason, split and key."""
+
     rows: pa.Table
     key: Key
     mode: LabelMode
 
     @cached_property
-    def used(self) -> pa.Table:
+    def usable(self) -> pa.Table:
         return self.rows.filter(self.rows["skip"].is_null())
 
     @cached_property
     def training(self) -> pa.Table:
-        return self.used.filter(pc.not_equal(self.used["split"], "test"))
+        return self.usable.filter(pc.not_equal(self.usable["split"], "test"))
 
     @cached_property
     def keys(self) -> pa.Array:
-        """Those of training documents, sorted."""
+        """The distinct keys of training documents, sorted."""
         return pc.unique(self.training["key"]).drop_null().sort()
 
     @cached_property
     def labels(self) -> list[str]:
-        return sorted(pc.unique(self.used["label"]).drop_null().to_pylist())
+        return sorted(pc.unique(self.usable["label"]).drop_null().to_pylist())
 
     @property
     def skipped(self) -> dict[str, int]:
-        return _totals(self.rows.filter(self.rows["skip"].is_valid()), "skip")
+        return _documents_by(self.rows.filter(self.rows["skip"].is_valid()), "skip")
 
     @property
     def splits(self) -> dict[str, int]:
-        """Usable documents in each split."""
-        used = self.used
-        rows = used.filter(used["label"].is_null()) if self.mode.multilabel else used
-        return _totals(rows, "split")
+        """The number of usable documents in each split."""
+        rows = self.usable
+        totals = rows.filter(rows["label"].is_null()) if self.mode.multilabel else rows
+        return _documents_by(totals, "split")
 
     @property
     def training_size(self) -> int:
         return sum(size for split, size in self.splits.items() if split != "test")
 
     def matrix(self) -> sparse.csr_array:
-        """Training documents (keys, labels), and with lists of labels one more column of all."""
+        """Count training documents (keys, labels). If multi-label, a last column has the total."""
         rows, n_labels = self.training, len(self.labels)
         key = pc.index_in(rows["key"], self.keys).to_numpy()
         label = pc.index_in(rows["label"], pa.array(self.labels, pa.string())).fill_null(n_labels)
@@ -137,6 +138,6 @@ class LabelCounts:
         return sparse.csr_array((rows["docs"].to_numpy(), (key, label.to_numpy())), shape=shape)
 
 
-def _totals(rows: pa.Table, column: str) -> dict[str, int]:
+def _documents_by(rows: pa.Table, column: str) -> dict[str, int]:
     sums = rows.group_by(column).aggregate([("docs", "sum")])
     return dict(sorted(zip(sums[column].to_pylist(), sums["docs_sum"].to_pylist(), strict=True)))

@@ -1,6 +1,6 @@
 """What differs between one label per document and any number. Both modes have the same members.
 
-A model solves one or more problems, and each problem chooses one of its answers.
+A model solves one or more problems. A problem's answers are the classes, or no and yes.
 """
 
 from collections.abc import Iterable, Sequence
@@ -25,7 +25,7 @@ class SingleLabel:
     min_classes = 2
     label_type = pa.string()
     truth_column, predicted_column = "label", "predicted"  # In the `predictions` table.
-    document_columns = slice(None)  # Those of a table of counts that hold each document once.
+    document_columns = slice(None)  # The columns of counts that hold each document once.
 
     def with_total(self, by_class: Iterable[int], total: int) -> list[int]:
         """Return a row of a table of counts. Classes that do not overlap need no total."""

@@ -19,7 +19,7 @@ from textclf_spark.formats.cell_values import check_labels
 if TYPE_CHECKING:
     from textclf_spark.config import Config
 
-_SCHEMES = {
+_FOLD_SOURCES = {
     "validation": "the validation split",
     "given": "those of input.fold",
     "forward": "periods of input.time",
@@ -40,9 +40,9 @@ def count_labels(context: RunContext, corpus: Corpus, config: Config) -> LabelCo
         _check_labels(context, counts, config)
         if "validation" in counts.splits:
             return label_counts.count_by(corpus, partial(label_counts.by_column, "split"))
-        # With few texts or groups to a fold, two that share a bin by chance unbalance the folds.
-        few = min(50 * config.evaluate.folds, label_counts.BINS // 2, counts.training_size)
-        if not (config.input.fold or config.input.time) and len(counts.keys) < few:
+        # In a small corpus, hash collisions unbalance the folds, so each group gets its own key.
+        min_keys = min(50 * config.evaluate.folds, label_counts.BINS // 2, counts.training_size)
+        if not (config.input.fold or config.input.time) and len(counts.keys) < min_keys:
             return label_counts.count_by(corpus, partial(by_hash, 2**62))
         return counts
 
@@ -95,7 +95,7 @@ def plan_folds(context: RunContext, counts: LabelCounts, config: Config) -> Fold
             counts, evaluate.folds, evaluate.repeats, evaluate.holdout, evaluate.seed
         )
     for name in filter(ignored.get, ignored):
-        context.log.warn(f"{name} has no say in the folds, which are {_SCHEMES[scheme]}.")
+        context.log.warn(f"{name} has no say in the folds, which are {_FOLD_SOURCES[scheme]}.")
     _warn_of_missing_classes(context, plan)
     if evaluate.learning_curve:
         plan = splits.with_learning_curve(plan)

@@ -1,4 +1,4 @@
-"""The corpus as terms. Kept, it serves counting and then vectorising, so text is analysed once."""
+"""Turn the corpus into postings, which counting and vectorising share to analyse text once."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
@@ -20,10 +20,10 @@ from textclf_spark.engine.partitioning import Tables
 from textclf_spark.features.analyser import Analyser
 from textclf_spark.features.ngrams import Postings
 
-# A batch is one row of lists. Its bulky columns start with text_, so that `hashed` skips them.
-_NUMBERS = "df", "text_documents", "text_counts"
+# An analysed table is one row of lists. Bulky columns start with text_, so readers can skip them.
+_POSTINGS_COLUMNS = "df", "text_documents", "text_counts"
 ExtraColumns = Callable[[Sequence[pa.Array]], Mapping[str, Any]]
-"""From a batch's texts to further columns that must outlive them, such as what rules say."""
+"""A function that computes columns, such as rule outputs, from texts before they are dropped."""
 
 
 def analyse_all(
@@ -37,25 +37,25 @@ def analyse_all(
 
 def analyse_training(corpus: Corpus, plan: FoldPlan, analyser: Analyser) -> Dataset:
     """Analyse the training documents lazily, for a single pass that only counts."""
-    training = corpus.docs.map_partitions(partial(_training, plan))
+    training = corpus.docs.map_partitions(partial(_keep_training, plan))
     return training.map_partitions(partial(_analyse, analyser, None))
 
 
 def opened(analysed: Tables) -> Iterator[tuple[pa.Table, Postings, Ints]]:
-    """Each batch's documents without their text, its terms, and their `short_hashes`."""
+    """Yield each analysed table's documents (without text), postings and term hashes."""
     for row in analysed:
         docs, terms = ipc.decode(row["text_docs"][0].as_buffer()), row["text_terms"][0].values
-        numbers = (arrays.flat_values(row[name]).astype(np.int32) for name in _NUMBERS)
-        yield docs, Postings(terms, *numbers), arrays.flat_values(row["hashes"])
+        postings = (arrays.flat_values(row[name]).astype(np.int32) for name in _POSTINGS_COLUMNS)
+        yield docs, Postings(terms, *postings), arrays.flat_values(row["hashes"])
 
 
-def hashed(analysed: CheckpointReader) -> Iterator[tuple[Ints, Ints]]:
-    """The hashes and df of each batch's terms. Nothing else is read."""
+def read_hashes_and_df(analysed: CheckpointReader) -> Iterator[tuple[Ints, Ints]]:
+    """Yield the hashes and df of each analysed table's terms, reading nothing else."""
     for row in analysed.without_bulky_columns().read():
         yield arrays.flat_values(row["hashes"]), arrays.flat_values(row["df"])
 
 
-def _training(plan: FoldPlan, tables: Tables) -> Tables:
+def _keep_training(plan: FoldPlan, tables: Tables) -> Tables:
     for docs in map(usable, tables):
         training = plan.parts(docs)[0] != TEST
         yield docs if training.all() else docs.filter(training)
@@ -63,13 +63,12 @@ def _training(plan: FoldPlan, tables: Tables) -> Tables:
 
 def _analyse(analyser: Analyser, extra_columns: ExtraColumns | None, tables: Tables) -> Tables:
     for docs in filter(len, map(usable, tables)):
-        terms, *numbers = analyser.postings(texts(docs))
-        rest = docs.drop_columns(text_names(docs))
+        terms, *postings = analyser.postings(texts(docs))
+        metadata = docs.drop_columns(text_names(docs))
         for name, column in (extra_columns(texts(docs)) if extra_columns else {}).items():
-            rest = rest.append_column(name, pa.array(column))
-        found = {"hashes": short_hashes(terms), "text_terms": terms}
-        found |= zip(_NUMBERS, map(arrays.downcast, numbers), strict=True)
-        row = {name: pa.LargeListArray.from_arrays([0, len(v)], v) for name, v in found.items()}
-        yield pa.table(
-            {**row, "text_docs": pa.array([ipc.encode(rest).to_pybytes()], pa.large_binary())}
-        )
+            metadata = metadata.append_column(name, pa.array(column))
+        lists = {"hashes": short_hashes(terms), "text_terms": terms}
+        lists |= zip(_POSTINGS_COLUMNS, map(arrays.downcast, postings), strict=True)
+        row = {name: pa.LargeListArray.from_arrays([0, len(v)], v) for name, v in lists.items()}
+        encoded = pa.array([ipc.encode(metadata).to_pybytes()], pa.large_binary())
+        yield pa.table({**row, "text_docs": encoded})

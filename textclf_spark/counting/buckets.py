@@ -1,4 +1,4 @@
-"""Sum counts across the cluster, into buckets that each hold all counts of their terms."""
+"""Shuffle and sum the tasks' counts into buckets, which are hash partitions of the terms."""
 
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -17,73 +17,78 @@ from textclf_spark.storage.location import Location
 
 _MB = 1 << 20
 _COMBINE_BYTES = 128 * _MB
-# Two batches share few terms, so a task combines them only until its pieces are worth sending.
-_PIECE_BYTES = 64 << 10
+# Two tables share few terms, so a task combines them only until each bucket's slice is this big.
+_SLICE_BYTES = 64 << 10
 
 Copies = Mapping[Location, Sequence[int]]
-"""Folders that get unpruned counts, and the parts that each sums."""
-Count = Callable[[Tables], Iterator[Counts]]
+"""Folders to save unpruned counts in, each with the parts to sum for it."""
+CountFunction = Callable[[Tables], Iterator[Counts]]
 
 
 @dataclass(frozen=True)
 class TermBuckets:
-    tables: Dataset
-    """One for each bucket, sorted by term."""
+    """The summed counts of a corpus, partitioned by the hash of the term."""
+
+    tables: Dataset  # One for each bucket that has terms, sorted by term.
     count: int
 
 
 @dataclass(frozen=True)
 class CountMerger:
-    """A term stays if its df, with a weight for each part, is at least `least`."""
+    """Sums counts by term, and keeps the terms whose df, weighted by part, reaches `min_df`."""
 
     plan: FoldPlan
-    weights: Floats
-    least: float
-    copies: Copies = field(default_factory=dict)
+    part_weights: Floats
+    min_df: float
+    save_to: Copies = field(default_factory=dict)
 
-    def run(self, source: Dataset, count: Count, work: int) -> TermBuckets:
-        """`work` is the bytes of text that give as many counts, with one length of n-gram."""
-        partitions, buckets = _spread(source.engine.parallelism, work)
-        for folder in self.copies:
+    def run(self, source: Dataset, count: CountFunction, text_bytes: int) -> TermBuckets:
+        """Count `source` and sum. `text_bytes` of text would give as many unigram counts."""
+        partitions, buckets = _size_shuffle(source.engine.parallelism, text_bytes)
+        for folder in self.save_to:
             folder.make_folder()
         merged = source.shuffle(partial(self._scatter, count, buckets), self._merge, partitions)
         return TermBuckets(merged.checkpoint(), buckets)
 
-    def _counts(self, table: pa.Table) -> Counts:
+    def _decode(self, table: pa.Table) -> Counts:
         return Counts.from_table(table, self.plan.layout.docs.size)
 
-    def _scatter(self, count: Count, buckets: int, tables: Tables) -> KeyedTables:
-        most = min(buckets * _PIECE_BYTES, _COMBINE_BYTES)
-        for lot in chunk_by_size(filter(len, count(tables)), Counts.size, most):
-            pieces, repeats = Counts.stack(lot).by_bucket(buckets), len(lot) > 1
-            lot.clear()
+    def _scatter(self, count: CountFunction, buckets: int, tables: Tables) -> KeyedTables:
+        """Map side: count the tables, combine the counts in chunks and key them by bucket."""
+        max_bytes = min(buckets * _SLICE_BYTES, _COMBINE_BYTES)
+        for chunk in chunk_by_size(filter(len, count(tables)), Counts.size, max_bytes):
+            slices, needs_merge = Counts.stack(chunk).by_bucket(buckets), len(chunk) > 1
+            chunk.clear()
             # Merging bucket by bucket keeps the hash table in the processor's cache.
-            for bucket, table in pieces:
-                yield bucket, self._counts(table).merged().to_table() if repeats else table
+            for bucket, table in slices:
+                yield bucket, self._decode(table).merged().to_table() if needs_merge else table
 
     def _merge(self, bucket: int, tables: Tables) -> Tables:
-        # A table's counts take up to four times its bytes once they are opened.
-        lots = chunk_by_size(tables, lambda table: 4 * table.nbytes, _COMBINE_BYTES)
-        parts = map(self._counts, map(joined, lots))
-        total = next(parts)
-        for part in parts:
-            total = Counts.stack([total, part]).merged()
-        if self.copies:
+        """Reduce side: sum one bucket, save it if required, and drop its rare terms."""
+        # A table's counts take up to four times its bytes once they are decoded.
+        chunks = chunk_by_size(tables, lambda table: 4 * table.nbytes, _COMBINE_BYTES)
+        chunk_counts = map(self._decode, map(joined, chunks))
+        total = next(chunk_counts)
+        for counts in chunk_counts:
+            total = Counts.stack([total, counts]).merged()
+        if self.save_to:
             total = total.merged()
-        for folder, summed in self.copies.items():
+        for folder, parts in self.save_to.items():
             # Named so that a task which runs again replaces its own file.
-            count_files.write(total, self.plan, summed, folder / f"part-{bucket:05}.parquet")
-        weights = self.plan.layout.by_cell(self.weights)
-        if self.least < math.inf and len(kept := total.merged(weights, self.least)):
-            yield kept.sorted().to_table()
+            count_files.write(total, self.plan, parts, folder / f"part-{bucket:05}.parquet")
+        cell_weights = self.plan.layout.by_cell(self.part_weights)
+        if self.min_df < math.inf and len(frequent := total.merged(cell_weights, self.min_df)):
+            yield frequent.sorted().to_table()
 
 
-def _spread(cores: int, work: int) -> tuple[int, int]:
-    """Partitions and buckets."""
+def _size_shuffle(cores: int, text_bytes: int) -> tuple[int, int]:
+    """Return the numbers of partitions and of buckets for the shuffle."""
     # Whole rounds of tasks, so that no core idles through the last.
-    busy = min(cores * math.ceil(work / (cores * 256 * _MB)), math.ceil(work / (4 * _MB)))
-    # Every lot is cut into a piece for each bucket, so buckets grow only as fast as memory demands.
-    most = max(2048, work // (1024 * _MB))
-    partitions = min(most, max(1, busy))
+    rounds = math.ceil(text_bytes / (cores * 256 * _MB))
+    tasks = min(cores * rounds, math.ceil(text_bytes / (4 * _MB)))
+    # Every chunk is sliced by bucket, so buckets grow only as fast as memory demands.
+    max_buckets = max(2048, text_bytes // (1024 * _MB))
+    partitions = min(max_buckets, max(1, tasks))
     # A bucket's terms are merged in a hash table, which is fast while the processor caches it.
-    return partitions, partitions * min(16, most // partitions, 1 + work // (partitions * 4 * _MB))
+    cache_sized = 1 + text_bytes // (partitions * 4 * _MB)
+    return partitions, partitions * min(16, max_buckets // partitions, cache_sized)

@@ -1,4 +1,4 @@
-"""Counts as a store keeps them: a row for each term and label, with no trace of folds."""
+"""Read and write a store's count files, which have a row for each term and label, no folds."""
 
 from collections.abc import Mapping, Sequence
 
@@ -13,12 +13,11 @@ from textclf_spark.counting.counts import Counts
 from textclf_spark.engine.partitioning import Tables
 from textclf_spark.storage.location import Location
 
-Cells = Mapping[str | None, int]
-"""The cell that each label's counts go to. With lists of labels, None is all documents."""
+Cells = Mapping[str | None, int]  # Each label's cell. The label None is the multi-label total.
 
 
 def write(counts: Counts, plan: FoldPlan, parts: Sequence[int], file: Location) -> None:
-    """The sum over `parts`."""
+    """Write the counts, summed over `parts`, as one Parquet file."""
     sums = counts.summed(plan.layout, parts)
     label = pa.array(sums.column_of.astype(np.int32), mask=sums.column_of == len(plan.classes))
     rows = {
@@ -43,12 +42,12 @@ def read(file: tuple[Location, Cells]) -> Tables:
     yield table.set_column(table.column_names.index("label"), "cell", pa.array(cell))
 
 
-def to_counts(size: int, table: pa.Table) -> Counts:
-    """Convert what `read` gave to counts of `size` cells. A term may still have several rows."""
+def to_counts(n_cells: int, table: pa.Table) -> Counts:
+    """Convert a table from `read` to `Counts`. A term may still have several rows."""
     terms = as_array(table["term"])
     # A term's rows are written together, and one row for each is a third less to shuffle.
-    first = np.ones(len(terms), bool)
-    first[1:] = pc.not_equal(terms[1:], terms[:-1])
-    offsets = np.append(np.flatnonzero(first), len(terms)).astype(np.int32)
+    starts_term = np.ones(len(terms), bool)
+    starts_term[1:] = pc.not_equal(terms[1:], terms[:-1])
+    offsets = np.append(np.flatnonzero(starts_term), len(terms)).astype(np.int32)
     tf, df, cells = (table[name].to_numpy() for name in ("tf", "df", "cell"))
-    return Counts.from_arrays(terms.filter(pa.array(first)), tf, df, cells, offsets, size)
+    return Counts.from_arrays(terms.filter(pa.array(starts_term)), tf, df, cells, offsets, n_cells)

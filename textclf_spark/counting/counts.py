@@ -1,4 +1,4 @@
-"""counts[term, class, part] -> (tf, df): the one table that everything count-based comes from.
+"""Term and document frequencies (tf, df) by term, class and part, in sparse matrices.
 
 Privately, each count is the complex number tf + df*i. The two then share one sparsity pattern and
 one matrix product, and doubles hold whole numbers exactly up to 2**53.
@@ -26,8 +26,7 @@ from textclf_spark.corpus.cell_layout import CellLayout
 from textclf_spark.corpus.label_modes import LabelMode, SingleLabel
 from textclf_spark.features.analyser import TermMatrix, ngram_length
 
-# Up to so many, most terms occur in most classes, and a dense product is the faster.
-_FEW_CLASSES = 3
+_MAX_DENSE_CLASSES = 3  # With so few, most terms occur in most classes, and dense is faster.
 
 
 def _pack(tf: NDArray[Any], df: NDArray[Any]) -> NDArray[np.complex128]:
@@ -86,47 +85,46 @@ class Counts(SparseCounts):
         return cls(sparse.csr_array((0, n_cells), dtype=complex), pa.array([], pa.string()))
 
     @classmethod
-    def of(cls, found: TermMatrix, cells: sparse.csr_array) -> Counts:
-        """Count a batch. `cells` is (documents, cells), with a one where a document belongs."""
-        # Both sums of a batch fit one integer, and its product is twice as fast.
-        packed = arrays.with_values(found.counts, found.counts.data + np.int64(1 << 32)) @ cells
+    def of(cls, matrix: TermMatrix, cells: sparse.csr_array) -> Counts:
+        """Count a table of documents. `cells` is their indicator matrix (documents, cells)."""
+        # tf in the low 32 bits and df in the high: an integer product is twice as fast.
+        packed = arrays.with_values(matrix.counts, matrix.counts.data + np.int64(1 << 32)) @ cells
         tf_and_df = packed.data.astype("<i8", copy=False).view("<u4").astype(float)
-        counts = cls(arrays.with_values(packed, tf_and_df.view(np.complex128)), found.terms)
-        counted = np.diff(packed.indptr) > 0
-        return counts if counted.all() else counts.take(np.flatnonzero(counted))
+        counts = cls(arrays.with_values(packed, tf_and_df.view(np.complex128)), matrix.terms)
+        has_counts = np.diff(packed.indptr) > 0
+        return counts if has_counts.all() else counts.take(np.flatnonzero(has_counts))
 
     @classmethod
-    def stack(cls, parts: Sequence[Counts]) -> Counts:
-        """One after the other. A term may then have several rows, until `merged`."""
-        if len(parts) == 1:
-            return parts[0]
-        terms = pa.concat_arrays([part.terms for part in parts])
-        return cls(sparse.csr_array(sparse.vstack([part._packed for part in parts], "csr")), terms)
+    def stack(cls, chunks: Sequence[Counts]) -> Counts:
+        """Concatenate the rows. A term may then have several rows, until they are summed."""
+        if len(chunks) == 1:
+            return chunks[0]
+        packed = sparse.vstack([chunk._packed for chunk in chunks], "csr")
+        return cls(sparse.csr_array(packed), pa.concat_arrays([chunk.terms for chunk in chunks]))
 
     @cached_property
     def lengths(self) -> Ints:
         return ngram_length(self.terms)
 
-    def merged(self, weights: Floats | None = None, least: float = 0) -> Counts:
-        """With the rows of each term summed.
-
-        Given a weight for each cell, it leaves out the terms whose weighted df is under `least`.
-        """
-        terms, term = factorize(self.terms)
+    def merged(self, cell_weights: Floats | None = None, min_df: float = 0) -> Counts:
+        """Sum each term's rows. With `cell_weights`, drop terms of weighted df under `min_df`."""
+        terms, term_ids = factorize(self.terms)
         rows = np.arange(len(self))
-        if weights is not None:
-            df = self.matrix(self.df.copy()) @ weights
-            common = np.bincount(term, df) >= least
-            rows = np.flatnonzero(common.take(term))
-            terms, term = terms.filter(pa.array(common)), common.cumsum().take(term.take(rows)) - 1
-        return Counts(arrays.indicator(term, rows, (len(terms), len(self))) @ self._packed, terms)
+        if cell_weights is not None:
+            df = self.matrix(self.df.copy()) @ cell_weights
+            frequent = np.bincount(term_ids, df) >= min_df
+            rows = np.flatnonzero(frequent.take(term_ids))
+            terms = terms.filter(pa.array(frequent))
+            term_ids = frequent.cumsum().take(term_ids.take(rows)) - 1
+        row_to_term = arrays.indicator(term_ids, rows, (len(terms), len(self)))
+        return Counts(row_to_term @ self._packed, terms)
 
     def buckets(self, count: int) -> Ints:
-        """Each term's bucket, by a hash that is the same on every machine."""
+        """Return each term's bucket, by a hash that is the same on every machine."""
         return (hash_strings(self.terms) % np.uint64(count)).astype(np.min_scalar_type(count))
 
     def by_bucket(self, count: int) -> Iterator[tuple[int, pa.Table]]:
-        """The rows of each bucket that has any, as `to_table` gives them."""
+        """Yield the number and the rows of each non-empty bucket, in the form of `to_table`."""
         buckets = self.buckets(count)
         table = self.to_table().take(np.argsort(buckets, kind="stable"))
         for bucket, (start, end) in enumerate(pairwise(offsets_of(np.bincount(buckets)).tolist())):
@@ -134,14 +132,14 @@ class Counts(SparseCounts):
                 yield bucket, table.slice(start, end - start)
 
     def size(self) -> int:
-        """Bytes in memory."""
+        """Return the approximate bytes in memory."""
         return int(self.terms.nbytes + 20 * self._packed.nnz + 4 * len(self))
 
     def take(self, rows: Ints) -> Counts:
         return Counts(self._packed[rows], self.terms.take(rows))
 
     def sorted(self) -> Counts:
-        """In code-point order of the terms, which is the order of their UTF-8 bytes."""
+        """Sort the terms in code-point order, which is the order of their UTF-8 bytes."""
         return self.take(pc.sort_indices(self.terms).to_numpy())
 
     def weighted_totals(self, cell_weights: Floats) -> tuple[Floats, Floats]:
@@ -153,13 +151,13 @@ class Counts(SparseCounts):
         """Sum over `parts`, keeping every column of the layout, so also a multi-label total."""
         width = layout.width
         cells = np.arange(layout.docs.size).reshape(layout.docs.shape)[list(parts)].ravel()
-        adding = arrays.indicator(cells, cells % width, (layout.docs.size, width))
-        if width > _FEW_CLASSES:
-            sums = self._packed @ adding
+        cell_to_column = arrays.indicator(cells, cells % width, (layout.docs.size, width))
+        if width > _MAX_DENSE_CLASSES:
+            sums = self._packed @ cell_to_column
             # Float sums along a row must not depend on the order in which tasks finished.
             sums.sort_indices()
         else:
-            values = (self._packed @ adding.toarray().astype(np.complex128)).ravel()
+            values = (self._packed @ cell_to_column.toarray().astype(np.complex128)).ravel()
             labels = np.tile(np.arange(width, dtype=np.int32), len(self))
             starts = np.arange(0, len(values) + 1, width, dtype=np.int32)
             sums = sparse.csr_array((values, labels, starts), (len(self), width))
@@ -182,15 +180,15 @@ class Counts(SparseCounts):
         return pa.table({"term": self.terms, "sums": lists})
 
     @classmethod
-    def from_table(cls, table: pa.Table, cells: int) -> Counts:
+    def from_table(cls, table: pa.Table, n_cells: int) -> Counts:
         lists = arrays.as_array(table["sums"])
-        cell, tf, df = (part.to_numpy() for part in lists.flatten().flatten())
-        packed = arrays.csr_like(lists, _pack(tf, df), cell, cells)
+        cell, tf, df = (field.to_numpy() for field in lists.flatten().flatten())
+        packed = arrays.csr_like(lists, _pack(tf, df), cell, n_cells)
         return cls(packed, arrays.as_array(table["term"]))
 
 
 def joined(tables: Iterable[pa.Table]) -> pa.Table:
-    """What `to_table` gave, end to end. Each has integers as narrow as its own counts allow."""
+    """Concatenate tables from `Counts.to_table`, whose integer widths may differ."""
     return pa.concat_tables(list(tables), promote_options="permissive").combine_chunks()
 
 
@@ -215,11 +213,11 @@ class ClassCounts(SparseCounts):
 
     @property
     def total_df(self) -> Floats:
-        """(terms,): over all documents. If multi-label, less than the sum over classes."""
+        """Each term's df in all documents. If multi-label, that is not the sum over classes."""
         return self._totals.imag
 
     def take(self, rows: Ints) -> ClassCounts:
-        """`rows` is ascending."""
+        """Return the counts of the terms at `rows`, which must be ascending."""
         if len(rows) == len(self):
             return self
         return replace(self, _packed=self._packed[rows], _totals=self._totals[rows])

@@ -19,14 +19,14 @@ from textclf_spark.features.marks import column_mark, prefix
 _MARK_END = column_mark("")[-1]
 
 
-def pattern(analyser: Analyser, entry: str) -> str:
-    """Matches terms that hold the entry, as the audit prints it or as a text would be read."""
-    column, end, typed = entry.rpartition(_MARK_END)
+def _entry_regex(analyser: Analyser, entry: str) -> str:
+    """Return a regex for terms that contain the entry, either as typed or as tokenised."""
+    column, mark_end, typed = entry.rpartition(_MARK_END)
     forms = {typed}
     if prefix("") not in entry:
         words, ids, _ = analyser.tokenize(pa.array([typed], pa.large_string()))
         forms.add(" ".join(words.take(ids).to_pylist()) or typed)
-    start = f"^{re.escape(column + end)}(?:.* )?" if end else f"(?:^|[ {_MARK_END}])"
+    start = f"^{re.escape(column + mark_end)}(?:.* )?" if mark_end else f"(?:^|[ {_MARK_END}])"
     return f"{start}(?:{'|'.join(map(re.escape, sorted(forms)))})(?: |$)"
 
 
@@ -40,31 +40,31 @@ def drop_terms(
     if not entries:
         return counted.buckets
     tables = counted.buckets.tables
-    patterns = {entry: pattern(counted.analyser, entry) for entry in entries}
+    patterns = {entry: _entry_regex(counted.analyser, entry) for entry in entries}
     if check:
-        matched = tables.aggregate(partial(_matched, patterns), _distinct)
+        matched = tables.aggregate(partial(_matching_entries, patterns), _distinct)
         used = set(matched["entry"].to_pylist() if matched else [])
         if unused := [entry for entry in patterns if entry not in used]:
             context.log.warn(f"features.drop has entries that match no term: {listed(unused, 8)}.")
-    remaining = tables.map_partitions(partial(_kept, "|".join(patterns.values())))
+    remaining = tables.map_partitions(partial(_drop_matches, "|".join(patterns.values())))
     return replace(counted.buckets, tables=remaining)
 
 
-def _holds(terms: pa.ChunkedArray, words: str) -> pa.ChunkedArray:
-    return pc.match_substring_regex(terms, words)
+def _drop_matches(regex: str, buckets: Tables) -> Tables:
+    for table in buckets:
+        if len(rest := table.filter(pc.invert(pc.match_substring_regex(table["term"], regex)))):
+            yield rest
 
 
-def _kept(words: str, buckets: Tables) -> Tables:
-    return filter(len, (table.filter(pc.invert(_holds(table["term"], words))) for table in buckets))
-
-
-def _matched(patterns: Mapping[str, str], buckets: Tables) -> Tables:
-    left = dict(patterns)
+def _matching_entries(patterns: Mapping[str, str], buckets: Tables) -> Tables:
+    """Yield the entries that match a term, each only for the first bucket where it does."""
+    unmatched = dict(patterns)
     for terms in (table["term"] for table in buckets):
-        terms = terms.filter(_holds(terms, "|".join(left.values())))
-        found = [entry for entry, words in left.items() if pc.any(_holds(terms, words)).as_py()]
-        left = {entry: words for entry, words in left.items() if entry not in found}
-        yield pa.table({"entry": pa.array(found, pa.string())})
+        terms = terms.filter(pc.match_substring_regex(terms, "|".join(unmatched.values())))
+        hits = {entry: pc.match_substring_regex(terms, regex) for entry, regex in unmatched.items()}
+        matched = [entry for entry in hits if pc.any(hits[entry]).as_py()]
+        unmatched = {entry: regex for entry, regex in unmatched.items() if entry not in matched}
+        yield pa.table({"entry": pa.array(matched, pa.string())})
 
 
 def _distinct(rows: pa.Table) -> pa.Table:

@@ -15,16 +15,15 @@ from textclf_spark.counting.buckets import Copies, CountMerger, TermBuckets
 from textclf_spark.counting.counts import Counts
 from textclf_spark.counting.min_df_filter import MinDfFilter
 from textclf_spark.engine.checkpoint_files import CheckpointReader
-from textclf_spark.engine.dataset import Checkpoint, Dataset
+from textclf_spark.engine.dataset import Checkpoint
 from textclf_spark.engine.partitioning import Tables
 from textclf_spark.features.analyser import Analyser, TermMatrix
 from textclf_spark.storage.location import Location
 
-Sift = Callable[[], MinDfFilter] | None
+FilterFactory = Callable[[], MinDfFilter] | None
 
-_SIFTED_BYTES, _SIFTED_TASKS = 512 << 20, 8
-# A distinct term takes about so many bytes of an analysed corpus.
-_SLOT_BYTES = 48
+_SIFTED_BYTES, _MAX_PREFILTER_TASKS = 512 << 20, 8
+_SLOT_BYTES = 48  # About the bytes of an analysed corpus for each distinct term.
 
 
 @dataclass(frozen=True)
@@ -48,59 +47,53 @@ def count_terms(
 ) -> CountedCorpus:
     """Count the terms that occur in at least `min_df` training documents.
 
-    `analysed` spares analysing the text again. `save_to` gets the counts of all terms, however
+    `analysed` avoids analysing the text again. `save_to` gets the counts of all terms, however
     rare, so that a store needs no count of its own.
     """
     with context.step("count", "Counting terms"):
-        copies = {save_to: plan.final.train} if save_to else {}
-        sift = _sifting(analysed, min_df) if analysed and not save_to else None
-        terms = analysed or analysis.analyse_training(corpus, plan, analyser)
+        outputs = {save_to: plan.final.train} if save_to else {}
+        make_filter = _choose_prefilter(analysed, min_df) if analysed and not save_to else None
+        postings = analysed or analysis.analyse_training(corpus, plan, analyser)
         # Each repeat of the folds counts every document once.
-        least = min_df * len(plan.part_of_key)
-        buckets = _counted(corpus, plan, analyser, terms, least, copies, sift)
+        min_summed_df = min_df * len(plan.part_of_key)
+        merger = CountMerger(plan, np.ones(len(plan.layout.docs)), min_summed_df, outputs)
+        count = partial(_count_tables, plan, make_filter)
+        buckets = merger.run(postings, count, _effective_bytes(corpus, plan, analyser))
     return CountedCorpus(corpus, plan, analyser, buckets)
 
 
-def write_counts(corpus: Corpus, plan: FoldPlan, analyser: Analyser, copies: Copies) -> None:
-    analysed = analysis.analyse_training(corpus, plan, analyser)
-    _counted(corpus, plan, analyser, analysed, math.inf, copies, None)
+def write_counts(corpus: Corpus, plan: FoldPlan, analyser: Analyser, save_to: Copies) -> None:
+    """Count every term into a store's count files, and keep none in the buckets."""
+    postings = analysis.analyse_training(corpus, plan, analyser)
+    merger = CountMerger(plan, np.ones(len(plan.layout.docs)), math.inf, save_to)
+    count = partial(_count_tables, plan, None)
+    merger.run(postings, count, _effective_bytes(corpus, plan, analyser))
 
 
-def _sifting(analysed: Checkpoint, min_df: int) -> Sift:
-    """Rare terms are most of a small corpus's shuffle, and an ever smaller part of a large one's.
+def _choose_prefilter(analysed: Checkpoint, min_df: int) -> FilterFactory:
+    """Return a function that builds the df pre-filter in a task, or None if it would not pay.
 
-    Each task reads the hashes of all tasks, which also pays only while they are few.
+    Rare terms dominate only a small corpus's shuffle, and each task must read all tasks' hashes.
     """
-    if min_df == 1 or analysed.nbytes > _SIFTED_BYTES or analysed.num_partitions > _SIFTED_TASKS:
-        return None
-    return partial(_sieve, analysed.reader, min_df)
+    too_large = analysed.nbytes > _SIFTED_BYTES or analysed.num_partitions > _MAX_PREFILTER_TASKS
+    return None if min_df == 1 or too_large else partial(_build_prefilter, analysed.reader, min_df)
 
 
-def _sieve(analysed: CheckpointReader, min_df: int) -> MinDfFilter:
+def _build_prefilter(analysed: CheckpointReader, min_df: int) -> MinDfFilter:
     slots = int(analysed.sizes.sum()) // _SLOT_BYTES + 1
-    return MinDfFilter.of(analysis.hashed(analysed), slots, min_df)
+    return MinDfFilter.of(analysis.read_hashes_and_df(analysed), slots, min_df)
 
 
-def _counted(
-    corpus: Corpus,
-    plan: FoldPlan,
-    analyser: Analyser,
-    analysed: Dataset,
-    least: float,
-    copies: Copies,
-    sift: Sift,
-) -> TermBuckets:
-    # Counts grow with the text, the lengths of n-gram and the repeats.
-    work = corpus.docs.nbytes * (analyser.max_n - analyser.min_n + 1) * len(plan.part_of_key)
-    merger = CountMerger(plan, np.ones(len(plan.layout.docs)), least, copies)
-    return merger.run(analysed, partial(_count, plan, sift), work)
+def _effective_bytes(corpus: Corpus, plan: FoldPlan, analyser: Analyser) -> int:
+    """Return the corpus's size, scaled by the n-gram lengths and repeats that multiply counts."""
+    return corpus.docs.nbytes * (analyser.max_n - analyser.min_n + 1) * len(plan.part_of_key)
 
 
-def _count(plan: FoldPlan, sift: Sift, analysed: Tables) -> Iterator[Counts]:
-    sieve = sift() if sift else None
-    for docs, found, hashes in analysis.opened(analysed):
-        terms, x = found.terms, found.matrix(len(docs))
-        if sieve:
-            rows = sieve.passing(hashes)
-            terms, x = terms.take(rows), x[rows]
-        yield Counts.of(TermMatrix(terms, x), plan.cells(docs))
+def _count_tables(plan: FoldPlan, make_filter: FilterFactory, analysed: Tables) -> Iterator[Counts]:
+    prefilter = make_filter() if make_filter else None
+    for docs, postings, hashes in analysis.opened(analysed):
+        terms, matrix = postings.terms, postings.matrix(len(docs))
+        if prefilter:
+            rows = prefilter.passing(hashes)
+            terms, matrix = terms.take(rows), matrix[rows]
+        yield Counts.of(TermMatrix(terms, matrix), plan.cells(docs))

@@ -1,4 +1,4 @@
-"""Each training set has a topic model of its own. All are counted, but it may use only that one."""
+"""Keep each training set to the terms of its own topic model, though all models' are counted."""
 
 from collections.abc import Sequence
 
@@ -12,20 +12,21 @@ from textclf_spark.features.marks import FOLD_TOPIC, topic_prefix
 
 
 def owner(layout: CellLayout, parts: Sequence[int]) -> tuple[int, ...] | None:
-    """What names a training set's topic model. None if it is all the training documents."""
-    everything = layout.size(range(len(layout.docs)))
-    return None if layout.size(parts) * layout.repeats == everything else tuple(map(int, parts))
+    """Return the key of a training set's topic model: its parts, or None if it has them all."""
+    total = layout.size(range(len(layout.docs)))
+    return None if layout.size(parts) * layout.repeats == total else tuple(map(int, parts))
 
 
 def permitted(terms: pa.Array, layout: CellLayout, parts: Sequence[int]) -> Bools:
-    """All terms but the topics of other training sets, whose models saw held-out documents."""
-    topics = np.flatnonzero(_start(terms, "topic"))
+    """Mark all terms but other training sets' topics, whose models saw held-out documents."""
+    topics = np.flatnonzero(_starts_with(terms, "topic"))
     allowed = np.ones(len(terms), bool)
-    named = terms.take(topics)
-    if (fitted := _start(named, FOLD_TOPIC) | _start(named, topic_prefix(None))).any():
-        allowed[topics] = ~fitted | _start(named, topic_prefix(owner(layout, parts)))
+    topic_terms = terms.take(topics)
+    fitted = _starts_with(topic_terms, FOLD_TOPIC) | _starts_with(topic_terms, topic_prefix(None))
+    if fitted.any():
+        allowed[topics] = ~fitted | _starts_with(topic_terms, topic_prefix(owner(layout, parts)))
     return allowed
 
 
-def _start(terms: pa.Array, prefix: str) -> Bools:
+def _starts_with(terms: pa.Array, prefix: str) -> Bools:
     return np.asarray(pc.starts_with(terms, prefix), bool)

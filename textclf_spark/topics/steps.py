@@ -29,8 +29,8 @@ def fit_topics(context: RunContext, corpus: Corpus, plan: FoldPlan, analyser: An
     with context.step("topics", "Fitting topics"):
         training_sets = {owner(plan.layout, fold.train): fold.train for fold in plan.folds}
         columns = {f"in_{number}": parts for number, parts in enumerate(training_sets.values())}
-        draw = partial(_sample_each_set, topics.sample_size, list(columns))
-        sample = corpus.docs.aggregate(partial(_mark_training_sets, plan, columns), draw)
+        take_sample = partial(_sample_each_set, topics.sample_size, list(columns))
+        sample = corpus.docs.aggregate(partial(_mark_training_sets, plan, columns), take_sample)
         assert sample is not None, "a plan has training documents"
         samples = (
             texts(sample.filter(sample[name]).slice(0, topics.sample_size)) for name in columns
