@@ -1,4 +1,4 @@
-"""No table claims more than the documents show."""
+"""Intervals and counts in the tables do not overstate the evidence."""
 
 from scipy.stats import binomtest
 
@@ -9,7 +9,7 @@ from textclf_spark.storage.store import log
 
 
 def test_copies_in_a_group_do_not_narrow_an_interval(corpus, out):
-    data = {name: own * 16 for name, own in topical(300).items()}
+    data = {name: values * 16 for name, values in topical(300).items()}
     config = plain(input={"group": "id"}, evaluate={"holdout": 0.3})
     result = textclf_spark.evaluate(corpus(**data), out(), config)
     (row,) = rows(result, "metrics", split="test", metric="accuracy")
@@ -19,7 +19,7 @@ def test_copies_in_a_group_do_not_narrow_an_interval(corpus, out):
     assert row["high"] - row["low"] > 2 * (high - low)
 
 
-def test_no_errors_among_a_few_give_no_interval_of_no_width(corpus, out):
+def test_a_zero_width_interval_is_reported_as_null(corpus, out):
     data = {"text": [f"{'ab'[i % 2]} {i}" for i in range(60)], "label": ["a", "b"] * 30}
     result = textclf_spark.evaluate(corpus(**data), out(), plain(evaluate={"holdout": 0.3}))
     (row,) = rows(result, "metrics", split="test", metric="macro_f1")

@@ -1,69 +1,98 @@
-"""The vectorised corpus: each document's counts of the selected terms, in place of its text."""
+"""Make and score blocks: tables of documents with term counts, or with cached held-out scores."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import groupby
 
+import numpy as np
 import pyarrow as pa
 from scipy import sparse
 
+from textclf_spark.classifiers.scores import Scores
 from textclf_spark.core import arrays
 from textclf_spark.corpus.fold_plan import FoldPlan
 from textclf_spark.counting import analysis
 from textclf_spark.engine.base import Broadcast
 from textclf_spark.engine.partitioning import Tables, chunk_by_size
-from textclf_spark.evaluation import cached_scores, held_out
-from textclf_spark.evaluation.held_out import CandidatesByFold, HeldOutScores
+from textclf_spark.evaluation import held_out
+from textclf_spark.evaluation.held_out import CandidatesByFold, HeldOut, HeldOutScores
+from textclf_spark.evaluation.results import BASELINE
 from textclf_spark.features.vocabulary import Vocabulary
 from textclf_spark.model.fitting import Rows
 from textclf_spark.model.grid import Candidate
 from textclf_spark.selection.filters import Selection
 from textclf_spark.selection.selected import SelectedTerms
 
-# Candidates are fitted afresh for each lot of blocks, so lots are as large as memory allows.
-_LOT_BYTES = 64 << 20
+# Candidates are fitted again for each chunk of blocks, so chunks are as large as memory allows.
+_CHUNK_BYTES = 64 << 20
 
 
 @dataclass(frozen=True)
 class ScoringSpec:
-    """What a task needs to make and to score blocks. It is small: the counts travel as a file."""
+    """What a task needs to make and score blocks of term counts. It is small enough to pickle."""
 
     plan: FoldPlan
     grid: Sequence[Candidate]
     selections: Sequence[Selection]
     counts: Broadcast
-    settled: bool = False
-    """Whether blocks hold scores in place of counts."""
 
-    def selected(self) -> SelectedTerms:
+    def load_selected(self) -> SelectedTerms:
         return SelectedTerms.from_tables(self.plan, self.selections, self.counts.tables())
 
     def vectorise(self, analysed: Tables) -> Tables:
         vocabulary = Vocabulary(arrays.as_array(self.counts.tables()[0]["term"]))
-        for docs, found, hashes in analysis.opened(analysed):
-            x = vocabulary.count_matrix(found, len(docs), hashes)
+        for docs, postings, hashes in analysis.opened(analysed):
+            x = vocabulary.count_matrix(postings, len(docs), hashes)
             block = docs.append_column("columns", arrays.csr_to_lists(x, x.indices))
             yield block.append_column("counts", arrays.csr_to_lists(x, x.data))
 
-    def pieces(self, work: CandidatesByFold, blocks: Tables) -> Iterator[HeldOutScores]:
-        if self.settled:
-            yield from (
-                piece for block in blocks for piece in cached_scores.pieces(self.plan, work, block)
-            )
-            return
-        selected = self.selected()
-        for lot in lots(blocks):
-            yield from held_out.score(selected, self.grid, work, *rows(selected, lot))
+    def score(self, to_score: CandidatesByFold, blocks: Tables) -> Iterator[HeldOutScores]:
+        """Yield each candidate's scores for the documents that its fold holds out."""
+        selected = self.load_selected()
+        for chunk in chunk_blocks(blocks):
+            yield from held_out.score(selected, self.grid, to_score, *to_matrix(selected, chunk))
 
-    def settle(self, work: CandidatesByFold, blocks: Tables) -> Tables:
-        return cached_scores.tables(self.pieces(work, blocks))
+    def to_cached_scores(self, to_score: CandidatesByFold, blocks: Tables) -> Tables:
+        """Yield blocks of one fold's held-out documents, with a column of scores per candidate."""
+        for fold, of_fold in groupby(self.score(to_score, blocks), lambda item: item.held_out.fold):
+            tables: dict[HeldOut, pa.Table] = {}
+            for documents, candidate, scored in of_fold:
+                size = len(documents.docs)
+                if documents not in tables:
+                    fold_index = pa.repeat(self.plan.folds.index(fold), size)
+                    tables[documents] = documents.docs.append_column("fold_index", fold_index)
+                fields = [scored.scores.reshape(size, -1), scored.length, scored.known_terms]
+                values = np.column_stack(fields)
+                column = pa.FixedSizeListArray.from_arrays(values.ravel(), values.shape[1])
+                tables[documents] = tables[documents].append_column(f"cached_{candidate}", column)
+            yield from tables.values()
 
 
-def lots(blocks: Tables) -> Iterator[list[pa.Table]]:
-    return chunk_by_size(blocks, lambda block: block.nbytes, _LOT_BYTES)
+class CachedScoresSpec(ScoringSpec):
+    """The spec of blocks that `to_cached_scores` wrote. It reads scores, and fits nothing."""
+
+    def score(self, to_score: CandidatesByFold, blocks: Tables) -> Iterator[HeldOutScores]:
+        problems = self.plan.layout.problems
+        for block in blocks:
+            documents = HeldOut(self.plan, self.plan.folds[block["fold_index"][0].as_py()], block)
+            for candidate in to_score.get(documents.fold, ()):
+                if candidate == BASELINE:
+                    yield held_out.score_baseline(documents)
+                    continue
+                values = arrays.flat_values(block[f"cached_{candidate}"]).reshape(len(block), -1)
+                scores, length, known = np.split(values, [-1 - problems, -1], axis=1)
+                scores, known_terms = scores.reshape(len(block), problems, -1), known[:, 0]
+                scored = Scores(scores, length, known_terms.astype(int))
+                yield HeldOutScores(documents, candidate, scored)
 
 
-def rows(selected: SelectedTerms, lot: Sequence[pa.Table]) -> Rows:
-    docs = pa.concat_tables(block.drop_columns(["columns", "counts"]) for block in lot)
-    width = len(selected.counts)
-    parts = [arrays.lists_to_csr(arrays.flat_values(b["counts"]), b["columns"], width) for b in lot]
-    return docs, sparse.csr_array(sparse.vstack(parts, "csr"))
+def chunk_blocks(blocks: Tables) -> Iterator[list[pa.Table]]:
+    return chunk_by_size(blocks, lambda block: block.nbytes, _CHUNK_BYTES)
+
+
+def to_matrix(selected: SelectedTerms, blocks: Sequence[pa.Table]) -> Rows:
+    """Return the blocks' documents, and their count matrix (documents, selected terms)."""
+    docs = pa.concat_tables(block.drop_columns(["columns", "counts"]) for block in blocks)
+    terms = len(selected.counts)
+    xs = [arrays.lists_to_csr(arrays.flat_values(b["counts"]), b["columns"], terms) for b in blocks]
+    return docs, sparse.csr_array(sparse.vstack(xs, "csr"))

@@ -24,14 +24,14 @@ if TYPE_CHECKING:
 
 def check_candidate(candidate: Candidate, plan: FoldPlan, config: Config) -> None:
     """Refuse a candidate that cannot be fitted, as far as that is known before counting."""
-    name, most = candidate.params["kind"], config.limits.kernel_documents
+    name, max_docs = candidate.params["kind"], config.limits.kernel_documents
     if plan.mode.multilabel and (candidate.rule_sets or not candidate.kind.multilabel):
-        unfit = "model.overrides" if candidate.kind.multilabel else f"model.kind = {name}"
-        raise InputError(f"{unfit} needs one label per document, and these have lists of labels.")
-    if candidate.kind.pairwise and plan.size > most:
+        setting = "model.overrides" if candidate.kind.multilabel else f"model.kind = {name}"
+        raise InputError(f"{setting} needs one label per document, and these have lists of labels.")
+    if candidate.kind.pairwise and plan.size > max_docs:
         raise InputError(
             f"{name} holds a number for each pair of the {plan.size:,} training documents, and "
-            f"limits.kernel_documents is {most:,}. Use svm, or raise that limit."
+            f"limits.kernel_documents is {max_docs:,}. Use svm, or raise that limit."
         )
     for reader in candidate.readers:
         reader.check_classes(plan.classes)
@@ -44,78 +44,81 @@ class FitScheduler:
         self,
         context: RunContext,
         selected: SelectedTerms,
-        blocks: VectorisedCorpus,
+        vectorised: VectorisedCorpus,
         config: Config,
         *,
         saving: bool,
     ) -> None:
-        """`saving` says that the winner will be saved, so that it must be fitted in one place."""
+        """Check the size limits. `saving` says that the winner will be saved as a model."""
         self._context, self._limits = context, config.limits
-        self._selected, self.blocks = selected, blocks
+        self._selected, self.vectorised = selected, vectorised
         self._fits_one_task = {
-            position: self._check(candidate, saving)
-            for position, candidate in enumerate(blocks.spec.grid)
+            position: self._check_size(candidate, saving)
+            for position, candidate in enumerate(vectorised.spec.grid)
             if candidate.needs_matrix
         }
-        self._scored: set[str] = set()
+        self._score_columns: set[str] = set()
         if self._fits_one_task:
-            assert isinstance(blocks.blocks, Checkpoint)
-            reader, seed = blocks.blocks.reader, config.evaluate.seed
-            self._fitter = MatrixFitter(blocks.spec, reader, seed, self._limits.iterations)
+            assert isinstance(vectorised.blocks, Checkpoint)
+            reader, seed = vectorised.blocks.reader, config.evaluate.seed
+            self._fitter = MatrixFitter(vectorised.spec, reader, seed, self._limits.iterations)
 
-    def ready_for(self, work: CandidatesByFold) -> VectorisedCorpus:
-        """Blocks on which all of `work` can be scored."""
-        plan, grid = self._selected.plan, self.blocks.spec.grid
-        due = {
+    def ready_for(self, to_score: CandidatesByFold) -> VectorisedCorpus:
+        """Fit what `to_score` still needs, and return the corpus on which it can be scored."""
+        plan, grid = self._selected.plan, self.vectorised.spec.grid
+        pending = {
             name: (fold, position)
-            for fold, positions in work.items()
+            for fold, positions in to_score.items()
             for position in positions
             if position in self._fits_one_task and plan.held_size(fold)
-            if (name := scores_column(plan, fold, position)) not in self._scored
+            if (name := scores_column(plan, fold, position)) not in self._score_columns
         }
-        if due:
-            self._fit([fit for fit in due.values() if not grid[fit[1]].kind.streaming])
+        if pending:
+            self._fit([fit for fit in pending.values() if not grid[fit[1]].kind.streaming])
             with self._context.step("score", "Scoring held-out documents"):
-                add_scores = partial(self._fitter.with_scores, [*due.values()])
-                scored = self.blocks.blocks.map_partitions(add_scores).checkpoint()
-            self.blocks = replace(self.blocks, blocks=scored)
-            self._scored |= due.keys()
-        return self.blocks
+                add_scores = partial(self._fitter.append_scores, [*pending.values()])
+                scored = self.vectorised.blocks.map_partitions(add_scores).checkpoint()
+            self.vectorised = replace(self.vectorised, blocks=scored)
+            self._score_columns |= pending.keys()
+        return self.vectorised
 
     def final(self, candidate: Candidate) -> MatrixClassifier | None:
-        """The candidate on all training documents, if it needs the matrix."""
+        """Fit the candidate on all training documents. Return None if counts alone can fit it."""
         if not candidate.needs_matrix:
             return None
-        fit = self._selected.plan.final, self.blocks.spec.grid.index(candidate)
+        fit = self._selected.plan.final, self.vectorised.spec.grid.index(candidate)
         self._fit([fit])
-        return self._fitter.learned(fit)
+        return self._fitter.load_classifier(fit)
 
     def _fit(self, fits: list[Fit]) -> None:
+        """Run the new fits: each in one task if its matrix is small, and otherwise distributed."""
         if not (fits := [fit for fit in fits if fit not in self._fitter.fitted]):
             return
         with self._context.step("fit", f"Fitting classifiers: {len(fits)}"):
             if small := [fit for fit in fits if self._fits_one_task[fit[1]]]:
                 self._fitter = self._fitter.fit_in_tasks(self._context.engine, small)
             for fit in (fit for fit in fits if fit not in small):
-                self._fitter = self._fitter.fit_distributed(self.blocks.blocks, self._selected, fit)
+                self._fitter = self._fitter.fit_distributed(
+                    self.vectorised.blocks, self._selected, fit
+                )
         for position in sorted({fit[1] for fit in fits if not self._fitter.converged(fit)}):
             self._context.log.warn(
-                f"{self.blocks.spec.grid[position].name} did not converge in "
+                f"{self.vectorised.spec.grid[position].name} did not converge in "
                 f"{self._limits.iterations:,} iterations, so it may score too low. "
                 "Raise limits.iterations, or lower model.c."
             )
 
-    def _check(self, candidate: Candidate, saving: bool) -> bool:
-        """Whether its matrix fits one task."""
-        fitting = FoldFit(self._selected, self._selected.plan.final, candidate)
+    def _check_size(self, candidate: Candidate, saving: bool) -> bool:
+        """Refuse a candidate over the size limits, and return whether its matrix fits one task."""
+        fold_fit = FoldFit(self._selected, self._selected.plan.final, candidate)
         limits, kind, name = self._limits, candidate.kind, candidate.params["kind"]
-        matrix_mb = fitting.matrix_bytes / 1e6
+        matrix_mb = fold_fit.matrix_bytes / 1e6
         if matrix_mb > limits.matrix_mb and kind.one_task and (saving or not kind.streaming):
             raise InputError(
                 f"{name} needs the whole matrix in one place. That takes {matrix_mb:,.2f} MB, and "
                 f"limits.matrix_mb is {limits.matrix_mb:g}. Lower select.k, or raise that limit."
             )
-        weights_mb = 8 * len(fitting.columns) * len(fitting.counts.docs) / 1e6
+        weights_mb = 8 * len(fold_fit.columns) * len(fold_fit.counts.docs) / 1e6
         if weights_mb > limits.vocabulary_mb and not kind.one_task:
             raise InputError(
                 f"The weights of {name} can take {weights_mb:,.2f} MB, and limits.vocabulary_mb is "

@@ -24,7 +24,7 @@ from textclf_spark.model.grid import Candidate
 from textclf_spark.selection.filters import Selection
 from textclf_spark.selection.selected import SelectedTerms
 
-_COLUMNS = 8
+_MAX_COLUMNS = 8  # The most classes, summed over candidates, that one matrix product scores.
 
 CandidatesByFold = Mapping[Fold, Sequence[int]]
 """For each fold, the candidates to score on it, by their position in the grid."""
@@ -37,8 +37,7 @@ class HeldOut:
     plan: FoldPlan
     fold: Fold
     docs: pa.Table
-    right: dict[int, Bools] = field(default_factory=dict)
-    """By candidate, for tests that pair two of them document by document."""
+    correct: dict[int, Bools] = field(default_factory=dict)  # By candidate, for paired tests.
 
     @cached_property
     def truth(self) -> Truth:
@@ -50,106 +49,109 @@ class HeldOut:
 
     @property
     def digest(self) -> int:
-        """A sum over ids and labels, by which two runs can tell that they share a fold."""
+        """A hash of the ids and labels. It adds up to a digest by which runs compare folds."""
         labels = hash_strings(pa.array(self.plan.labels))
-        own = self.truth @ labels if self.plan.mode.multilabel else labels[self.truth]
-        return int((mix(hash_strings(as_array(self.docs["id"])) + own) >> np.uint64(36)).sum())
+        truth = self.truth @ labels if self.plan.mode.multilabel else labels[self.truth]
+        return int((mix(hash_strings(as_array(self.docs["id"])) + truth) >> np.uint64(36)).sum())
 
 
 class HeldOutScores(NamedTuple):
-    held: HeldOut
+    """One candidate's scores for some held-out documents."""
+
+    held_out: HeldOut
     candidate: int
     scored: Scores
 
     def decide(self, rules: CrossFittedRules) -> Decisions:
-        if self.held.fold.held == TEST:
+        """Apply the decision rule that was fitted without these documents."""
+        if self.held_out.fold.held == TEST:
             return rules.final.decide(self.scored)
-        return rules.decide_out_of_fold(self.scored, self.held.identity)
+        return rules.decide_out_of_fold(self.scored, self.held_out.identity)
 
 
 def scores_column(plan: FoldPlan, fold: Fold, candidate: int) -> str:
-    """Where blocks hold the scores of a candidate that was fitted on the matrix."""
+    """Return the name of the blocks' column for the scores of a candidate fitted on the matrix."""
     return f"scores_{plan.folds.index(fold)}_{candidate}"
 
 
 def score(
     selected: SelectedTerms,
     grid: Sequence[Candidate],
-    work: CandidatesByFold,
+    to_score: CandidatesByFold,
     docs: pa.Table,
     x: sparse.csr_array,
 ) -> Iterator[HeldOutScores]:
-    """Score rows of x (documents, selected terms). A fold's first candidate comes first."""
+    """Score the rows of x (documents, selected terms). Each fold's first candidate comes first."""
     plan = selected.plan
     parts = plan.parts(docs)
-    for fold, positions in work.items():
+    for fold, positions in to_score.items():
         rows = np.flatnonzero(parts[fold.repeat] == fold.held)
         if not len(rows):
             continue
-        runs = [rows[run] for run in row_slices(len(rows), len(plan.classes))]
-        helds = [HeldOut(plan, fold, docs.take(run)) for run in runs]
+        slices = [rows[span] for span in row_slices(len(rows), len(plan.classes))]
+        matrices = {HeldOut(plan, fold, docs.take(indices)): x[indices] for indices in slices}
         candidates = {position: grid[position] for position in positions if position != BASELINE}
-        for piece in _pieces(selected, candidates, helds, [x[run] for run in runs]):
-            scored, candidate = piece.scored, candidates[piece.candidate]
-            yield piece._replace(
-                scored=rule_outputs.overridden(scored, candidate, plan.classes, piece.held.docs)
-            )
+        for held_out, position, scored in _score_fold(selected, fold, candidates, matrices):
+            scored = rule_outputs.overridden(scored, grid[position], plan.classes, held_out.docs)
+            yield HeldOutScores(held_out, position, scored)
         if BASELINE in positions:
-            yield from map(baseline, helds)
+            yield from map(score_baseline, matrices)
 
 
-def _pieces(
+def _score_fold(
     selected: SelectedTerms,
+    fold: Fold,
     candidates: Mapping[int, Candidate],
-    helds: Sequence[HeldOut],
-    matrices: Sequence[sparse.csr_array],
+    matrices: Mapping[HeldOut, sparse.csr_array],
 ) -> Iterator[HeldOutScores]:
-    fold, training = helds[0].fold, None
+    """Score one fold. Candidates that share a selection share its training counts."""
+    training = None
     by_selection: dict[Selection | None, list[int]] = {}
     for position, candidate in candidates.items():
-        counted = not (candidate.needs_matrix or candidate.reader)
-        by_selection.setdefault(candidate.selection if counted else None, []).append(position)
+        fits_on_counts = not (candidate.needs_matrix or candidate.reader)
+        selection = candidate.selection if fits_on_counts else None
+        by_selection.setdefault(selection, []).append(position)
     for selection, sharing in by_selection.items():
         if selection is None:
-            yield from (_stored(held, own, candidates[own]) for own in sharing for held in helds)
+            yield from (_read_scores(h, p, candidates[p]) for p in sharing for h in matrices)
             continue
         training = selected.training(fold) if training is None else training
         # Other folds chose their terms with these documents' labels, so those stay unseen.
         columns = selected.columns(fold, selection)
         problems = selected.problems(training, columns)
-        views = [masked(matrix, columns) for matrix in matrices]
-        for lot in _alike(candidates, sharing, len(selected.plan.classes)):
-            fitted = [CountClassifier.fit(candidates[position], problems) for position in lot]
-            for held, view in zip(helds, views, strict=True):
-                yield from map(
-                    partial(HeldOutScores, held), lot, CountClassifier.together(fitted, view)
-                )
+        masked_counts = {held_out: masked(x, columns) for held_out, x in matrices.items()}
+        for group in _group_by_weighting(candidates, sharing, len(selected.plan.classes)):
+            fitted = [CountClassifier.fit(candidates[position], problems) for position in group]
+            for held_out, counts in masked_counts.items():
+                scores = CountClassifier.together(fitted, counts)
+                yield from map(partial(HeldOutScores, held_out), group, scores)
 
 
-def _alike(
+def _group_by_weighting(
     candidates: Mapping[int, Candidate], positions: Sequence[int], classes: int
 ) -> Iterator[list[int]]:
-    """Lots that share a weighting, and whose weights are narrow enough for one product."""
-    size, weightings = max(1, _COLUMNS // classes), [candidates[p].weighting for p in positions]
-    for weighting in dict.fromkeys(weightings):
-        own = [p for p, its in zip(positions, weightings, strict=True) if its == weighting]
-        yield from (own[start : start + size] for start in range(0, len(own), size))
+    """Yield groups of candidates that share a weighting, so that one matrix product scores each."""
+    size = max(1, _MAX_COLUMNS // classes)
+    for weighting in dict.fromkeys(candidates[p].weighting for p in positions):
+        same = [p for p in positions if candidates[p].weighting == weighting]
+        yield from (same[start : start + size] for start in range(0, len(same), size))
 
 
-def _stored(held: HeldOut, position: int, candidate: Candidate) -> HeldOutScores:
-    """From what an earlier pass wrote beside the documents."""
+def _read_scores(held_out: HeldOut, position: int, candidate: Candidate) -> HeldOutScores:
+    """Read the scores of a candidate whose outputs an earlier pass wrote into the blocks."""
     if reader := candidate.reader:
-        return HeldOutScores(
-            held, position, rule_outputs.score(reader, held.plan.classes, held.docs)
-        )
-    outline = flat_values(held.docs[scores_column(held.plan, held.fold, position)])
-    scored = from_outline(outline.reshape(len(held.docs), -1), candidate, held.plan.mode)
-    return HeldOutScores(held, position, scored)
+        scored = rule_outputs.score(reader, held_out.plan.classes, held_out.docs)
+    else:
+        values = flat_values(held_out.docs[scores_column(held_out.plan, held_out.fold, position)])
+        scored = from_outline(values.reshape(len(held_out.docs), -1), candidate, held_out.plan.mode)
+    return HeldOutScores(held_out, position, scored)
 
 
-def baseline(held: HeldOut) -> HeldOutScores:
-    layout, docs = held.plan.layout, len(held.docs)
-    share = layout.class_sizes(held.fold.train) / layout.size(held.fold.train)
-    scores = layout.mode.prior_scores(share)
-    nothing = np.zeros((docs, len(scores))), np.zeros(docs, int)
-    return HeldOutScores(held, BASELINE, Scores(np.tile(scores, (docs, 1, 1)), *nothing))
+def score_baseline(held_out: HeldOut) -> HeldOutScores:
+    """Give every document the class priors of the fold's training documents."""
+    layout, docs = held_out.plan.layout, len(held_out.docs)
+    priors = layout.class_sizes(held_out.fold.train) / layout.size(held_out.fold.train)
+    scores = layout.mode.prior_scores(priors)
+    length, known_terms = np.zeros((docs, len(scores))), np.zeros(docs, int)
+    scored = Scores(np.tile(scores, (docs, 1, 1)), length, known_terms)
+    return HeldOutScores(held_out, BASELINE, scored)

@@ -10,6 +10,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial, reduce
+from itertools import repeat
 from typing import Any
 
 import numpy as np
@@ -17,31 +18,32 @@ import pyarrow as pa
 
 from textclf_spark.classifiers.training import Step, StepSums, TrainingBatch, TrainingSet
 from textclf_spark.core import packing
-from textclf_spark.core.arrays import Floats
+from textclf_spark.core.arrays import Bools, Floats
 from textclf_spark.corpus.fold_plan import Fold
 from textclf_spark.engine import ipc
 from textclf_spark.engine.base import Engine
 from textclf_spark.engine.checkpoint_files import CheckpointReader
 from textclf_spark.engine.dataset import Checkpoint, Dataset
 from textclf_spark.engine.partitioning import Tables
-from textclf_spark.evaluation.blocks import ScoringSpec, lots, rows
+from textclf_spark.evaluation.blocks import ScoringSpec, chunk_blocks, to_matrix
 from textclf_spark.evaluation.held_out import scores_column
 from textclf_spark.model.classifier import MatrixClassifier
 from textclf_spark.model.fitting import FoldFit, Rows
 from textclf_spark.selection.selected import SelectedTerms
 
-Fit = tuple[Fold, int]
-"""A fold, and a candidate's position in the grid."""
+Fit = tuple[Fold, int]  # A fold, and a candidate's position in the grid.
 
 
 @dataclass(frozen=True)
 class MatrixFitter:
+    """The fits so far, and what a task needs to add to them or to score with them."""
+
     spec: ScoringSpec
     blocks: CheckpointReader
     seed: int
     iterations: int
     fitted: Mapping[Fit, CheckpointReader] = field(default_factory=dict)
-    """Each fit's one row: its `classifier`, and whether it `converged`. The driver holds none."""
+    """Each fit's row (`classifier`, `converged`), as a checkpoint to spare the driver's memory."""
 
     def fit_in_tasks(self, engine: Engine, fits: Sequence[Fit]) -> MatrixFitter:
         """Return this with `fits` added, each fitted by one task that holds the whole matrix."""
@@ -51,10 +53,10 @@ class MatrixFitter:
 
     def fit_distributed(self, blocks: Dataset, selected: SelectedTerms, fit: Fit) -> MatrixFitter:
         """Return this with `fit` added. The solver runs on the driver, and each step is a pass."""
-        batches = blocks.map_partitions(partial(self._batches, fit)).checkpoint()
-        fitting = self._fitting(selected, fit)
-        data = replace(self._training(fitting), across_cluster=partial(_sum_step, batches))
-        row = blocks.engine.checkpoint_of([_fit(fitting, data)], bulky=("classifier",))
+        batches = blocks.map_partitions(partial(self._pack_batches, fit)).checkpoint()
+        fold_fit = self._fold_fit(selected, fit)
+        data = replace(self._training_set(fold_fit), across_cluster=partial(_sum_step, batches))
+        row = blocks.engine.checkpoint_of([_fit_to_row(fold_fit, data)], bulky=("classifier",))
         batches.release()
         return replace(self, fitted={**self.fitted, fit: row.reader})
 
@@ -62,70 +64,76 @@ class MatrixFitter:
         (row,) = self.fitted[fit].without_bulky_columns().read()
         return bool(row["converged"][0].as_py())
 
-    def learned(self, fit: Fit) -> MatrixClassifier:
+    def load_classifier(self, fit: Fit) -> MatrixClassifier:
         (row,) = self.fitted[fit].read()
         table = ipc.decode(row["classifier"][0].as_buffer())
         return MatrixClassifier.from_table(self.spec.grid[fit[1]], self.spec.plan.mode, table)
 
-    def with_scores(self, fits: Sequence[Fit], blocks: Tables) -> Tables:
-        selected = self.spec.selected()
-        for lot in lots(blocks):
-            starts = np.cumsum([0, *map(len, lot)])
-            for fit, held, outline in self._outlines(selected, fits, rows(selected, lot)):
-                offsets = np.append(0, held.cumsum()) * outline.shape[1]
-                column = pa.LargeListArray.from_arrays(offsets, outline.ravel())
+    def append_scores(self, fits: Sequence[Fit], blocks: Tables) -> Tables:
+        """Add a list column of scores per fit. It is empty where a document is not held out."""
+        selected = self.spec.load_selected()
+        for chunk in chunk_blocks(blocks):
+            starts = np.cumsum([0, *map(len, chunk)])
+            for fit, is_held_out, scores in self._score_chunk(
+                selected, fits, to_matrix(selected, chunk)
+            ):
+                offsets = np.append(0, is_held_out.cumsum()) * scores.shape[1]
+                column = pa.LargeListArray.from_arrays(offsets, scores.ravel())
                 name = scores_column(selected.plan, *fit)
-                lot = [
+                chunk = [
                     block.append_column(name, column.slice(start, len(block)))
-                    for block, start in zip(lot, starts, strict=False)
+                    for block, start in zip(chunk, starts, strict=False)
                 ]
-            yield from lot
+            yield from chunk
 
-    def _outlines(
-        self, selected: SelectedTerms, fits: Sequence[Fit], lot: Rows
-    ) -> Iterator[tuple[Fit, Any, Floats]]:
-        """Each fit, which documents its fold holds out, and their scores."""
-        parts, alike = selected.plan.parts(lot[0]), defaultdict(list)
+    def _score_chunk(
+        self, selected: SelectedTerms, fits: Sequence[Fit], chunk: Rows
+    ) -> Iterator[tuple[Fit, Bools, Floats]]:
+        """Yield each fit, a mask of the documents that its fold holds out, and their scores."""
+        docs, all_counts = chunk
+        parts, groups = selected.plan.parts(docs), defaultdict(list)
         for fold, position in fits:
-            point = self.spec.grid[position]
-            alike[fold, point.kind, point.weighting, point.selection].append((fold, position))
-        for (fold, kind, *_), sharing in alike.items():
-            held, fitting = parts[fold.repeat] == fold.held, self._fitting(selected, sharing[0])
-            if not held.any():
-                outlines = [np.zeros((0, 0))] * len(sharing)
+            candidate = self.spec.grid[position]
+            key = fold, candidate.kind, candidate.weighting, candidate.selection
+            groups[key].append((fold, position))
+        for (fold, kind, *_), group in groups.items():
+            is_held_out = parts[fold.repeat] == fold.held
+            fold_fit = self._fold_fit(selected, group[0])
+            if not is_held_out.any():
+                score_rows = [np.zeros((0, 0))] * len(group)
             elif kind.streaming:
-                x, data = fitting.weighted(lot[1][held]), self._training(fitting)
-                arguments = [self.spec.grid[position].arguments for _, position in sharing]
-                scores = [np.zeros(0)] * len(sharing)
+                x, data = fold_fit.weighted(all_counts[is_held_out]), self._training_set(fold_fit)
+                arguments = [self.spec.grid[position].arguments for _, position in group]
+                scores = [np.zeros(0)] * len(group)
                 if len(data.docs):
                     scores = kind.streaming(data, x, arguments)
-                outlines = [fitting.frame.outline(x, own) for own in scores]
+                score_rows = [fold_fit.frame.outline(x, values) for values in scores]
             else:
-                counts = fitting.own(lot[1][held])
-                outlines = [self.learned(fit).outline(counts) for fit in sharing]
-            yield from ((fit, held, own) for fit, own in zip(sharing, outlines, strict=True))
+                counts = fold_fit.own(all_counts[is_held_out])
+                score_rows = [self.load_classifier(fit).outline(counts) for fit in group]
+            yield from zip(group, repeat(is_held_out), score_rows)
 
-    def _fitting(self, selected: SelectedTerms, fit: Fit) -> FoldFit:
+    def _fold_fit(self, selected: SelectedTerms, fit: Fit) -> FoldFit:
         return FoldFit(selected, fit[0], self.spec.grid[fit[1]])
 
-    def _training(self, fitting: FoldFit) -> TrainingSet:
+    def _training_set(self, fold_fit: FoldFit) -> TrainingSet:
         def blocks() -> Iterator[Rows]:
-            return (rows(fitting.selected, [block]) for block in self.blocks.read())
+            return (to_matrix(fold_fit.selected, [block]) for block in self.blocks.read())
 
-        return fitting.training(blocks, self.seed, self.iterations)
+        return fold_fit.training(blocks, self.seed, self.iterations)
 
     def _fit_one(self, fit: Fit) -> Tables:
-        fitting = self._fitting(self.spec.selected(), fit)
-        yield _fit(fitting, self._training(fitting))
+        fold_fit = self._fold_fit(self.spec.load_selected(), fit)
+        yield _fit_to_row(fold_fit, self._training_set(fold_fit))
 
-    def _batches(self, fit: Fit, blocks: Tables) -> Tables:
-        fitting = self._fitting(self.spec.selected(), fit)
-        for batch in fitting.batches(rows(fitting.selected, [block]) for block in blocks):
+    def _pack_batches(self, fit: Fit, blocks: Tables) -> Tables:
+        fold_fit = self._fold_fit(self.spec.load_selected(), fit)
+        for batch in fold_fit.batches(to_matrix(fold_fit.selected, [block]) for block in blocks):
             yield packing.pack([batch])
 
 
-def _fit(fitting: FoldFit, data: TrainingSet) -> pa.Table:
-    classifier = ipc.encode(fitting.learn(data).to_table()).to_pybytes()
+def _fit_to_row(fold_fit: FoldFit, data: TrainingSet) -> pa.Table:
+    classifier = ipc.encode(fold_fit.learn(data).to_table()).to_pybytes()
     return pa.table(
         {"converged": [data.converged], "classifier": pa.array([classifier], pa.large_binary())}
     )
@@ -135,17 +143,21 @@ def _sum_step(batches: Checkpoint, step: Step, state: Any) -> StepSums:
     """Sum one step of a solver over all batches."""
     # Not a broadcast, which would stay on every executor, and there is one state for each step.
     shared = batches.engine.checkpoint_of([] if state is None else [packing.pack([state])])
-    sums = batches.aggregate(partial(_step, step, state and type(state), shared.reader), _add)
+    sums = batches.aggregate(
+        partial(_step_on_batches, step, state and type(state), shared.reader), _add_sums
+    )
     shared.release()
     total: StepSums = packing.unpack(StepSums, sums)[0]
     return total
 
 
-def _step(step: Step, state_type: Any, shared: CheckpointReader, batches: Tables) -> Tables:
+def _step_on_batches(
+    step: Step, state_type: Any, shared: CheckpointReader, batches: Tables
+) -> Tables:
     state = state_type and packing.unpack(state_type, next(shared.read()))[0]
     for table in batches:
         yield packing.pack([step(state, packing.unpack(TrainingBatch, table)[0])])
 
 
-def _add(sums: pa.Table) -> pa.Table:
+def _add_sums(sums: pa.Table) -> pa.Table:
     return packing.pack([reduce(operator.add, packing.unpack(StepSums, sums))])

@@ -1,4 +1,4 @@
-"""Metrics, from tallies."""
+"""Compute metrics from the counts of `metric_counts`."""
 
 from __future__ import annotations
 
@@ -11,24 +11,26 @@ import numpy as np
 
 from textclf_spark.core.arrays import Bools, Floats, Ints, ratio
 from textclf_spark.decision.costs import NO_LABEL, Costs
-from textclf_spark.evaluation.metric_counts import RELIABILITY_BINS, UNIT, Tally
+from textclf_spark.evaluation.metric_counts import RELIABILITY_BINS, UNIT, SparseCounts
 
 
 class Curve(NamedTuple):
-    """At each threshold, from the highest down: its bin, and the documents at or above it."""
+    """The positives (hits) and negatives (misses) at or above each bin, from the highest down."""
 
     bins: Ints
     hits: Floats
     misses: Floats
 
     @classmethod
-    def of(cls, cells: Ints, amount: Ints) -> Curve:
-        bins, which = np.unique(-(cells >> 1), return_inverse=True)
-        hits = np.bincount(which, amount * (cells & 1), len(bins)).cumsum()
-        return cls(-bins, hits, np.bincount(which, amount, len(bins)).cumsum() - hits)
+    def of(cls, keys: Ints, amount: Ints) -> Curve:
+        """Accumulate a histogram whose keys are 2 * bin + hit."""
+        bins, index = np.unique(-(keys >> 1), return_inverse=True)
+        hits = np.bincount(index, amount * (keys & 1), len(bins)).cumsum()
+        return cls(-bins, hits, np.bincount(index, amount, len(bins)).cumsum() - hits)
 
     @property
-    def two_sided(self) -> bool:
+    def has_both_classes(self) -> bool:
+        """Whether there are positives and negatives, without which the areas are undefined."""
         return bool(len(self.bins) and self.hits[-1] and self.misses[-1])
 
     def roc_auc(self) -> float:
@@ -36,13 +38,13 @@ class Curve(NamedTuple):
         return float(height @ np.diff(self.misses, prepend=0) / (self.hits[-1] * self.misses[-1]))
 
     def pr_auc(self) -> float:
-        """Average precision."""
+        """Return the average precision."""
         precision = self.hits / (self.hits + self.misses)
         return float(precision @ np.diff(self.hits, prepend=0) / self.hits[-1])
 
 
 class Totals(NamedTuple):
-    """By class, or summed over classes."""
+    """True positives, true labels and predicted labels: by class, or summed over classes."""
 
     hits: Floats
     true: Floats
@@ -51,132 +53,131 @@ class Totals(NamedTuple):
 
 @dataclass(frozen=True)
 class MetricInputs:
-    """The tallies of one candidate on one set of documents."""
+    """The counts of one candidate on one set of documents, and the settings that metrics need."""
 
-    find: Callable[[str], Tally | None]
+    find: Callable[[str], SparseCounts | None]
     labels: int
     costs: Costs
     beta: float = 1.0
 
-    def __getitem__(self, name: str) -> Tally:
-        tally = self.find(name)
-        if tally is None:
+    def __getitem__(self, name: str) -> SparseCounts:
+        counts = self.find(name)
+        if counts is None:
             raise KeyError(name)
-        return tally
+        return counts
 
     @cached_property
     def documents(self) -> Floats:
-        """All, wholly right, rejected."""
-        tally = self["documents"]
-        return np.bincount(tally.row, tally.amount, 3).astype(float)
+        """The numbers of all documents, of those predicted exactly right, and of those rejected."""
+        counts = self["documents"]
+        return np.bincount(counts.row, counts.amount, 3).astype(float)
 
     @cached_property
     def totals(self) -> Totals:
         true, predicted, amount = self["confusion"]
-        sides = (
-            (true, true == predicted),
-            (true, true != NO_LABEL),
-            (predicted, predicted != NO_LABEL),
-        )
-        return Totals(*(np.bincount(s[k], amount[k], self.labels).astype(float) for s, k in sides))
+        labels = true, true, predicted
+        masks = true == predicted, true != NO_LABEL, predicted != NO_LABEL
+        pairs = zip(labels, masks, strict=True)
+        return Totals(*(np.bincount(y[m], amount[m], self.labels).astype(float) for y, m in pairs))
 
     @property
     def present(self) -> Bools:
-        """The classes that are true or predicted here."""
+        """A mask of the classes that occur among the true or the predicted labels."""
         return self.totals.true + self.totals.predicted > 0
 
     @cached_property
     def curves(self) -> list[Curve]:
-        label, cells, amount = self["curve"]
+        label, keys, amount = self["curve"]
         order = np.argsort(label, kind="stable")
-        each = np.split(order, np.searchsorted(label[order], np.arange(1, self.labels)))
-        return [Curve.of(cells[rows], amount[rows]) for rows in each]
+        rows_by_class = np.split(order, np.searchsorted(label[order], np.arange(1, self.labels)))
+        return [Curve.of(keys[rows], amount[rows]) for rows in rows_by_class]
 
     def reliability(self, name: str) -> Floats:
-        """(3, bins): documents, those that are right, the sum of their probabilities."""
-        tally, sums = self[name], np.zeros((3, RELIABILITY_BINS))
-        np.add.at(sums, (tally.column, tally.row), tally.amount)
-        sums[2] /= UNIT
-        return sums
+        """Return (3, bins): the forecasts, the right ones, and the sum of their probabilities."""
+        counts, bins = self[name], np.zeros((3, RELIABILITY_BINS))
+        np.add.at(bins, (counts.column, counts.row), counts.amount)
+        bins[2] /= UNIT
+        return bins
 
 
-def _f(totals: Totals, beta: float) -> Floats:
+def _f_beta(totals: Totals, beta: float) -> Floats:
     return ratio((1 + beta**2) * totals.hits, beta**2 * totals.true + totals.predicted)
 
 
 _RATES: dict[str, Callable[[Totals, float], Floats]] = {
     "precision": lambda totals, _: ratio(totals.hits, totals.predicted),
     "recall": lambda totals, _: ratio(totals.hits, totals.true),
-    "f1": lambda totals, _: _f(totals, 1),
-    "f_beta": _f,
+    "f1": lambda totals, _: _f_beta(totals, 1),
+    "f_beta": _f_beta,
 }
 
 
-def _by_class(rate: str, sums: MetricInputs) -> Floats:
-    return _RATES[rate](sums.totals, sums.beta)
+def _by_class(rate: str, inputs: MetricInputs) -> Floats:
+    return _RATES[rate](inputs.totals, inputs.beta)
 
 
 def _mean(values: Floats, weights: Floats | Bools) -> Floats:
     return ratio(np.nan_to_num(values) @ weights, weights.sum())
 
 
-def _macro(rate: str, sums: MetricInputs) -> Floats:
-    return _mean(_by_class(rate, sums), sums.present)
+def _macro(rate: str, inputs: MetricInputs) -> Floats:
+    return _mean(_by_class(rate, inputs), inputs.present)
 
 
-def _micro(rate: str, sums: MetricInputs) -> Floats:
-    return _RATES[rate](Totals(*np.sum(sums.totals, axis=1)), sums.beta)
+def _micro(rate: str, inputs: MetricInputs) -> Floats:
+    return _RATES[rate](Totals(*np.sum(inputs.totals, axis=1)), inputs.beta)
 
 
-def _weighted(rate: str, sums: MetricInputs) -> Floats:
-    return _mean(_by_class(rate, sums), sums.totals.true)
+def _weighted(rate: str, inputs: MetricInputs) -> Floats:
+    return _mean(_by_class(rate, inputs), inputs.totals.true)
 
 
-def _areas(area: Callable[[Curve], float], sums: MetricInputs) -> Floats:
-    return np.array([area(curve) if curve.two_sided else np.nan for curve in sums.curves])
+def _areas(area: Callable[[Curve], float], inputs: MetricInputs) -> Floats:
+    return np.array([area(curve) if curve.has_both_classes else np.nan for curve in inputs.curves])
 
 
-def _macro_area(area: Callable[[Curve], float], sums: MetricInputs) -> Floats:
-    areas = _areas(area, sums)
+def _macro_area(area: Callable[[Curve], float], inputs: MetricInputs) -> Floats:
+    areas = _areas(area, inputs)
     return _mean(areas, ~np.isnan(areas))
 
 
-def _log_loss(tally: str, sums: MetricInputs) -> Floats:
-    return ratio(sums[tally].amount.sum() / UNIT, sums.documents[0])
+def _log_loss(name: str, inputs: MetricInputs) -> Floats:
+    return ratio(inputs[name].amount.sum() / UNIT, inputs.documents[0])
 
 
-def _calibration_error(tally: str, sums: MetricInputs) -> Floats:
-    documents, right, claimed = sums.reliability(tally)
-    return ratio(np.abs(right - claimed).sum(), documents.sum())
+def _calibration_error(name: str, inputs: MetricInputs) -> Floats:
+    documents, right, probability = inputs.reliability(name)
+    return ratio(np.abs(right - probability).sum(), documents.sum())
 
 
-def _cost(tally: str, sums: MetricInputs) -> Floats:
-    true, predicted, amount = Tally.of(*sums[tally])
-    return ratio(sums.costs.cost_of(true, predicted) @ amount, sums.documents[0])
+def _cost(name: str, inputs: MetricInputs) -> Floats:
+    true, predicted, amount = SparseCounts.of(*inputs[name])
+    return ratio(inputs.costs.cost_of(true, predicted) @ amount, inputs.documents[0])
+
+
+_Proportion = Callable[[MetricInputs], tuple[Any, Any]]  # Returns hits and trials.
 
 
 @dataclass(frozen=True)
 class Metric:
     of: Callable[[MetricInputs], Any]
-    tally: str = "confusion"
-    """The tally that it reads, beside `documents`."""
+    counts_name: str = "confusion"  # The counts that it reads, besides "documents".
     lower_wins: bool = False
-    most: float = 1.0
-    proportion: Callable[[MetricInputs], tuple[Any, Any]] | None = None
-    """Hits and trials, if it is a share of documents, which has an interval of its own."""
+    max_value: float = 1.0
+    proportion: _Proportion | None = None  # If it is one, it gets a Wilson interval.
 
     @property
     def reads_probabilities(self) -> bool:
-        return self.tally in ("loss", "reliability", "curve")
+        return self.counts_name in ("loss", "reliability", "curve")
 
 
-def _share(proportion: Callable[[MetricInputs], tuple[Any, Any]]) -> Metric:
-    return Metric(lambda sums: ratio(*proportion(sums)), proportion=proportion)
+def _proportion(proportion: _Proportion) -> Metric:
+    return Metric(lambda inputs: ratio(*proportion(inputs)), proportion=proportion)
 
 
 BY_CLASS: dict[str, Metric] = {
-    "precision": _share(lambda sums: (sums.totals.hits, sums.totals.predicted)),
-    "recall": _share(lambda sums: (sums.totals.hits, sums.totals.true)),
+    "precision": _proportion(lambda inputs: (inputs.totals.hits, inputs.totals.predicted)),
+    "recall": _proportion(lambda inputs: (inputs.totals.hits, inputs.totals.true)),
     "f1": Metric(partial(_by_class, "f1")),
     "f_beta": Metric(partial(_by_class, "f_beta")),
     "roc_auc": Metric(partial(_areas, Curve.roc_auc), "curve"),
@@ -184,14 +185,14 @@ BY_CLASS: dict[str, Metric] = {
 }
 
 OVERALL: dict[str, Metric] = {
-    "accuracy": _share(lambda sums: (sums.documents[1], sums.documents[0])),
+    "accuracy": _proportion(lambda inputs: (inputs.documents[1], inputs.documents[0])),
     "balanced_accuracy": Metric(lambda s: _mean(_by_class("recall", s), s.totals.true > 0)),
     **{
         f"{name}_{rate}": Metric(partial(average, rate))
         for name, average in {"macro": _macro, "micro": _micro, "weighted": _weighted}.items()
         for rate in _RATES
     },
-    "coverage": _share(lambda sums: (sums.documents[0] - sums.documents[2], sums.documents[0])),
+    "coverage": _proportion(lambda s: (s.documents[0] - s.documents[2], s.documents[0])),
     "macro_roc_auc": Metric(partial(_macro_area, Curve.roc_auc), "curve"),
     "macro_pr_auc": Metric(partial(_macro_area, Curve.pr_auc), "curve"),
     "log_loss": Metric(partial(_log_loss, "loss"), "loss", True, np.inf),

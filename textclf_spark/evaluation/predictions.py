@@ -18,24 +18,23 @@ def write_held_out_predictions(
     vectorised: VectorisedCorpus, winner: int, rules: CrossFittedRules, folder: Location
 ) -> None:
     plan, corpus = vectorised.spec.plan, vectorised.corpus
-    work = {fold: [winner] for fold in [*plan.first_repeat, *plan.of_split("test")]}
-    known = {"label": pa.string(), "split": pa.string(), "fold": pa.int32()}
-    known[plan.mode.truth_column] = plan.mode.label_type
-    answers = [*prediction_table.schema(rules.final), *pa.schema(known)]
-    rows = vectorised.blocks.map_partitions(partial(_held_out_rows, vectorised.spec, work, rules))
-    corpus.engine.write_table(rows, predictions_schema(answers, corpus.passthrough_schema), folder)
+    to_score = {fold: [winner] for fold in [*plan.first_repeat, *plan.of_split("test")]}
+    extra = {"label": pa.string(), "split": pa.string(), "fold": pa.int32()}
+    extra[plan.mode.truth_column] = plan.mode.label_type
+    fields = [*prediction_table.schema(rules.final), *pa.schema(extra)]
+    rows = vectorised.blocks.map_partitions(partial(_predict, vectorised.spec, to_score, rules))
+    corpus.engine.write_table(rows, predictions_schema(fields, corpus.passthrough_schema), folder)
 
 
-def _held_out_rows(
-    spec: ScoringSpec, work: CandidatesByFold, rules: CrossFittedRules, blocks: Tables
+def _predict(
+    spec: ScoringSpec, to_score: CandidatesByFold, rules: CrossFittedRules, blocks: Tables
 ) -> Tables:
     plan = spec.plan
-    for piece in spec.pieces(work, blocks):
-        docs, fold, size = piece.held.docs, piece.held.fold, len(piece.held.docs)
-        answers = prediction_table.table(
-            spec.grid[piece.candidate], rules.final, plan.classes, piece.scored, piece.decide(rules)
-        )
-        known = {"label": pa.nulls(size, pa.string()), "split": pa.repeat(fold.split, size)}
-        known["fold"] = pa.repeat(pa.scalar(fold.number, pa.int32()), size)
-        known[plan.mode.truth_column] = docs["label"]
-        yield prediction_rows(docs, [*answers.columns, *known.values()])
+    for item in spec.score(to_score, blocks):
+        docs, fold = item.held_out.docs, item.held_out.fold
+        candidate, decisions, size = spec.grid[item.candidate], item.decide(rules), len(docs)
+        table = prediction_table.table(candidate, rules.final, plan.classes, item.scored, decisions)
+        extra = {"label": pa.nulls(size, pa.string()), "split": pa.repeat(fold.split, size)}
+        extra["fold"] = pa.repeat(pa.scalar(fold.number, pa.int32()), size)
+        extra[plan.mode.truth_column] = docs["label"]
+        yield prediction_rows(docs, [*table.columns, *extra.values()])

@@ -1,4 +1,4 @@
-"""Every candidate's tallies, read as metrics, and the tables that rank and compare them."""
+"""Turn every candidate's counts into metrics, and into the tables that rank and compare them."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -13,18 +13,16 @@ from textclf_spark.core.arrays import Floats
 from textclf_spark.core.tables import table_from_rows
 from textclf_spark.corpus.fold_plan import Fold, FoldPlan
 from textclf_spark.decision.costs import NO_LABEL, Costs
-from textclf_spark.evaluation.metric_counts import AGREEMENT, MetricCounts, Tally
+from textclf_spark.evaluation.metric_counts import AGREEMENT, MetricCounts, SparseCounts
 from textclf_spark.evaluation.metrics import BY_CLASS, OVERALL, Metric, MetricInputs
 
-BASELINE = -1
-"""In place of a candidate: always answer the training documents' commonest class."""
-GROUPS = 20
-"""Test documents are tallied in this many random groups, for the jackknife."""
+BASELINE = -1  # In place of a candidate's position: always predict the majority class.
+JACKKNIFE_GROUPS = 20  # Test documents are counted in this many random groups.
 
-_WHERE = {"candidate": pa.string(), "split": pa.string(), "fold": pa.int32(), "label": pa.string()}
-_METRICS = _WHERE | {"metric": pa.string()}
+_KEY = {"candidate": pa.string(), "split": pa.string(), "fold": pa.int32(), "label": pa.string()}
+_METRICS = _KEY | {"metric": pa.string()}
 _METRICS |= dict.fromkeys(["value", "majority_baseline", "low", "high"], pa.float64())
-_CONFUSION = _WHERE | {"predicted": pa.string(), "count": pa.int64()}
+_CONFUSION = _KEY | {"predicted": pa.string(), "count": pa.int64()}
 _COMPARISONS = dict.fromkeys(["candidate", "baseline", "metric"], pa.string())
 _COMPARISONS |= dict.fromkeys(["difference", "t", "p", "p_nadeau_bengio", "p_holm"], pa.float64())
 _COMPARISONS |= dict.fromkeys(["only_candidate_right", "only_baseline_right"], pa.int64())
@@ -33,138 +31,135 @@ _COMPARISONS |= {"p_mcnemar": pa.float64()}
 
 @dataclass(frozen=True)
 class EvaluationResults:
-    tallies: MetricCounts
+    counts: MetricCounts
     plan: FoldPlan
     names: Sequence[str]
     metric: str
     costs: Costs
     beta: float
-    grouped: bool = False
-    """Whether documents come in groups, and so are not independent."""
+    grouped: bool = False  # Whether documents come in groups, and so are not independent.
 
-    def sums(self, candidate: int, folds: Sequence[Fold], without: int = -1) -> MetricInputs:
+    def inputs(self, candidate: int, folds: Sequence[Fold], omit_group: int = -1) -> MetricInputs:
+        """Return a candidate's counts pooled over `folds`, less one jackknife group if given."""
         indices = [self.plan.folds.index(fold) for fold in folds]
-        find = cache(partial(self.tallies.get, candidate, indices, without=without))
+        find = cache(partial(self.counts.get, candidate, indices, omit_group=omit_group))
         return MetricInputs(find, len(self.plan.labels), self.costs, self.beta)
 
     def value(self, candidate: int, fold: Fold) -> float:
-        return float(OVERALL[self.metric].of(self.sums(candidate, [fold])))
+        return float(OVERALL[self.metric].of(self.inputs(candidate, [fold])))
 
     @cached_property
     def values(self) -> Floats:
-        """(candidates, folds): the metric that picks the winner."""
+        """The metric that picks the winner, as (candidates, folds)."""
         folds = self.plan.of_split("cv")
         return np.array([[self.value(c, fold) for fold in folds] for c in range(len(self.names))])
 
     @cached_property
     def ranking(self) -> list[int]:
-        """Best first. Ties go to the earlier point of the grid."""
+        """The candidates' positions, best first. Ties go to the earlier in the grid."""
         sign = 1 if OVERALL[self.metric].lower_wins else -1
-        return [
-            int(c) for c in np.argsort(sign * self.values.mean(axis=1).round(12), kind="stable")
-        ]
+        losses = sign * self.values.mean(axis=1).round(12)
+        return [int(c) for c in np.argsort(losses, kind="stable")]
 
     def candidates(self, params: Sequence[str]) -> pa.Table:
         values = self.values[self.ranking]
         folds = self.plan.of_split("cv")
-        spread = (
-            values.std(axis=1, ddof=1) if len(folds) > 1 else pa.nulls(len(values), pa.float64())
-        )
+        std = values.std(axis=1, ddof=1) if len(folds) > 1 else pa.nulls(len(values), pa.float64())
         baseline = np.mean([self.value(BASELINE, fold) for fold in folds])
         return pa.table(
             {
                 "candidate": [self.names[c] for c in self.ranking],
                 "params": [params[c] for c in self.ranking],
                 "mean": values.mean(axis=1),
-                "std": spread,
+                "std": std,
                 "rank": np.arange(1, len(values) + 1, dtype=np.int32),
                 "majority_baseline": np.full(len(values), baseline),
             }
         )
 
-    def _reported(self) -> Iterator[tuple[int, Fold]]:
+    def _reported_folds(self) -> Iterator[tuple[int, Fold]]:
         for candidate in range(len(self.names)):
             yield from ((candidate, fold) for fold in self.plan.of_split("cv"))
         yield from ((self.ranking[0], fold) for fold in self.plan.of_split("test"))
 
     def metrics(self) -> pa.Table:
+        """Return the `metrics` table. Only the test split has confidence intervals."""
         rows: list[tuple[Any, ...]] = []
         baselines: dict[tuple[Fold, str], Any] = {}
-        for candidate, fold in self._reported():
-            sums, plain = self.sums(candidate, [fold]), self.sums(BASELINE, [fold])
-            groups = range(GROUPS if fold.split == "test" else 0)
-            partial_sums = [self.sums(candidate, [fold], without=group) for group in groups]
+        for candidate, fold in self._reported_folds():
+            inputs, baseline = self.inputs(candidate, [fold]), self.inputs(BASELINE, [fold])
+            groups = range(JACKKNIFE_GROUPS if fold.split == "test" else 0)
+            jackknife = [self.inputs(candidate, [fold], omit_group=g) for g in groups]
             for name, metric in (OVERALL | BY_CLASS).items():
-                if sums.find(metric.tally) is None:
+                if inputs.find(metric.counts_name) is None:
                     continue
                 if (fold, name) not in baselines:
-                    taken = plain.find(metric.tally) is not None
-                    baselines[fold, name] = metric.of(plain) if taken else np.nan
-                value = metric.of(sums)
-                figures = (
-                    value,
-                    baselines[fold, name],
-                    *_interval(metric, sums, partial_sums, self.grouped),
-                )
-                where = self.names[candidate], fold.split, fold.number
+                    counted = baseline.find(metric.counts_name) is not None
+                    baselines[fold, name] = metric.of(baseline) if counted else np.nan
+                value = metric.of(inputs)
+                interval = _interval(metric, inputs, jackknife, self.grouped)
+                numbers = value, baselines[fold, name], *interval
+                key = self.names[candidate], fold.split, fold.number
                 if name in OVERALL:
-                    rows.append((*where, None, name, *map(float, figures)))
+                    rows.append((*key, None, name, *map(float, numbers)))
                 else:
-                    each = np.column_stack(np.broadcast_arrays(*figures)).tolist()
-                    shown = np.flatnonzero(sums.present & ~np.isnan(value))
-                    rows += [(*where, self.plan.labels[i], name, *each[i]) for i in shown]
+                    by_class = np.column_stack(np.broadcast_arrays(*numbers)).tolist()
+                    shown = np.flatnonzero(inputs.present & ~np.isnan(value))
+                    rows += [(*key, self.plan.labels[i], name, *by_class[i]) for i in shown]
         return table_from_rows(rows, _METRICS)
 
     def confusion(self) -> pa.Table:
         labels: dict[int, str | None] = {NO_LABEL: None, **dict(enumerate(self.plan.labels))}
         rows = [
             (self.names[candidate], fold.split, fold.number, labels[true], labels[predicted], count)
-            for candidate, fold in self._reported()
+            for candidate, fold in self._reported_folds()
             for true, predicted, count in np.column_stack(
-                Tally.of(*self.sums(candidate, [fold])["confusion"])
+                SparseCounts.of(*self.inputs(candidate, [fold])["confusion"])
             ).tolist()
         ]
         return table_from_rows(rows, _CONFUSION)
 
     def comparisons(self, tails: int) -> pa.Table:
-        winner, *others = self.ranking
-        names = [self.names[c] for c in self.ranking]
-        discordant = [self._discordant(other) for other in others]
-        return comparisons(
-            names, self.metric, self.values[[winner, *others]], self.overlap, discordant, tails
-        )
+        names, values = [self.names[c] for c in self.ranking], self.values[self.ranking]
+        discordant = [self._count_discordant(other) for other in self.ranking[1:]]
+        return comparisons(names, self.metric, values, self.overlap, discordant, tails)
 
     @property
     def overlap(self) -> float:
         """Held-out documents over training documents: 1 / (k - 1) for k folds."""
         folds = self.plan.of_split("cv")
-        held = sum(self.plan.held_size(fold) for fold in folds)
-        return held / sum(self.plan.layout.size(fold.train) for fold in folds)
+        held_out = sum(self.plan.held_size(fold) for fold in folds)
+        return held_out / sum(self.plan.layout.size(fold.train) for fold in folds)
 
-    def _discordant(self, other: int) -> tuple[int, int] | None:
-        tally = self.sums(other, [self.plan.final]).find(AGREEMENT)
-        if tally is None:
+    def _count_discordant(self, other: int) -> tuple[int, int] | None:
+        """Count the test documents that only the winner got right, and that only `other` did."""
+        agreement = self.inputs(other, [self.plan.final]).find(AGREEMENT)
+        if agreement is None:
             return None
-        winner, loser, amount = tally
+        winner, loser, amount = agreement
         return int(amount[winner > loser].sum()), int(amount[winner < loser].sum())
 
 
 def _interval(
-    metric: Metric, sums: MetricInputs, partial_sums: Sequence[MetricInputs], grouped: bool
+    metric: Metric, inputs: MetricInputs, jackknife: Sequence[MetricInputs], grouped: bool
 ) -> tuple[Any, Any]:
-    if not partial_sums:
+    """Return a test metric's 95% interval: Wilson's for a proportion, or else the jackknife's.
+
+    A proportion over grouped documents gets the union of the two.
+    """
+    if not jackknife:
         return np.nan, np.nan
-    independent = metric.proportion and significance.wilson(*metric.proportion(sums))
-    if independent and not grouped:
-        return independent
-    without_each = np.array([metric.of(part) for part in partial_sums])
-    low, high = significance.jackknife(metric.of(sums), without_each)
-    low, high = np.maximum(low, 0), np.minimum(high, metric.most)
-    if independent:
-        return np.minimum(low, independent[0]), np.maximum(high, independent[1])
-    # A few documents with no error among them show no spread, which is not certainty.
-    blind = high - low < 1e-12
-    return np.where(blind, np.nan, low), np.where(blind, np.nan, high)
+    wilson = metric.proportion and significance.wilson(*metric.proportion(inputs))
+    if wilson and not grouped:
+        return wilson
+    leave_one_out = np.array([metric.of(subset) for subset in jackknife])
+    low, high = significance.jackknife(metric.of(inputs), leave_one_out)
+    low, high = np.maximum(low, 0), np.minimum(high, metric.max_value)
+    if wilson:
+        return np.minimum(low, wilson[0]), np.maximum(high, wilson[1])
+    # A few documents without an error give an interval of zero width, which would mislead.
+    zero_width = high - low < 1e-12
+    return np.where(zero_width, np.nan, low), np.where(zero_width, np.nan, high)
 
 
 def comparisons(
@@ -175,11 +170,11 @@ def comparisons(
     discordant: Sequence[tuple[int, int] | None],
     tails: int,
 ) -> pa.Table:
-    """The first of `values` (candidates, folds) against each of the others.
+    """Test the first row of `values` (candidates, folds) against each of the others.
 
     `discordant` counts, for each other, the test documents that only one of the two got right.
     """
-    # The first's own pairs lead this order.
+    # Holm's correction covers all pairs. Those with the first candidate lead this order.
     first, second = np.triu_indices(len(values), 1)
     differences = values[first] - values[second]
     t = p = corrected = adjusted = np.full(len(first), np.nan)
@@ -187,10 +182,10 @@ def comparisons(
         t, p = significance.paired_t(differences, tails)
         corrected = significance.paired_t(differences, tails, overlap)[1]
         adjusted = significance.holm(corrected)
-    figures = np.column_stack([differences.mean(axis=1), t, p, corrected, adjusted])
+    numbers = np.column_stack([differences.mean(axis=1), t, p, corrected, adjusted])
     rows = [
-        (names[0], name, metric, *figures[i])
-        + ((*only, significance.mcnemar(*only, tails)) if only else (None, None, None))
-        for i, (name, only) in enumerate(zip(names[1:], discordant, strict=True))
+        (names[0], name, metric, *numbers[i])
+        + ((*pair, significance.mcnemar(*pair, tails)) if pair else (None, None, None))
+        for i, (name, pair) in enumerate(zip(names[1:], discordant, strict=True))
     ]
     return table_from_rows(rows, _COMPARISONS)

@@ -1,4 +1,4 @@
-"""The `rules` table: how often each rule fired, and was right."""
+"""Build the `rules` table: how often each hand-written rule fired, and was right."""
 
 from collections import Counter
 from functools import partial
@@ -16,15 +16,15 @@ from textclf_spark.model import rule_outputs
 
 _TYPES = dict.fromkeys(["candidate", "rule", "label", "split"], pa.string())
 _TYPES |= dict.fromkeys(["fired", "right"], pa.int64())
-_KEYS = ["reading", "rule", "test", "right"]
+_KEYS = ["rule_set", "rule", "test", "right"]
 
 
-def count_rules(blocks: VectorisedCorpus) -> pa.Table:
-    spec = blocks.spec
-    sums = blocks.blocks.aggregate(partial(_outcomes, spec), sum_by_key)
+def count_rules(vectorised: VectorisedCorpus) -> pa.Table:
+    spec = vectorised.spec
+    sums = vectorised.blocks.aggregate(partial(_fired_rules, spec), sum_by_key)
     assert sums is not None
     count = Counter({tuple(row[key] for key in _KEYS): row["docs"] for row in sums.to_pylist()})
-    table = []
+    rows = []
     for candidate in spec.grid:
         for axis, rules in candidate.rule_sets.items():
             names = dict(enumerate(rule.name for rule in rules.rules))
@@ -33,24 +33,24 @@ def count_rules(blocks: VectorisedCorpus) -> pa.Table:
                 for index, name in names.items():
                     key = rule_outputs.column(rules), index, test
                     wrong, right = count[(*key, False)], count[(*key, True)]
-                    where = candidate.name, name, rules.labels[index], "test" if test else "cv"
-                    table.append((*where, wrong + right, right))
-    return table_from_rows(table, _TYPES)
+                    row = candidate.name, name, rules.labels[index], "test" if test else "cv"
+                    rows.append((*row, wrong + right, right))
+    return table_from_rows(rows, _TYPES)
 
 
-def _outcomes(spec: ScoringSpec, blocks: Tables) -> Tables:
-    sets = {
-        rule_outputs.column(own): own for point in spec.grid for own in point.rule_sets.values()
-    }
+def _fired_rules(spec: ScoringSpec, blocks: Tables) -> Tables:
+    """Yield a row for each held-out document and rule set: which rule fired, and if rightly."""
+    all_rules = (rules for candidate in spec.grid for rules in candidate.rule_sets.values())
+    rule_sets = {rule_outputs.column(rules): rules for rules in all_rules}
     # With a validation split or forward folds, some documents are only ever trained on.
-    held = [TEST, *(fold.held for fold in spec.plan.first_repeat)]
+    held_out_parts = [TEST, *(fold.held for fold in spec.plan.first_repeat)]
     for block in blocks:
         part = spec.plan.parts(block)[0]
-        scored = np.isin(part, held)
-        block, test = block.filter(scored), part[scored] == TEST
+        is_held_out = np.isin(part, held_out_parts)
+        block, test = block.filter(is_held_out), part[is_held_out] == TEST
         truth = spec.plan.truth(block)
-        for name, rules in sets.items():
+        for name, rules in rule_sets.items():
             fired = block[name].to_numpy()
-            given = [spec.plan.labels.index(label) if label else -1 for label in rules.labels]
-            columns = pa.repeat(name, len(block)), fired, test, np.array(given)[fired] == truth
+            labels = [spec.plan.labels.index(label) if label else -1 for label in rules.labels]
+            columns = pa.repeat(name, len(block)), fired, test, np.array(labels)[fired] == truth
             yield pa.table([*columns, np.ones(len(block), np.int64)], names=[*_KEYS, "docs"])

@@ -16,48 +16,50 @@ from textclf_spark.evaluation.blocks import ScoringSpec
 from textclf_spark.evaluation.held_out import CandidatesByFold
 from textclf_spark.evaluation.vectorised import VectorisedCorpus
 
-_FITS = N_SPLITS + 1
+_FITS = N_SPLITS + 1  # One without each cross-fitting split, and one on the full sample.
 
 
 def fit_rules(
-    blocks: VectorisedCorpus, candidates: Sequence[int], policy: DecisionPolicy
+    vectorised: VectorisedCorpus, candidates: Sequence[int], policy: DecisionPolicy
 ) -> dict[int, CrossFittedRules]:
-    plan = blocks.spec.plan
-    work = dict.fromkeys(plan.first_repeat, candidates)
+    """Return each candidate's decision rules, fitted in the tasks of one shuffle."""
+    plan = vectorised.spec.plan
+    to_score = dict.fromkeys(plan.first_repeat, candidates)
     size = cross_fitting.sample_size(plan.layout.problems * 2 + len(plan.classes))
-    share = 1.2 * size / sum(map(plan.held_size, work))
+    fraction = 1.2 * size / sum(map(plan.held_size, to_score))
     # One candidate's fits take no longer than the job that would spread them over a cluster.
-    source = blocks.for_quick_pass() if len(candidates) == 1 else blocks.blocks
+    source = vectorised.for_quick_pass() if len(candidates) == 1 else vectorised.blocks
     # Cores that would be idle each get a copy of a candidate's sample, and some of its fits.
     copies = max(1, min(_FITS, source.engine.parallelism // len(candidates)))
-    sample = partial(_sample, blocks.spec, work, share, copies)
-    fit = partial(_fit, policy, size, copies)
+    sample = partial(_sample_scores, vectorised.spec, to_score, fraction, copies)
+    fit = partial(_fit_copy, policy, size, copies)
     fitted: dict[int, dict[int, DecisionRule]] = defaultdict(dict)
     for table in source.shuffle(sample, fit, len(candidates) * copies).collect():
         (row,) = table.to_pylist()
-        fitted[row["candidate"]][row["piece"]] = DecisionRule.from_json(json.loads(row["rule"]))
+        fitted[row["candidate"]][row["split"]] = DecisionRule.from_json(json.loads(row["rule"]))
     rules = dict.fromkeys(candidates, CrossFittedRules(DecisionRule(policy)))
-    for candidate, by_piece in fitted.items():
-        rules[candidate] = CrossFittedRules(
-            by_piece[FULL_SAMPLE], [by_piece[i] for i in range(N_SPLITS)]
-        )
+    for candidate, by_split in fitted.items():
+        cross_fitted = [by_split[split] for split in range(N_SPLITS)]
+        rules[candidate] = CrossFittedRules(by_split[FULL_SAMPLE], cross_fitted)
     return rules
 
 
-def _sample(
-    spec: ScoringSpec, work: CandidatesByFold, share: float, copies: int, blocks: Tables
+def _sample_scores(
+    spec: ScoringSpec, to_score: CandidatesByFold, fraction: float, copies: int, blocks: Tables
 ) -> KeyedTables:
-    if share < 1:
-        blocks = (block.filter(label_counts.draw(block) < share * 2.0**64) for block in blocks)
-    for held, candidate, scored in spec.pieces(work, filter(len, blocks)):
-        draw = label_counts.draw(held.docs)
-        table = cross_fitting.sample_table(scored, held.truth, draw, held.identity)
+    """Yield the scores of a random `fraction` of documents, keyed by candidate and copy."""
+    if fraction < 1:
+        blocks = (block.filter(label_counts.draw(block) < fraction * 2.0**64) for block in blocks)
+    for held_out, candidate, scored in spec.score(to_score, filter(len, blocks)):
+        draw = label_counts.draw(held_out.docs)
+        table = cross_fitting.sample_table(scored, held_out.truth, draw, held_out.identity)
         yield from ((candidate * copies + copy, table) for copy in range(copies))
 
 
-def _fit(policy: DecisionPolicy, size: int, copies: int, key: int, samples: Tables) -> Tables:
+def _fit_copy(policy: DecisionPolicy, size: int, copies: int, key: int, samples: Tables) -> Tables:
+    """Fit this copy's share of one candidate's rules, and yield each as a row of JSON."""
     candidate, copy = divmod(key, copies)
     for sample in reduce_tables(samples, partial(cross_fitting.truncate_sample, size)):
-        for piece in range(copy, _FITS, copies):
-            rule = json.dumps(cross_fitting.fit_excluding_split(policy, sample, piece).to_json())
-            yield pa.table({"candidate": [candidate], "piece": [piece], "rule": [rule]})
+        for split in range(copy, _FITS, copies):
+            rule = json.dumps(cross_fitting.fit_excluding_split(policy, sample, split).to_json())
+            yield pa.table({"candidate": [candidate], "split": [split], "rule": [rule]})

@@ -1,11 +1,11 @@
-"""Score the grid on the folds, pick the winner, look at it closely, and write the tables."""
+"""The steps of evaluation: vectorise, rank the grid, measure the winner, write the tables."""
 
 from __future__ import annotations
 
 import json
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 import pyarrow as pa
@@ -20,9 +20,10 @@ from textclf_spark.decision.rule import DecisionPolicy, DecisionRule
 from textclf_spark.engine.dataset import Checkpoint
 from textclf_spark.errors import listed
 from textclf_spark.evaluation import curve_tables
+from textclf_spark.evaluation.blocks import ScoringSpec
 from textclf_spark.evaluation.fit_scheduling import FitScheduler
 from textclf_spark.evaluation.held_out import CandidatesByFold
-from textclf_spark.evaluation.metric_counts import MEMBERS, TALLIES, MetricCounts
+from textclf_spark.evaluation.metric_counts import DIGEST, TALLIES, MetricCounts
 from textclf_spark.evaluation.metrics import OVERALL
 from textclf_spark.evaluation.predictions import write_held_out_predictions
 from textclf_spark.evaluation.results import BASELINE, EvaluationResults
@@ -39,14 +40,12 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Evaluation:
-    candidate: Candidate
-    """The winner."""
-    rule: DecisionRule
-    """The winner's, fitted on all out-of-fold scores."""
-    overlap: float
-    """Held-out documents over training documents, for the corrected t-test of `compare`."""
-    digests: dict[str, str]
-    """By fold: a digest of its documents, by which two runs can tell that they share it."""
+    """The outcome of the grid search. `compare` reads `overlap` and `digests` from the manifest."""
+
+    candidate: Candidate  # The winner.
+    rule: DecisionRule  # The winner's, fitted on all out-of-fold scores.
+    overlap: float  # Held-out documents over training documents, for the corrected t-test.
+    digests: dict[str, str]  # By fold, so that two runs can tell whether they share its documents.
 
 
 def vectorise(
@@ -57,13 +56,17 @@ def vectorise(
     grid: Sequence[Candidate],
     config: Config,
 ) -> VectorisedCorpus:
-    """Restrict the analysed documents to the selected terms. One pass needs no checkpoint."""
+    """Turn analysed documents into blocks, checkpointed only if several passes will read them."""
     with context.step("vectorise", "Vectorising"):
-        vectorised = VectorisedCorpus.vectorise(corpus, analysed, selected, grid)
-        one_pass = vectorised.can_settle(dict.fromkeys(selected.plan.folds, range(len(grid))))
+        plan, counts = selected.plan, corpus.engine.broadcast(selected.to_tables())
+        spec = ScoringSpec(plan, grid, selected.selections, counts)
+        nonzeros = int(selected.counts.df.sum() / plan.layout.repeats)
+        size = 5 * nonzeros + corpus.docs.without_bulky_columns().nbytes
+        vectorised = VectorisedCorpus(corpus, analysed.map_partitions(spec.vectorise), spec, size)
+        one_pass = vectorised.should_cache_scores(dict.fromkeys(plan.folds, range(len(grid))))
         one_pass &= not any(candidate.needs_matrix or candidate.rule_sets for candidate in grid)
         if not one_pass or config.evaluate.learning_curve:
-            vectorised = vectorised.kept()
+            vectorised = replace(vectorised, blocks=vectorised.blocks.checkpoint())
             analysed.release()
     return vectorised
 
@@ -72,8 +75,8 @@ def evaluate_grid(
     context: RunContext, fits: FitScheduler, policy: DecisionPolicy, config: Config
 ) -> Evaluation:
     """Rank the candidates on the folds, measure the winner in full, and write the tables."""
-    plan, grid, settings = fits.blocks.spec.plan, fits.blocks.spec.grid, config.evaluate
-    metric, everyone = OVERALL[settings.metric], list(range(len(grid)))
+    plan, grid, settings = fits.vectorised.spec.plan, fits.vectorised.spec.grid, config.evaluate
+    metric, candidates = OVERALL[settings.metric], list(range(len(grid)))
     grouped = bool(config.input.group) or settings.group_near_duplicates
 
     def results_of(counts: pa.Table) -> EvaluationResults:
@@ -81,46 +84,47 @@ def evaluate_grid(
         scoring = settings.metric, policy.costs, settings.beta
         return EvaluationResults(MetricCounts(counts), plan, names, *scoring, grouped)
 
-    rules = dict.fromkeys(everyone, CrossFittedRules(DecisionRule(policy)))
-    plain = DecisionPolicy(Costs([1] * len(plan.classes)), policy.multilabel)
-    rules[BASELINE] = CrossFittedRules(DecisionRule(plain))
-    # Calibration keeps the argmax, so only a rule or a metric that reads it needs it of everyone.
+    rules = dict.fromkeys(candidates, CrossFittedRules(DecisionRule(policy)))
+    argmax = DecisionPolicy(Costs([1] * len(plan.classes)), policy.multilabel)
+    rules[BASELINE] = CrossFittedRules(DecisionRule(argmax))
+    # Calibration keeps the argmax, so it can wait for the winner unless it affects the ranking.
     tune_all = metric.reads_probabilities or not policy.is_argmax
-    work = dict.fromkeys(plan.of_split("cv"), everyone)
-    scored = _score(context, fits, work | {plan.final: everyone})
+    to_score = dict.fromkeys(plan.of_split("cv"), candidates)
+    scored = _prepare_scores(context, fits, to_score | {plan.final: candidates})
     if tune_all:
-        rules |= tune_rules(context, scored, everyone, policy)
+        rules |= tune_rules(context, scored, candidates, policy)
     with context.step("score", f"Ranking {len(grid)} candidates"):
-        basics = sorted({"documents", "confusion", "argmax_confusion", metric.tally})
-        of_all = scored.tally(work, rules, dict.fromkeys(everyone, basics))
-        winner = results_of(of_all).ranking[0]
+        names = sorted({"documents", "confusion", "argmax_confusion", metric.counts_name})
+        counts = scored.count_outcomes(to_score, rules, dict.fromkeys(candidates, names))
+        winner = results_of(counts).ranking[0]
 
-    work = {fold: [winner, BASELINE] for fold in plan.folds}
+    to_score = {fold: [winner, BASELINE] for fold in plan.folds}
     # On the test split the others are only paired with the winner, for McNemar's test.
-    work[plan.final] += [other for other in everyone if other != winner]
-    if settings.learning_curve or not scored.spec.settled:
-        scored = _score(context, fits, work)
+    to_score[plan.final] += [other for other in candidates if other != winner]
+    if settings.learning_curve or not scored.has_cached_scores:
+        scored = _prepare_scores(context, fits, to_score)
     if not tune_all:
         rules |= tune_rules(context, scored, [winner], policy)
     with context.step("measure", "Measuring the winner"):
-        of_winner = scored.tally(work, rules, dict.fromkeys([winner, BASELINE], tuple(TALLIES)))
-        of_others = of_all.filter(pc.not_equal(of_all["candidate"], winner))
+        all_names = dict.fromkeys([winner, BASELINE], tuple(TALLIES))
+        winner_counts = scored.count_outcomes(to_score, rules, all_names)
+        other_counts = counts.filter(pc.not_equal(counts["candidate"], winner))
         if any(candidate.rule_sets for candidate in grid):
-            _write_rules(context, count_rules(fits.blocks))
-    with context.step("predict", "Writing the tables"), ThreadPoolExecutor(1) as meanwhile:
-        results = results_of(pa.concat_tables([of_others, of_winner]))
-        tables = meanwhile.submit(_write_tables, context.results, results, grid, config)
+            _write_rules(context, count_rules(fits.vectorised))
+    with context.step("predict", "Writing the tables"), ThreadPoolExecutor(1) as pool:
+        results = results_of(pa.concat_tables([other_counts, winner_counts]))
+        tables = pool.submit(_write_tables, context.results, results, grid, config)
         write_held_out_predictions(scored, winner, rules[winner], context.results / "predictions")
         tables.result()
     return Evaluation(grid[winner], rules[winner].final, results.overlap, _fold_digests(results))
 
 
 def read_confusion(results: Location, winner: Candidate, config: Config) -> pa.Table:
-    """Return the winner's rows of `confusion`. Later repeats would pass for more evidence."""
-    wanted = pc.field("candidate") == winner.name
+    """Return the winner's rows of `confusion`, less later repeats, which recount documents."""
+    condition = pc.field("candidate") == winner.name
     if config.evaluate.repeats > 1:
-        wanted &= pc.field("fold").is_null() | (pc.field("fold") < config.evaluate.folds)
-    return (results / "confusion").read_table(filters=wanted)
+        condition &= pc.field("fold").is_null() | (pc.field("fold") < config.evaluate.folds)
+    return (results / "confusion").read_table(filters=condition)
 
 
 def tune_rules(
@@ -133,19 +137,20 @@ def tune_rules(
         return fit_rules(scored, candidates, policy)
 
 
-def _score(context: RunContext, fits: FitScheduler, work: CandidatesByFold) -> VectorisedCorpus:
-    vectorised = fits.ready_for(work)
+def _prepare_scores(
+    context: RunContext, fits: FitScheduler, to_score: CandidatesByFold
+) -> VectorisedCorpus:
+    """Fit what `to_score` needs, and cache its held-out scores if they are small."""
+    vectorised = fits.ready_for(to_score)
     with context.step("score", "Scoring held-out documents"):
-        return vectorised.settled(work)
+        return vectorised.cache_scores_if_small(to_score)
 
 
 def _write_rules(context: RunContext, table: pa.Table) -> None:
     (context.results / "rules").write_table(table)
     sums = table.group_by(["candidate", "rule"], use_threads=False).aggregate([("fired", "sum")])
-    idle = sums.filter((pc.field("fired_sum") == 0) & (pc.field("rule") != DEFAULT_RULE_NAME))[
-        "rule"
-    ]
-    if len(idle):
+    never_fired = (pc.field("fired_sum") == 0) & (pc.field("rule") != DEFAULT_RULE_NAME)
+    if len(idle := sums.filter(never_fired)["rule"]):
         context.log.warn(
             f"Some rules never fired: {listed(idle.unique(), 8)}. No document meets all their "
             "conditions, or an earlier rule comes first."
@@ -156,12 +161,13 @@ def _fold_digests(results: EvaluationResults) -> dict[str, str]:
     """Return each fold's digest, having checked that all its documents were scored."""
     plan, digests = results.plan, {}
     for fold in (*plan.of_split("cv"), *plan.of_split("test")):
-        size, scored = plan.held_size(fold), results.sums(results.ranking[0], [fold]).documents[0]
+        size = plan.held_size(fold)
+        scored = results.inputs(results.ranking[0], [fold]).documents[0]
         if scored != size:
             raise RuntimeError(f"{fold} has {size} documents, but {scored} were scored.")
-        members = results.sums(BASELINE, [fold])[MEMBERS].amount.sum()
+        digest = results.inputs(BASELINE, [fold])[DIGEST].amount.sum()
         name = "test" if fold.number is None else str(fold.number)
-        digests[name] = f"{plan.layout.size(fold.train)}:{size}:{members:x}"
+        digests[name] = f"{plan.layout.size(fold.train)}:{size}:{digest:x}"
     return digests
 
 

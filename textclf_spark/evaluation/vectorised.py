@@ -1,4 +1,4 @@
-"""Vectorise the corpus once, then score candidates on its blocks as often as needed."""
+"""The vectorised corpus, on which candidates are scored and their outcomes counted."""
 
 from __future__ import annotations
 
@@ -13,86 +13,73 @@ from textclf_spark.corpus.documents import Corpus
 from textclf_spark.decision.cross_fitting import CrossFittedRules
 from textclf_spark.engine.dataset import Checkpoint, Dataset
 from textclf_spark.engine.partitioning import Tables
-from textclf_spark.evaluation import cached_scores, metric_counts
-from textclf_spark.evaluation.blocks import ScoringSpec
+from textclf_spark.evaluation import metric_counts
+from textclf_spark.evaluation.blocks import CachedScoresSpec, ScoringSpec
 from textclf_spark.evaluation.held_out import CandidatesByFold
-from textclf_spark.evaluation.metric_counts import AGREEMENT, MEMBERS, TALLIES, Tally
-from textclf_spark.evaluation.results import BASELINE, GROUPS
-from textclf_spark.model.grid import Candidate
-from textclf_spark.selection.selected import SelectedTerms
+from textclf_spark.evaluation.metric_counts import AGREEMENT, DIGEST, TALLIES, SparseCounts
+from textclf_spark.evaluation.results import BASELINE, JACKKNIFE_GROUPS
+
+_Rules = Mapping[int, CrossFittedRules]
+_Names = Mapping[int, Sequence[str]]
 
 
 @dataclass(frozen=True)
 class VectorisedCorpus:
+    """The corpus as blocks, with the spec that knows how to score them."""
+
     corpus: Corpus
     blocks: Dataset
     spec: ScoringSpec
-    size: int
-    """About the bytes of the counts, whether or not they are kept."""
+    count_bytes: int  # The approximate size of the blocks of term counts, computed or not.
 
-    @classmethod
-    def vectorise(
-        cls, corpus: Corpus, analysed: Dataset, selected: SelectedTerms, grid: Sequence[Candidate]
-    ) -> VectorisedCorpus:
-        """Not yet computed, since a single pass is better off without a copy in scratch."""
-        counts = corpus.engine.broadcast(selected.to_tables())
-        spec = ScoringSpec(selected.plan, grid, selected.selections, counts)
-        entries = selected.counts.df.sum() / selected.plan.layout.repeats
-        size = 5 * int(entries) + corpus.docs.without_bulky_columns().nbytes
-        return cls(corpus, analysed.map_partitions(spec.vectorise), spec, size)
+    @property
+    def has_cached_scores(self) -> bool:
+        return isinstance(self.spec, CachedScoresSpec)
 
-    def kept(self) -> VectorisedCorpus:
-        return replace(self, blocks=self.blocks.checkpoint())
+    def should_cache_scores(self, to_score: CandidatesByFold) -> bool:
+        """Return whether these held-out scores take no more room than the term counts."""
+        plan = self.spec.plan
+        problems, answers = plan.mode.score_shape(len(plan.classes))
+        floats_per_row = problems * answers + problems + 1  # The fields of `Scores`.
+        rows = sum(plan.held_size(fold) * len(candidates) for fold, candidates in to_score.items())
+        return 8 * floats_per_row * rows <= self.count_bytes
 
-    def can_settle(self, work: CandidatesByFold) -> bool:
-        """Whether the scores of `work` take less room than the counts."""
-        return cached_scores.size(self.spec.plan, work) <= self.size
-
-    def settled(self, work: CandidatesByFold) -> VectorisedCorpus:
-        """With the scores of `work` in place of the counts, unless those take less room."""
-        work = {fold: [own for own in wanted if own != BASELINE] for fold, wanted in work.items()}
-        if not self.can_settle(work):
+    def cache_scores_if_small(self, to_score: CandidatesByFold) -> VectorisedCorpus:
+        """Return this with scores in place of counts, or unchanged for each pass to score again."""
+        to_cache = {fold: [c for c in to_score[fold] if c != BASELINE] for fold in to_score}
+        if not self.should_cache_scores(to_cache):
             return self
-        scores = self.blocks.map_partitions(partial(self.spec.settle, work))
-        blocks = scores.checkpoint()
-        return replace(self, blocks=blocks, spec=replace(self.spec, settled=True))
+        scores = self.blocks.map_partitions(partial(self.spec.to_cached_scores, to_cache))
+        return replace(self, blocks=scores.checkpoint(), spec=CachedScoresSpec(**vars(self.spec)))
 
     def for_quick_pass(self) -> Dataset:
         """Return the blocks, on the driver if they are a small checkpoint of cached scores."""
-        if self.spec.settled and isinstance(self.blocks, Checkpoint):
+        if self.has_cached_scores and isinstance(self.blocks, Checkpoint):
             return self.blocks.on_driver_if_small()
         return self.blocks
 
-    def tally(
-        self,
-        work: CandidatesByFold,
-        rules: Mapping[int, CrossFittedRules],
-        wanted: Mapping[int, Sequence[str]],
-    ) -> pa.Table:
-        """`wanted` names the tallies to take of each candidate."""
-        parts = partial(_tally, self.spec, work, rules, wanted)
-        return self.for_quick_pass().aggregate(parts, sum_by_key)
+    def count_outcomes(self, to_score: CandidatesByFold, rules: _Rules, names: _Names) -> pa.Table:
+        """Return the table for `MetricCounts`. `names` says what to count for each candidate."""
+        count = partial(_count_outcomes, self.spec, to_score, rules, names)
+        return self.for_quick_pass().aggregate(count, sum_by_key)
 
 
-def _tally(
-    spec: ScoringSpec,
-    work: CandidatesByFold,
-    rules: Mapping[int, CrossFittedRules],
-    wanted: Mapping[int, Sequence[str]],
-    blocks: Tables,
+def _count_outcomes(
+    spec: ScoringSpec, to_score: CandidatesByFold, rules: _Rules, names: _Names, blocks: Tables
 ) -> Tables:
-    for piece in spec.pieces(work, blocks):
-        held, candidate = piece.held, piece.candidate
-        outcomes = metric_counts.outcomes_of(held.truth, *piece.decide(rules[candidate]))
-        fold, taken = spec.plan.folds.index(held.fold), []
-        groups, names = [outcomes], wanted.get(candidate, ())
-        if held.fold.split == "test":
-            groups = [outcomes.take(held.identity % GROUPS == group) for group in range(GROUPS)]
-            held.right[candidate] = outcomes.right
-            first = held.right[work[held.fold][0]]
-            taken.append((candidate, fold, 0, AGREEMENT, Tally.of(first, outcomes.right)))
-        for group, some in enumerate(groups):
-            taken += [(candidate, fold, group, n, TALLIES[n](some)) for n in names]
+    for scores in spec.score(to_score, blocks):
+        held_out, candidate = scores.held_out, scores.candidate
+        outcomes = metric_counts.outcomes_of(held_out.truth, *scores.decide(rules[candidate]))
+        groups, entries = [outcomes], []
+        if held_out.fold.split == "test":
+            group_of_doc = held_out.identity % JACKKNIFE_GROUPS
+            groups = [outcomes.take(group_of_doc == group) for group in range(JACKKNIFE_GROUPS)]
+            # McNemar's test pairs each candidate with the fold's first, which is the winner.
+            held_out.correct[candidate] = outcomes.right
+            first_correct = held_out.correct[to_score[held_out.fold][0]]
+            entries.append((0, AGREEMENT, SparseCounts.of(first_correct, outcomes.right)))
+        for group, of_group in enumerate(groups):
+            entries += [(group, name, TALLIES[name](of_group)) for name in names.get(candidate, ())]
         if candidate == BASELINE:
-            taken.append((candidate, fold, 0, MEMBERS, metric_counts.totals(held.digest)))
-        yield metric_counts.to_table(taken)
+            entries.append((0, DIGEST, metric_counts.scalar_counts(held_out.digest)))
+        yield metric_counts.to_table(candidate, spec.plan.folds.index(held_out.fold), entries)
