@@ -10,7 +10,7 @@ from itertools import product
 from pathlib import Path
 
 import textclf_spark
-from benchmarks import shapes, showing
+from benchmarks import reporting, shapes
 from benchmarks.harness import Bench, ContenderError
 from benchmarks.measurements import MEASUREMENTS, Comparison, Skipped
 
@@ -54,8 +54,8 @@ def main() -> None:
     latest: dict[str, list[Comparison]] = {}
     notes: dict[str, str] = {}
     failed = False
-    for turn, name in product(range(1, repeats + 1), names):
-        bench.round, latest[name] = turn, []
+    for round_number, name in product(range(1, repeats + 1), names):
+        bench.round, latest[name] = round_number, []
         try:
             latest[name].extend(CHOICES[name](bench))
         except Skipped as reason:
@@ -65,11 +65,11 @@ def main() -> None:
             notes[name] = f"**`{name}` failed in round {bench.round}.**"
             failed = True
         # After each one, and whatever its end: the figures took minutes to get.
-        rows = [row for found in latest.values() for row in found]
-        tables = showing.comparisons(rows), showing.contenders(bench.results)
+        rows = [row for comparisons in latest.values() for row in comparisons]
+        tables = reporting.comparisons(rows), reporting.contenders(bench.results)
         text = "\n".join([f"{machine} Rounds: {bench.round}.", *notes.values(), *tables])
         (bench.folder / "results.md").write_text(text + "\n")
-    showing.chart(rows, bench.folder / "chart.html")
+    reporting.chart(rows, bench.folder / "chart.html")
     print(f"{text}\n\nThe tables and a chart are in {bench.folder}.")
     sys.exit(int(failed))
 

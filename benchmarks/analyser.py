@@ -65,7 +65,7 @@ def characters_scikit_learn(corpus: Path) -> Work:
 
 
 def _first_texts(corpus: Path) -> Any:
-    """One batch: both contenders then give a single matrix, and scikit-learn takes seconds."""
+    """Return one batch, so that both contenders give one matrix and scikit-learn takes seconds."""
     import pyarrow.parquet as pq
 
     from textclf_spark.features.analyser import split_batches

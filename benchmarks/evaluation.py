@@ -26,14 +26,14 @@ CONFIG: dict[str, dict[str, Any]] = {
 }
 
 
-def from_the_command_line(
-    command: str, corpus: Path, config: dict[str, dict[str, Any]], candidates: int
+def run_command(
+    command: str, corpus: Path, config: dict[str, dict[str, Any]], candidates: int, *, engine: str
 ) -> Work:
-    """Through the entry point, so that this process is the driver."""
+    """Time a command through the entry point, so that this process is the driver."""
     from textclf_spark.cli import main
 
     with tempfile.TemporaryDirectory() as out:
-        words = [command, str(corpus), "--out", out]
+        words = [command, str(corpus), "--out", out, "--engine", engine]
         for section, settings in config.items():
             for key, value in settings.items():
                 words += ["--set", f"{section}.{key}={value}"]
@@ -43,7 +43,13 @@ def from_the_command_line(
 
 
 def textclf_cold(corpus: Path) -> Work:
-    return from_the_command_line("evaluate", corpus, CONFIG, CANDIDATES)
+    """Time the job on Spark, with the JVM's start."""
+    return run_command("evaluate", corpus, CONFIG, CANDIDATES, engine="spark")
+
+
+def textclf_local_engine(corpus: Path) -> Work:
+    """Time the job on the local engine, with its workers' start."""
+    return run_command("evaluate", corpus, CONFIG, CANDIDATES, engine="local")
 
 
 def _evaluate(corpus: Path, candidates: int = CANDIDATES, **changes: dict[str, Any]) -> Work:
@@ -52,12 +58,12 @@ def _evaluate(corpus: Path, candidates: int = CANDIDATES, **changes: dict[str, A
     config = {name: section | changes.get(name, {}) for name, section in CONFIG.items()}
     with tempfile.TemporaryDirectory() as out:
         start = time.perf_counter()
-        evaluate(str(corpus), out, config)
+        evaluate(str(corpus), out, config, engine="spark")
         return _read_results(Path(out), time.perf_counter() - start, candidates)
 
 
 def textclf_warm(corpus: Path, warm_up: Path | None = None) -> Work:
-    """The second call in one SparkSession."""
+    """Time the second call in one SparkSession."""
     _evaluate(warm_up or corpus)
     return _evaluate(corpus)
 
@@ -68,7 +74,7 @@ def textclf_one_core(corpus: Path, warm_up: Path) -> Work:
 
 
 def textclf_other_grids(corpus: Path) -> Work:
-    """The usual grid's time, and as steps those of a smaller and a larger one."""
+    """Time the usual grid and, as steps, a smaller and a larger one."""
     usual = textclf_warm(corpus)
     one = _evaluate(corpus, 1, select={"k": max(KS)}, model={"alpha": 1})
     ten = _evaluate(corpus, evaluate={"folds": 10})
@@ -76,7 +82,7 @@ def textclf_other_grids(corpus: Path) -> Work:
 
 
 def only_reading(corpus: Path) -> Work:
-    """A warm `mapInArrow` that is handed the text, and only counts the rows."""
+    """Time a warm `mapInArrow` that is handed the text, and only counts the rows."""
     import pyarrow as pa
 
     from textclf_spark.engine.spark.session import get_session
@@ -101,8 +107,8 @@ def _read_results(out: Path, seconds: float, candidates: int) -> Work:
     return Work(seconds, max(means), json.loads((out / "manifest.json").read_text())["seconds"])
 
 
-def counted_once(corpus: Path) -> tuple[Any, Any]:
-    """scikit-learn's counts and labels. Unlike ours, `min_df` is then not redone by fold."""
+def count_terms(corpus: Path) -> tuple[Any, Any]:
+    """Return scikit-learn's counts, and the labels. Unlike ours, `min_df` is not redone by fold."""
     import numpy as np
     import pyarrow.parquet as pq
     from sklearn.feature_extraction.text import CountVectorizer
@@ -115,8 +121,8 @@ def counted_once(corpus: Path) -> tuple[Any, Any]:
     return counts, np.unique(rows["label"].to_pylist(), return_inverse=True)[1]
 
 
-def searched(steps: list[Any], grid: dict[str, Any], data: tuple[Any, Any]) -> float:
-    """The best accuracy that `GridSearchCV` finds, on every core."""
+def grid_search(steps: list[Any], grid: dict[str, Any], data: tuple[Any, Any]) -> float:
+    """Return the best accuracy that `GridSearchCV` finds, on every core."""
     from sklearn.model_selection import GridSearchCV, StratifiedKFold
     from sklearn.pipeline import Pipeline
 
@@ -132,10 +138,10 @@ def scikit_learn(corpus: Path) -> Work:
     from sklearn.naive_bayes import MultinomialNB
 
     start = time.perf_counter()
-    data = counted_once(corpus)
+    data = count_terms(corpus)
     vectorised = time.perf_counter()
     stages = [("select", SelectKBest(chi2)), ("model", MultinomialNB())]
-    accuracy = searched(stages, {"select__k": KS, "model__alpha": ALPHAS}, data)
+    accuracy = grid_search(stages, {"select__k": KS, "model__alpha": ALPHAS}, data)
     end = time.perf_counter()
     return Work(
         end - start, accuracy, {"vectorise": vectorised - start, "search": end - vectorised}
@@ -143,7 +149,7 @@ def scikit_learn(corpus: Path) -> Work:
 
 
 def fasttext_one_candidate(corpus: Path) -> Work:
-    """Five folds of one setting, with word pairs, on every core."""
+    """Time five folds of one setting, with word pairs, on every core."""
     import fasttext
     import pyarrow.compute as pc
     import pyarrow.parquet as pq

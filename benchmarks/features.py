@@ -2,10 +2,11 @@
 
     TEXTCLF_CORPORA=FOLDER python -m benchmarks.features [WORD ...]
 
-Words pick the rows whose settings hold one. The jobs run on the tests' session, which has no JVM,
-so that Spark's fixed costs do not hide what a family adds to a small corpus.
+Words pick the rows whose settings hold one. The jobs run on the local engine, all in this
+process, so that the cost of starting workers does not hide what a family adds to a small corpus.
 """
 
+import math
 import os
 import sys
 import tempfile
@@ -13,14 +14,14 @@ import time
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
+from unittest import mock
 
 import numpy as np
 import pyarrow.parquet as pq
-import pytest
-from tests.standin import Session
 
 import textclf_spark
 from textclf_spark.config.loading import load
+from textclf_spark.engine.local import engine as local
 
 MAIL = ("input.email=text",)
 NO_SENDER = (*MAIL, "input.text=[subject,body]")
@@ -52,8 +53,8 @@ TRIALS = [
     Trial("trec", ("features.entities=true",)),
     Trial("ag_news_test", ("features.topics=20",)),
 ]
-EVERY = {"imdb": 20, "spamassassin": 6}
-"""The large corpora give every so many of their rows."""
+STRIDES = {"imdb": 20, "spamassassin": 6}
+"""Only every nth row of these large corpora is used."""
 
 
 class Runs:
@@ -63,20 +64,20 @@ class Runs:
 
     def _source(self, name: str) -> Path:
         rows = pq.read_table(self.corpora / f"{name}.parquet", columns=["id", "text", "label"])
-        if name in EVERY:
-            rows = rows.take(np.arange(0, len(rows), EVERY[name]))
+        if name in STRIDES:
+            rows = rows.take(np.arange(0, len(rows), STRIDES[name]))
             # Folds follow the text, so a parsed message and a raw one would not share them.
             rows = rows.append_column("fold", [np.arange(len(rows)) % 5])
         pq.write_table(rows, path := self.folder / f"{name}.parquet")
         return path
 
     def _evaluate(self, name: str, settings: tuple[str, ...]) -> tuple[Path, float, float]:
-        """The run's folder, its winner's accuracy, and its CPU seconds."""
+        """Return the run's folder, its winner's accuracy, and its CPU seconds."""
         source, out = self.source(name), Path(tempfile.mkdtemp(dir=self.folder), "out")
-        folds = ["input.fold=fold"] * (name in EVERY)
+        folds = ["input.fold=fold"] * (name in STRIDES)
         config = load(None, ["evaluate.metric=accuracy", *folds, *settings])
         start = time.process_time()
-        result = textclf_spark.evaluate(source, out, config)
+        result = textclf_spark.evaluate(source, out, config, engine="local")
         seconds = time.process_time() - start
         best = result.table("candidates").sort_by("rank")["mean"][0].as_py()
         return out, best, seconds
@@ -100,8 +101,8 @@ def main() -> None:
     if "TEXTCLF_CORPORA" not in os.environ:
         sys.exit("Set TEXTCLF_CORPORA to the folder of real corpora (see docs/development.md).")
     words = sys.argv[1:] or [""]
-    with tempfile.TemporaryDirectory() as folder, pytest.MonkeyPatch.context() as patch:
-        Session(patch)
+    no_workers = mock.patch.object(local, "_IN_PROCESS_BYTES", math.inf)
+    with tempfile.TemporaryDirectory() as folder, no_workers:
         runs = Runs(Path(os.environ["TEXTCLF_CORPORA"]), Path(folder))
         runs.evaluate("udhr_langid", ("features.max_n=1",))  # pays for the imports
         print("| Added | Corpus | Accuracy without | Gain | p | CPU seconds |\n" + "|---" * 6 + "|")

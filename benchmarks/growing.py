@@ -16,7 +16,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 _WALK = 64  # Steps before a walk starts afresh. Many short walks vectorise.
-_LOT_TOKENS = 2_000_000
+_BATCH_TOKENS = 2_000_000
 _GROUP_BYTES = 4e6
 _LETTERS = np.frombuffer(b"etaoinshrdlcumwf", np.uint8)
 
@@ -72,13 +72,13 @@ class _Language:
         """Texts and labels."""
         models = random.integers(len(self.lengths), size=count)
         lengths = self.lengths[models]
-        places = _ranges(self.starts[models], lengths)
-        tokens, coined = np.empty(len(places), np.int64), np.zeros(len(places), bool)
+        positions = _ranges(self.starts[models], lengths)
+        tokens, coined = np.empty(len(positions), np.int64), np.zeros(len(positions), bool)
         within = _ranges(np.zeros(count, np.int64), lengths)
         at = np.flatnonzero(within % _WALK == 0)
-        ends, here = np.append(at[1:], len(places)), places[at]
+        ends, here = np.append(at[1:], len(positions)), positions[at]
         while len(at):
-            here, coined[at] = self._step(here, self.label[places[at]], random)
+            here, coined[at] = self._step(here, self.label[positions[at]], random)
             tokens[at] = self.token[here]
             going = at + 1 < ends
             at, ends, here = at[going] + 1, ends[going], here[going]
@@ -113,9 +113,9 @@ class _Language:
         return pa.array(spelled).cast(pa.large_string())
 
 
-def _lots(real: pa.Table, count: int, seed: int) -> Iterator[tuple[pa.Array, pa.Array]]:
+def _batches(real: pa.Table, count: int, seed: int) -> Iterator[tuple[pa.Array, pa.Array]]:
     language, random = _Language(real), np.random.default_rng(seed)
-    step = max(1, int(_LOT_TOKENS / language.lengths.mean()))
+    step = max(1, int(_BATCH_TOKENS / language.lengths.mean()))
     for start in range(0, count, step):
         yield language.documents(min(step, count - start), random)
 
@@ -134,10 +134,10 @@ def grow(corpus: Path, out: Path, times: float, seed: int = 0) -> Path:
             return len(texts)
 
         # A corpus is often sorted by label, so less than the whole is a sample and not its start.
-        kept = real.take(np.sort(np.random.default_rng(seed).permutation(len(real))[:total]))
-        written += write(kept["text"], kept["label"])
-        for lot in _lots(real, total - written, seed) if total > written else ():
-            written += write(*lot)
+        sample = real.take(np.sort(np.random.default_rng(seed).permutation(len(real))[:total]))
+        written += write(sample["text"], sample["label"])
+        for batch in _batches(real, total - written, seed) if total > written else ():
+            written += write(*batch)
     return out
 
 

@@ -27,6 +27,8 @@ class Work:
 
 @dataclass(frozen=True)
 class Result:
+    """What the contender reported, and what was measured of its process from outside."""
+
     work: Work
     process_seconds: float
     peaks: dict[str, float]
@@ -44,6 +46,8 @@ Contender = Callable[..., Work]
 
 @dataclass
 class Bench:
+    """The corpora of one benchmark, and every contender's results so far."""
+
     corpus: Path
     unspaced: Path
     folder: Path
@@ -57,11 +61,13 @@ class Bench:
         return {name: _medians(runs) for name, runs in self.runs.items()}
 
     def grown(self, times: int = TIMES) -> Path:
+        """Return the path of the corpus, grown to so many times its size."""
         from benchmarks.growing import grow  # Not at the top, where every contender would pay.
 
-        return self.made(f"x{times}.parquet", lambda path: grow(self.corpus, path, times))
+        return self.derived_corpus(f"x{times}.parquet", lambda path: grow(self.corpus, path, times))
 
-    def made(self, name: str, make: Callable[[Path], object]) -> Path:
+    def derived_corpus(self, name: str, make: Callable[[Path], object]) -> Path:
+        """Return the path of a corpus that `make` writes, unless an earlier run wrote it."""
         path = self.folder / f"{self.corpus.stem}-{self.corpus.stat().st_size}" / name
         if not path.exists():
             print(f"Making {path}", file=sys.stderr)
@@ -73,7 +79,7 @@ class Bench:
     def run(
         self, contender: Contender, *args: object, on: Path | None = None, limit: float = 7200
     ) -> Result:
-        """Run `contender(corpus, *args)` if this round has not yet, and give its medians so far."""
+        """Run `contender(corpus, *args)` if this round has not yet, and return its medians."""
         name = contender.__name__ + (f" on {on.name}" if on else "")
         runs = self.runs.get(name, [])
         if len(runs) < self.round:
@@ -107,29 +113,29 @@ def _run_once(call: tuple[Contender, tuple[object, ...]], limit: float) -> Resul
             status, peaks = _watch(process, start + limit)
             seconds = time.perf_counter() - start
         if status:
-            said = log.read_text(errors="replace")[-3000:]
-            raise ContenderError(f"{call[0].__name__} failed with status {status}:\n{said}")
+            last_output = log.read_text(errors="replace")[-3000:]
+            raise ContenderError(f"{call[0].__name__} failed with status {status}:\n{last_output}")
         work = Work(seconds) if status is None else pickle.loads(message.read_bytes())
     time.sleep(2)  # That shutdown must not compete with the next contender.
     return Result(work, seconds, peaks, status is not None)
 
 
 def _watch(process: psutil.Popen, deadline: float) -> tuple[int | None, dict[str, float]]:
-    """The exit status, or None at the deadline, and the peaks of resident memory."""
+    """Return the exit status, or None at the deadline, and the peaks of resident memory."""
     peaks = dict.fromkeys(["python", "jvm", "worker", "all"], 0.0)
     while True:
-        family, total = [process, *process.children(recursive=True)], 0.0
-        for member in family:
+        tree, total = [process, *process.children(recursive=True)], 0.0
+        for member in tree:
             with suppress(psutil.Error):
                 size = member.memory_info().rss / 1e6
-                own = "jvm" if member.name() == "java" else "worker"
-                role = "python" if member is process else own
+                child_role = "jvm" if member.name() == "java" else "worker"
+                role = "python" if member is process else child_role
                 peaks[role], total = max(peaks[role], size), total + size
         peaks["all"] = max(peaks["all"], total)
         with suppress(psutil.TimeoutExpired):
             return process.wait(0.2), peaks
         if time.perf_counter() > deadline:
-            for member in family:
+            for member in tree:
                 with suppress(psutil.Error):
                     member.kill()
             return None, peaks

@@ -1,12 +1,15 @@
-"""What is compared with what, and the targets. A measurement is one function and one entry."""
+"""What is compared with what, and the targets. A measurement is one function and one entry.
+
+"Ours" is the Spark engine, wherever a job runs. A row that times the local engine says so.
+"""
 
 import os
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from importlib.util import find_spec
 
-from benchmarks import analyser, evaluation, local_model, mllib, starting, svm, timeline
-from benchmarks.evaluation import scikit_learn, textclf_cold, textclf_warm
+from benchmarks import analyser, evaluation, mllib, saved_model, start_up, svm, timeline
+from benchmarks.evaluation import scikit_learn, textclf_cold, textclf_local_engine, textclf_warm
 from benchmarks.harness import Bench
 from benchmarks.retraining import retraining
 
@@ -19,8 +22,8 @@ class Comparison:
     unit: str
     first: float
     second: float
-    least: float | None = None
-    most: float | None = None
+    min_ratio: float | None = None
+    max_ratio: float | None = None
     finished: bool = True
     """If not, the first is that of a peer which was stopped at its time limit."""
 
@@ -30,8 +33,10 @@ class Comparison:
 
     @property
     def margin(self) -> float | None:
-        """1 or more if the target is met."""
-        return self.ratio / self.least if self.least else self.most and self.most / self.ratio
+        """The ratio against its target: 1 or more if that is met, and None if there is none."""
+        if self.min_ratio:
+            return self.ratio / self.min_ratio
+        return self.max_ratio / self.ratio if self.max_ratio else None
 
 
 Rows = Iterator[Comparison]
@@ -46,13 +51,20 @@ def main_job(bench: Bench) -> Rows:
     yield Comparison("Warm: scikit-learn / ours", "s", peer.work.seconds, warm.work.seconds, 10)
     whole = peer.process_seconds, cold.process_seconds
     yield Comparison("Whole process: scikit-learn / ours", "s", *whole, 3)
-    yield Comparison("The Python driver's peak / budget", "MB", cold.peaks["python"], 1000, most=1)
+    local = bench.run(textclf_local_engine).process_seconds
+    yield Comparison("Whole process: scikit-learn / local engine", "s", peer.process_seconds, local)
+    yield Comparison("Whole process: Spark / local engine", "s", cold.process_seconds, local)
+    yield Comparison(
+        "The Python driver's peak / budget", "MB", cold.peaks["python"], 1000, max_ratio=1
+    )
 
 
 def grids(bench: Bench) -> Rows:
     work = bench.run(evaluation.textclf_other_grids).work
-    yield Comparison("12 candidates / 1", "s", work.seconds, work.steps["1 candidate"], most=1.5)
-    yield Comparison("10 folds / 5", "s", work.steps["10 folds"], work.seconds, most=1.5)
+    yield Comparison(
+        "12 candidates / 1", "s", work.seconds, work.steps["1 candidate"], max_ratio=1.5
+    )
+    yield Comparison("10 folds / 5", "s", work.steps["10 folds"], work.seconds, max_ratio=1.5)
 
 
 def cores(bench: Bench) -> Rows:
@@ -75,9 +87,9 @@ def serial(bench: Bench) -> Rows:
         )
 
 
-def start_up(bench: Bench) -> Rows:
-    runs = starting.textclf_small, starting.spark_alone
-    times = (bench.run(run, on=starting.small(bench)).process_seconds for run in runs)
+def small_job(bench: Bench) -> Rows:
+    runs = start_up.textclf_small, start_up.spark_alone
+    times = (bench.run(run, on=start_up.small_corpus(bench)).process_seconds for run in runs)
     yield Comparison("Whole process: a small run / Spark's start and one empty job", "s", *times)
 
 
@@ -106,19 +118,19 @@ def fasttext(bench: Bench) -> Rows:
 
 def linear(bench: Bench) -> Rows:
     times = (bench.run(run).process_seconds for run in (svm.svm_scikit_learn, svm.svm_textclf))
-    yield Comparison("15 SVM fits, whole process: scikit-learn / ours", "s", *times, least=1)
+    yield Comparison("15 SVM fits, whole process: scikit-learn / ours", "s", *times, min_ratio=1)
 
 
 def growth(bench: Bench) -> Rows:
     small, large = bench.run(textclf_warm), bench.run(textclf_warm, bench.corpus, on=bench.grown())
     yield Comparison(
-        "Warm: 10 times the size / 1", "s", large.work.seconds, small.work.seconds, most=11
+        "Warm: 10 times the size / 1", "s", large.work.seconds, small.work.seconds, max_ratio=11
     )
     peaks = large.peaks["python"], small.peaks["python"]
-    yield Comparison("The Python driver's peak: 10 times the size / 1", "MB", *peaks, most=1.5)
+    yield Comparison("The Python driver's peak: 10 times the size / 1", "MB", *peaks, max_ratio=1.5)
     count, reading = large.work.steps["count"], bench.run(evaluation.only_reading, on=bench.grown())
     title = "At 10 times the size: counting / only reading"
-    yield Comparison(title, "s", count, reading.work.seconds, most=20)
+    yield Comparison(title, "s", count, reading.work.seconds, max_ratio=20)
 
 
 def large_job(bench: Bench) -> Rows:
@@ -146,23 +158,27 @@ def kernel(bench: Bench) -> Rows:
     scripts = analyser.analyser_unspaced, analyser.analyser_english
     works = (bench.run(script, bench.unspaced).work for script in scripts)
     rates = (work.text_bytes / work.seconds / 1e6 for work in works)
-    yield Comparison("Analysing: a script without spaces / English", "MB/s", *rates, least=1 / 3)
+    yield Comparison(
+        "Analysing: a script without spaces / English", "MB/s", *rates, min_ratio=1 / 3
+    )
 
 
 def model(bench: Bench) -> Rows:
-    saved, peer = local_model.trained(bench), bench.run(local_model.local_batches_scikit_learn)
+    saved, peer = saved_model.train_model(bench), bench.run(saved_model.model_batches_scikit_learn)
     batches, one_text, fresh = (
         bench.run(run, saved).work.seconds
         for run in (
-            local_model.local_batches,
-            local_model.local_one_text,
-            local_model.local_new_process,
+            saved_model.model_batches,
+            saved_model.model_one_text,
+            saved_model.model_new_process,
         )
     )
     title = "Model.predict on one core: scikit-learn / ours"
     yield Comparison(title, "s", peer.work.seconds, batches, 4)
-    yield Comparison("Model.predict on one short text / budget", "ms", 1000 * one_text, 2, most=1)
-    yield Comparison("A new process loads and predicts / budget", "s", fresh, 1.5, most=1)
+    yield Comparison(
+        "Model.predict on one short text / budget", "ms", 1000 * one_text, 2, max_ratio=1
+    )
+    yield Comparison("A new process loads and predicts / budget", "s", fresh, 1.5, max_ratio=1)
 
 
 MEASUREMENTS: dict[str, Callable[[Bench], Rows]] = {
@@ -170,7 +186,7 @@ MEASUREMENTS: dict[str, Callable[[Bench], Rows]] = {
     "grids": grids,
     "cores": cores,
     "serial": serial,
-    "start": start_up,
+    "start": small_job,
     "mllib": against_mllib,
     "cross-validator": cross_validator,
     "fasttext": fasttext,

@@ -75,20 +75,20 @@ def mllib_one_model(corpus: Path) -> Work:
 
 
 def textclf_predict(corpus: Path) -> Work:
-    """With the same model as MLlib's, the second time in a session."""
+    """Time `predict` with the same model as MLlib's, the second time in a session."""
     from textclf_spark import predict, train
 
     config = CONFIG | {"select": {"k": "all"}, "model": CONFIG["model"] | {"alpha": 1}}
     with tempfile.TemporaryDirectory() as model, tempfile.TemporaryDirectory() as out:
-        train(str(corpus), model, config)
+        train(str(corpus), model, config, engine="spark")
         for _ in range(2):
             start = time.perf_counter()
-            steps = predict(str(corpus), model, out, overwrite=True).manifest["seconds"]
-        return Work(time.perf_counter() - start, steps=steps)
+            result = predict(str(corpus), model, out, overwrite=True, engine="spark")
+        return Work(time.perf_counter() - start, steps=result.manifest["seconds"])
 
 
 def mllib_cross_validator(corpus: Path) -> Work:
-    """The 60 fits, on counts that are made once and cached."""
+    """Time the 60 fits, on counts that are made once and cached."""
     from pyspark.ml import Pipeline, classification, evaluation, feature, tuning
 
     spark, start = _session(), time.perf_counter()

@@ -8,7 +8,7 @@ from benchmarks.harness import Work
 
 
 def retraining(whole: Path) -> Work:
-    """With default settings. `seconds` is the batch's, and the step `whole` is the whole build."""
+    """Time adding the batch and, as the step `whole`, the whole build, with default settings."""
     import numpy as np
     import pyarrow.parquet as pq
 
@@ -26,11 +26,11 @@ def retraining(whole: Path) -> Work:
                 late = np.arange(len(rows)) % 20 == 0
                 earlier.write_table(rows.filter(~late))
                 later.write_table(rows.filter(late))
-        retrain(old, folder / "store", "old")
+        retrain(old, folder / "store", "old", engine="spark")
         start = time.perf_counter()
-        added = retrain(new, folder / "store", "new")
+        added = retrain(new, folder / "store", "new", engine="spark")
         middle = time.perf_counter()
-        retrain(whole, folder / "rebuilt", "whole")
+        retrain(whole, folder / "rebuilt", "whole", engine="spark")
         end = time.perf_counter()
     # A rejected batch takes less work.
     assert added.verdict == "accepted", added.reasons

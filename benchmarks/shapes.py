@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 from pyarrow import csv
 
-from benchmarks.evaluation import DEFAULT_CANDIDATES, from_the_command_line
+from benchmarks.evaluation import DEFAULT_CANDIDATES, run_command
 from benchmarks.harness import Bench, Work
 from benchmarks.measurements import Comparison
 
@@ -20,9 +20,10 @@ BUDGET_MB = 2000
 
 
 def textclf_run(corpus: Path, max_n: int) -> Work:
-    """One JVM stands for the driver and all executors, so its heap is less than the budget."""
+    """Time `run` on Spark. One JVM is the driver and all executors, so its heap is under budget."""
     os.environ["PYSPARK_SUBMIT_ARGS"] = "--driver-memory 1g pyspark-shell"
-    return from_the_command_line("run", corpus, {"features": {"max_n": max_n}}, DEFAULT_CANDIDATES)
+    config = {"features": {"max_n": max_n}}
+    return run_command("run", corpus, config, DEFAULT_CANDIDATES, engine="spark")
 
 
 def _docs(path: Path) -> pa.Table:
@@ -34,7 +35,7 @@ def _write(docs: pa.Table, path: Path) -> None:
 
 
 def _short(bench: Bench, path: Path, count: int = 5_000_000, words: int = 12) -> None:
-    """The grown corpus, cut into runs of words."""
+    """Write the grown corpus, cut into runs of words."""
     parts = []
     for docs in pq.ParquetFile(bench.grown()).iter_batches(10_000):
         lists = pc.split_pattern(docs["text"], " ")
@@ -87,13 +88,15 @@ def _measure(
 ) -> Iterator[Comparison]:
     peaks = bench.run(textclf_run, max_n, on=make(bench)).peaks
     largest = max(size for role, size in peaks.items() if role != "all")
-    yield Comparison(f"{title}: the largest process / budget", "MB", largest, BUDGET_MB, most=1)
+    yield Comparison(
+        f"{title}: the largest process / budget", "MB", largest, BUDGET_MB, max_ratio=1
+    )
 
 
 def _shape(
     title: str, name: str, make: Callable[[Bench, Path], None]
 ) -> partial[Iterator[Comparison]]:
-    return partial(_measure, title, lambda bench: bench.made(name, partial(make, bench)))
+    return partial(_measure, title, lambda bench: bench.derived_corpus(name, partial(make, bench)))
 
 
 MEASUREMENTS = {

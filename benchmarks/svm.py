@@ -3,7 +3,7 @@
 import time
 from pathlib import Path
 
-from benchmarks.evaluation import FOLDS, MIN_DF, counted_once, from_the_command_line, searched
+from benchmarks.evaluation import FOLDS, MIN_DF, count_terms, grid_search, run_command
 from benchmarks.harness import Work
 
 CS = [0.1, 0.3, 1]
@@ -16,7 +16,7 @@ def svm_textclf(corpus: Path) -> Work:
         "model": {"kind": "svm", "weighting": "tfidf", "tf": "sublinear", "idf": "smooth", "c": CS},
         "evaluate": {"folds": FOLDS, "metric": "accuracy"},
     }
-    return from_the_command_line("evaluate", corpus, config, len(CS))
+    return run_command("evaluate", corpus, config, len(CS), engine="spark")
 
 
 def svm_scikit_learn(corpus: Path) -> Work:
@@ -25,5 +25,5 @@ def svm_scikit_learn(corpus: Path) -> Work:
 
     start = time.perf_counter()
     stages = [("tfidf", TfidfTransformer(sublinear_tf=True)), ("svm", LinearSVC())]
-    accuracy = searched(stages, {"svm__C": CS}, counted_once(corpus))
+    accuracy = grid_search(stages, {"svm__C": CS}, count_terms(corpus))
     return Work(time.perf_counter() - start, accuracy)

@@ -12,7 +12,7 @@ from benchmarks.harness import Work
 
 
 def textclf_timeline(corpus: Path, warm_up: Path) -> Work:
-    """Its steps are the seconds with no task running, and those of all tasks together."""
+    """Time the warm job. The steps are the seconds with no task running, and of all tasks."""
     from textclf_spark.engine.spark.session import get_session
 
     with tempfile.TemporaryDirectory() as folder:

@@ -10,7 +10,7 @@ from pathlib import Path
 import pyarrow.compute as pc
 
 import textclf_spark
-from benchmarks.showing import table
+from benchmarks.reporting import table
 
 MODELS = {
     "NB, words": (1, {"kind": "multinomial", "alpha": 1}),

@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 import textclf_spark
-from benchmarks.showing import table
+from benchmarks.reporting import table
 
 KINDS = ["knn", "llsf"]
 METHODS = ["df", "ig", "chi2", "term_strength", "pmi"]

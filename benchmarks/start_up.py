@@ -5,29 +5,29 @@ import sys
 import time
 from pathlib import Path
 
-from benchmarks.evaluation import DEFAULT_CANDIDATES, from_the_command_line
+from benchmarks.evaluation import DEFAULT_CANDIDATES, run_command
 from benchmarks.harness import Bench, Work
 
 _DOCUMENTS = 2_000
 
 
-def small(bench: Bench) -> Path:
-    """Of IMDB, about as much text as `make demo` reads."""
+def small_corpus(bench: Bench) -> Path:
+    """Return a sample of the corpus. Of IMDB, it is about as much text as `make demo` reads."""
     import pyarrow.parquet as pq
 
     def make(path: Path) -> None:
         docs = pq.read_table(bench.corpus, columns=["text", "label"])
         pq.write_table(docs[:: max(len(docs) // _DOCUMENTS, 1)], path)
 
-    return bench.made("small.parquet", make)
+    return bench.derived_corpus("small.parquet", make)
 
 
 def textclf_small(corpus: Path) -> Work:
-    return from_the_command_line("run", corpus, {}, DEFAULT_CANDIDATES)
+    return run_command("run", corpus, {}, DEFAULT_CANDIDATES, engine="spark")
 
 
 def spark_alone(corpus: Path) -> Work:
-    """With Spark's own settings: a session, and one `mapInArrow` that does nothing."""
+    """Time a session with Spark's default settings, and one `mapInArrow` that does nothing."""
     from pyspark.sql import SparkSession
 
     os.environ |= {"PYSPARK_PYTHON": sys.executable, "SPARK_LOCAL_IP": "127.0.0.1"}

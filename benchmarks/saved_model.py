@@ -30,28 +30,31 @@ FRESH = (
 
 @cache
 def _scratch() -> tempfile.TemporaryDirectory[str]:
-    """Holds the model until the benchmark ends."""
+    """Return a folder that holds the model until the benchmark ends."""
     return tempfile.TemporaryDirectory(prefix="textclf-bench-model-")
 
 
-def trained(bench: Bench) -> Path:
+def train_model(bench: Bench) -> Path:
+    """Train the model once in each round, and return the folder that holds it."""
     folder = Path(_scratch().name)
-    bench.run(local_training, folder)
+    bench.run(model_training, folder)
     return folder
 
 
-def local_training(corpus: Path, folder: Path) -> Work:
+def model_training(corpus: Path, folder: Path) -> Work:
     import pyarrow.parquet as pq
 
     import textclf_spark
 
     pq.write_table(_half(corpus, 0), folder / "even.parquet")
     start = time.perf_counter()
-    textclf_spark.train(folder / "even.parquet", folder / "out", CONFIG, overwrite=True)
+    textclf_spark.train(
+        folder / "even.parquet", folder / "out", CONFIG, overwrite=True, engine="spark"
+    )
     return Work(time.perf_counter() - start)
 
 
-def local_batches(corpus: Path, folder: Path) -> Work:
+def model_batches(corpus: Path, folder: Path) -> Work:
     import pyarrow as pa
 
     from textclf_spark import Model
@@ -60,7 +63,7 @@ def local_batches(corpus: Path, folder: Path) -> Work:
     return _classify(corpus, Model.load(folder / "out").predict)
 
 
-def local_batches_scikit_learn(corpus: Path) -> Work:
+def model_batches_scikit_learn(corpus: Path) -> Work:
     from sklearn.feature_extraction.text import CountVectorizer
     from sklearn.naive_bayes import MultinomialNB
     from sklearn.pipeline import make_pipeline
@@ -71,14 +74,14 @@ def local_batches_scikit_learn(corpus: Path) -> Work:
     return _classify(corpus, pipeline.predict)
 
 
-def local_one_text(corpus: Path, folder: Path) -> Work:
+def model_one_text(corpus: Path, folder: Path) -> Work:
     from textclf_spark import Model
 
     model = Model.load(folder / "out")
     return Work(_median_seconds(lambda: model.predict([SHORT]), 1000))
 
 
-def local_new_process(corpus: Path, folder: Path) -> Work:
+def model_new_process(corpus: Path, folder: Path) -> Work:
     # As pip does on installing. A checkout may never have been allowed to write bytecode.
     compileall.compile_dir(Path(__file__).parents[1] / "textclf_spark", quiet=1)
     command = [sys.executable, "-c", FRESH, str(folder / "out"), SHORT]

@@ -17,9 +17,11 @@ def comparisons(rows: Iterable[Comparison]) -> str:
             f"{value:,.{0 if value > 300 else 1}f}" for value in (row.first, row.second)
         )
         over, ratio = ("", "") if row.finished else ("over the limit: ", "over ")
-        target = (
-            f"at least {row.least:.3g}" if row.least else f"at most {row.most}" if row.most else ""
-        )
+        target = ""
+        if row.min_ratio:
+            target = f"at least {row.min_ratio:.3g}"
+        elif row.max_ratio:
+            target = f"at most {row.max_ratio}"
         verdict = "" if row.margin is None else "met" if row.margin >= 1 else "**missed**"
         figures = f"{over}{first} / {second} {row.unit}"
         return [row.title, figures, f"{ratio}{row.ratio:.2f}", target, verdict]
