@@ -1,3 +1,5 @@
+"""Fixtures for all tests. Commands run on the local engine unless a test takes `spark`."""
+
 import itertools
 import os
 from pathlib import Path
@@ -12,25 +14,40 @@ settings.register_profile("quick", derandomize=True, deadline=None, max_examples
 settings.load_profile("quick")
 
 
+def pytest_collection_modifyitems(items):
+    """Put the tests that use Spark in one pytest-xdist group, so that they share one JVM."""
+    for item in filter(uses_spark, items):
+        item.add_marker(pytest.mark.xdist_group("spark"))
+
+
+def uses_spark(item):
+    """Return whether a test takes the `spark` fixture, or has a parameter that names Spark."""
+    parameters = item.callspec.params.values() if hasattr(item, "callspec") else ()
+    names_spark = any(isinstance(value, str) and value.startswith("spark") for value in parameters)
+    return names_spark or "spark" in item.fixturenames
+
+
 @pytest.fixture(scope="session", autouse=True)
 def local_engine_by_default():
-    """Otherwise `auto` would mean Spark in every test after the first that starts a session."""
+    """Choose the local engine, since `auto` means Spark once any test has started a session."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("TEXTCLF_ENGINE", "local")
         yield
 
 
 @pytest.fixture
-def spark(monkeypatch):
+def spark(request, monkeypatch):
     """The one SparkSession of the test run. Commands in this test run on it."""
     from textclf_spark.engine.spark.session import get_session
 
+    assert uses_spark(request.node), "This test could start a second JVM: see `uses_spark`."
     monkeypatch.setenv("TEXTCLF_ENGINE", "spark")
     return get_session()
 
 
 @pytest.fixture(scope="session")
 def corpora():
+    """The folder of real corpora. Without it, the test is skipped."""
     folder = os.environ.get("TEXTCLF_CORPORA")
     if not folder:
         pytest.skip("set TEXTCLF_CORPORA to the folder of real corpora")
@@ -39,7 +56,7 @@ def corpora():
 
 @pytest.fixture
 def corpus(tmp_path):
-    """Writes columns as a new Parquet file, and gives its path."""
+    """A function that writes columns as a new Parquet file, and returns its path."""
     numbers = itertools.count()
 
     def write(**columns):
@@ -52,6 +69,6 @@ def corpus(tmp_path):
 
 @pytest.fixture
 def out(tmp_path):
-    """Gives a new place for results each time it is called."""
+    """A function that returns a new path for results each time it is called."""
     numbers = itertools.count()
     return lambda: tmp_path / f"out-{next(numbers)}"
