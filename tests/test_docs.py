@@ -15,7 +15,7 @@ import textclf_spark
 from tests import manual
 from tests.manual import PAGES, ROOT
 from tests.samples import metric, rows, tagged, topical
-from textclf_spark import Config, Model, cli
+from textclf_spark import Config, InputError, Model, cli
 from textclf_spark.commands.result import Result
 from textclf_spark.config import load, rule_files
 from textclf_spark.config.base import parse_toml
@@ -23,6 +23,11 @@ from textclf_spark.model.explanation import Explanation
 
 # Its command needs the changes that it makes to the source.
 EXTENDING = "docs/architecture.md"
+TOML_BLOCKS = [
+    pytest.param(code, id=f"{page}-{number}")
+    for page in PAGES
+    for number, (_, code) in enumerate(manual.blocks(page, "toml"), 1)
+]
 
 
 @pytest.fixture
@@ -33,8 +38,8 @@ def checkout(tmp_path, monkeypatch):
     runpy.run_path(str(ROOT / "scripts/make_sample.py"), run_name="__main__")
 
 
-def follow(page):
-    """As a reader would. A TOML block is saved if its first line is a file's name."""
+def run_examples(page):
+    """Run a page's code blocks in order. A TOML block is saved if its first line names a file."""
     variables = {}
     for language, code in manual.blocks(page, "sh", "python", "toml"):
         if language == "python":
@@ -49,22 +54,22 @@ def follow(page):
 @pytest.mark.slow
 @pytest.mark.parametrize("page", ["docs/python.md", "docs/evaluation.md"])
 def test_the_examples_run(checkout, page):
-    follow(page)
+    run_examples(page)
     assert list(Path().rglob("manifest.json"))
 
 
 @pytest.mark.slow
-def test_the_readme_runs_on_a_readers_own_files(checkout):
-    for own, sample in {"reviews.csv": "week-2.csv", "new.csv": "new.csv"}.items():
+def test_the_readme_runs_on_files_with_other_column_names(checkout):
+    for name, sample in {"reviews.csv": "week-2.csv", "new.csv": "new.csv"}.items():
         content = Path("data/sample", sample).read_text()
-        Path(own).write_text(content.replace("text", "review", 1).replace("label", "rating", 1))
-    follow("README.md")
+        Path(name).write_text(content.replace("text", "review", 1).replace("label", "rating", 1))
+    run_examples("README.md")
     assert len(Result("out/new").table("predictions")) == 20
 
 
 @pytest.mark.slow
-def test_the_tutorial_goes_as_it_says(checkout):
-    follow("docs/tutorial.md")
+def test_the_tutorial_gives_the_results_it_describes(checkout):
+    run_examples("docs/tutorial.md")
     footer, audit = {"sent", "via", "payportal"}, Result("out/audit")
     assert footer - {"via"} <= {row["term"] for row in rows(audit, "leaks", label="billing")}
     router = Result("out/router")
@@ -76,7 +81,8 @@ def test_the_tutorial_goes_as_it_says(checkout):
     assert history.version == 2
 
 
-def apply(diff):
+def apply_diff(diff):
+    """Apply one of the manual's diffs, which only add lines."""
     for name, body in re.findall(r"^--- (\S+)\n((?:[ +@].*\n)+)", diff, re.MULTILINE):
         path = Path(name)
         source = path.read_text(encoding="utf-8") if path.exists() else ""
@@ -91,7 +97,7 @@ def apply(diff):
 def test_the_extensions_work(checkout):
     shutil.copytree(ROOT / "textclf_spark", "textclf_spark")
     for _, diff in manual.blocks(EXTENDING, "diff"):
-        apply(diff)
+        apply_diff(diff)
     ((_, script),) = manual.blocks(EXTENDING, "sh")
     (words,) = manual.commands(script)
     program = (
@@ -123,26 +129,84 @@ def test_commands_parse_and_their_settings_are_valid(page, monkeypatch):
             load(given["config"] if shipped else None, given.get("assignments", ()))
 
 
-def check_toml(path):
+def as_list(value):
+    """Return a value as a list: a setting that takes several values also takes one by itself."""
+    return list(value) if isinstance(value, list | tuple) else [value]
+
+
+def assert_settings_hold(config, sections):
+    for section, settings in sections.items():
+        for name, value in settings.items():
+            loaded = as_list(getattr(getattr(config, section), name))
+            # TOML has no null, so a file spells it "none".
+            spelled = ["none" if item is None else item for item in loaded]
+            assert spelled == as_list(value), f"{section}.{name}"
+
+
+def assert_rules_hold(rule_set, content):
+    assert rule_set.default == content.get("default")
+    for rule, written in zip(rule_set.rules, content.get("rule", []), strict=True):
+        for key, value in written.items():
+            if key != "where":
+                assert as_list(getattr(rule, key)) == as_list(value), f"{key} of {rule.name}"
+        assert rule.where.keys() == written.get("where", {}).keys()
+        for column, condition in written.get("where", {}).items():
+            pattern = rule.where[column]
+            if isinstance(condition, str):
+                assert pattern == condition
+            else:  # Exact values, which the rule holds as a pattern.
+                for value in as_list(condition):
+                    assert re.search(pattern, str(value))
+                    assert not re.search(pattern, f"not {value}")
+
+
+def assert_toml_loads_as_written(path):
+    """Load a file of settings or rules, and check that the result holds each of its values."""
     content = parse_toml(path.read_text(encoding="utf-8"))
+    assert content, "the file sets nothing"
     if content.keys() & {"rule", "default"}:
-        rule_files.read(str(path), needs_default=False)
+        assert_rules_hold(rule_files.read(str(path), needs_default=False), content)
     else:
-        load(path)
+        assert_settings_hold(load(path), content)
 
 
-@pytest.mark.parametrize("page", PAGES)
-def test_toml_blocks_are_valid(page, tmp_path, monkeypatch):
+def test_every_toml_block_is_found():
+    fences = sum(len(re.findall("(?i)``` *toml", manual.read(page))) for page in PAGES)
+    assert len(TOML_BLOCKS) == fences >= 4
+
+
+@pytest.mark.parametrize("code", TOML_BLOCKS)
+def test_toml_blocks_are_valid(code, tmp_path, monkeypatch):
     monkeypatch.chdir(ROOT)
-    for _, code in manual.blocks(page, "toml"):
-        (path := tmp_path / "block.toml").write_text(code, encoding="utf-8")
-        check_toml(path)
+    (path := tmp_path / "block.toml").write_text(code, encoding="utf-8")
+    assert_toml_loads_as_written(path)
 
 
-@pytest.mark.parametrize("name", sorted(path.name for path in (ROOT / "conf").glob("*.toml")))
-def test_example_files_load(name, monkeypatch):
+@pytest.mark.parametrize(
+    ("code", "error", "message"),
+    [
+        ("[select\nk = 40", ValueError, "line 1"),
+        ("[select]\nkk = 40", InputError, "select.kk"),
+        ("[evaluate]\nfolds = 0", InputError, "evaluate.folds"),
+        ('[[rule]]\nlabel = "spam"', InputError, "needs `words`"),
+        ("# k = 40", AssertionError, "sets nothing"),
+        # These two load, but not as they are written.
+        ('[evaluate]\nfolds = "3"', AssertionError, "evaluate.folds"),
+        ('[[rule]]\nlabel = "spam"\nwords = ["free", "FREE"]', AssertionError, "words of rule 1"),
+    ],
+)
+def test_a_bad_toml_block_is_caught(code, error, message, tmp_path):
+    (path := tmp_path / "block.toml").write_text(code, encoding="utf-8")
+    with pytest.raises(error, match=message):
+        assert_toml_loads_as_written(path)
+
+
+@pytest.mark.parametrize(
+    "name", sorted(str(path.relative_to(ROOT)) for path in (ROOT / "conf").rglob("*.toml"))
+)
+def test_example_files_load_as_written(name, monkeypatch):
     monkeypatch.chdir(ROOT)
-    check_toml(ROOT / "conf" / name)
+    assert_toml_loads_as_written(ROOT / name)
 
 
 def test_the_file_of_defaults_has_the_defaults():
@@ -157,18 +221,18 @@ def test_the_page_of_settings_is_current():
 
 
 def test_the_python_page_lists_what_is_public():
-    def shown(function):
-        given = inspect.signature(function).parameters.values()
-        bare = [own.replace(annotation=own.empty) for own in given if own.name != "self"]
+    def signature_of(function):
+        parameters = inspect.signature(function).parameters.values()
+        bare = [p.replace(annotation=p.empty) for p in parameters if p.name != "self"]
         return f"{function.__name__}{inspect.Signature(bare)}"
 
-    def members(kind):
-        public = {name: getattr(kind, name) for name in vars(kind) if not name.startswith("_")}
-        return {shown(own) if callable(own) else name for name, own in public.items()}
+    def members(cls):
+        public = {name: getattr(cls, name) for name in vars(cls) if not name.startswith("_")}
+        return {signature_of(item) if callable(item) else name for name, item in public.items()}
 
     listed = {title: manual.names(s) for title, s in manual.sections("docs/python.md").items()}
     functions = set(textclf_spark.__all__) - {"Config", "InputError", "Model", "Result"}
-    exported = {shown(getattr(textclf_spark, name)) for name in functions}
+    exported = {signature_of(getattr(textclf_spark, name)) for name in functions}
     assert listed["Functions"] - {"textclf_spark."} == exported
     assert listed["Model"] == members(Model)
     assert listed["Results"] == members(Result) | {"manifest", "path"}
