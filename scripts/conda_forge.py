@@ -5,9 +5,14 @@ import subprocess
 from pathlib import Path
 
 
+def find_installer() -> str | None:
+    """Return the path of micromamba, mamba or conda, if one is installed."""
+    return shutil.which("micromamba") or shutil.which("mamba") or shutil.which("conda")
+
+
 def fetch(package: str, prefix: Path) -> bool:
-    """False if there is no installer, or if it fails."""
-    installer = next(filter(None, map(shutil.which, ["micromamba", "mamba", "conda"])), None)
+    """Install a package into a new environment at `prefix`. Return whether that worked."""
+    installer = find_installer()
     if installer is None:
         return False
     print(f"Fetching {package} from conda-forge into {prefix}.", flush=True)

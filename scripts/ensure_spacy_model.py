@@ -11,11 +11,14 @@ import tempfile
 from importlib.util import find_spec
 from pathlib import Path
 
+from conda_forge import find_installer
+
 MODEL, SERIES = "en_core_web_sm", "3.8"
 PINS = Path(__file__).resolve().parents[1] / "requirements-dev.txt"
 
 
-def fetch(installer: str) -> None:
+def install_model(installer: str) -> None:
+    """Unpack the model in a temporary conda environment, and copy it into this one."""
     with tempfile.TemporaryDirectory() as folder:
         prefix = Path(folder, "env")
         create = [installer, "create", "--yes", "--quiet", "--no-deps", "--prefix", str(prefix)]
@@ -32,14 +35,14 @@ def fetch(installer: str) -> None:
 
 def main() -> None:
     if not find_spec(MODEL):
-        installer = next(filter(None, map(shutil.which, ["micromamba", "mamba", "conda"])), None)
+        installer = find_installer()
         if installer is None:
             print(
                 f"The tests that need {MODEL} will be skipped. To run them, install micromamba,"
                 f" or spaCy and then: python -m spacy download {MODEL}"
             )
             return
-        fetch(installer)
+        install_model(installer)
     if not find_spec("spacy"):
         pip = [sys.executable, "-m", "pip", "install", "--quiet"]
         subprocess.run([*pip, "--constraint", PINS.as_uri(), f"spacy=={SERIES}.*"], check=True)

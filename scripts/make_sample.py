@@ -25,7 +25,7 @@ def one_of(words: str) -> str:
 
 
 def complaint(team: str) -> str:
-    """Some words stray from other teams, so that no classifier is always right."""
+    """Return a complaint. Some words are other teams', so that no classifier is always right."""
     thing, fault = (
         one_of(words[team if draw.random() < 0.7 else draw.choice(TEAMS)])
         for words in (THINGS, FAULTS)
