@@ -9,7 +9,7 @@ from contextlib import ExitStack, suppress
 import psutil
 
 # Only a hang takes this long, even on a slow and busy machine.
-PATIENCE = 600
+TIMEOUT_SECONDS = 600
 
 
 def free_port():
@@ -18,26 +18,29 @@ def free_port():
         return probe.getsockname()[1]
 
 
-def family(process):
+def process_tree(process):
     with suppress(psutil.NoSuchProcess):
         return [process, *process.children(recursive=True)]
     return []
 
 
 def kill(process):
+    """Kill a process and all its descendants."""
     # Listed first: Spark's Python daemons leave the process group, and orphans cannot be traced.
-    doomed = family(process)
-    for member in doomed:
+    tree = process_tree(process)
+    for member in tree:
         with suppress(psutil.NoSuchProcess):
             member.kill()
-    psutil.wait_procs(doomed, timeout=5)
+    psutil.wait_procs(tree, timeout=5)
 
 
 class Program:
+    """A running program, with its output in files of `folder`."""
+
     def __init__(self, command, folder, name, variables):
-        # Nothing may lead a program back to the checkout, or to another Spark.
-        foreign = ("SPARK_", "PYSPARK_", "PYTHONPATH", "MASTER", "HADOOP_", "YARN_")
-        env = {key: value for key, value in os.environ.items() if not key.startswith(foreign)}
+        # Nothing inherited may lead to the checkout or to another Spark, or choose the engine.
+        dropped = ("SPARK_", "PYSPARK_", "PYTHONPATH", "MASTER", "HADOOP_", "YARN_", "TEXTCLF_")
+        env = {key: value for key, value in os.environ.items() if not key.startswith(dropped)}
         env |= {"SPARK_LOCAL_IP": "127.0.0.1", "SPARK_LOCAL_DIRS": folder / f"{name}-local"}
         self.name, self._log = name, folder / f"{name}.log"
         self.scratch = env["SPARK_LOCAL_DIRS"]
@@ -59,27 +62,30 @@ class Program:
 
     @property
     def output(self):
-        """spark-submit sends Python's standard error here too."""
+        """Its standard output. spark-submit sends Python's standard error here too."""
         return self._output.read_text(errors="replace")
 
-    def until(self, happened):
-        """The first true value of `happened()`, which must come while the program runs."""
-        deadline = time.monotonic() + PATIENCE
-        while not (value := happened()):
-            assert self.process.poll() is None, self._end("ended early")
-            assert time.monotonic() < deadline, self._end("hangs")
+    def wait_for(self, condition):
+        """Return the first true value of `condition()`, which must come while the program runs."""
+        deadline = time.monotonic() + TIMEOUT_SECONDS
+        while not (value := condition()):
+            assert self.process.poll() is None, self._describe_failure("ended early")
+            assert time.monotonic() < deadline, self._describe_failure("hangs")
             time.sleep(0.05)
         return value
 
     def finish(self, status=0):
-        assert self.process.wait(PATIENCE) == status, self._end("failed")
+        """Wait for the program to exit with this status, and return it."""
+        assert self.process.wait(TIMEOUT_SECONDS) == status, self._describe_failure("failed")
         return self
 
-    def _end(self, how):
+    def _describe_failure(self, how):
         return f"{self.name} {how}:\n{self.log[-5000:]}\n{self.output[-5000:]}"
 
 
 class Programs(ExitStack):
+    """A context that starts programs, and kills those that still run when it ends."""
+
     def __init__(self, folder):
         super().__init__()
         self.folder = folder
