@@ -11,7 +11,8 @@ CLUSTER := .venv-cluster
 OLDEST_PYTHON := 3.10
 NEWEST_PYTHON := 3.15
 # tests/conftest.py groups the tests that use Spark, so that only one worker starts a JVM.
-PARALLEL_PYTEST := $(BIN)/python -m pytest --numprocesses 2 --dist loadgroup
+# With two workers, BLAS's threads would only compete for the cores.
+PARALLEL_PYTEST := OPENBLAS_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses 2 --dist loadgroup
 
 export PIP_DISABLE_PIP_VERSION_CHECK := 1
 
