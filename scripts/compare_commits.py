@@ -183,7 +183,9 @@ def drop_keys(value: Any, keys: set[str]) -> Any:
 class Comparison:
     """The differences between two sets of results. Each method's `where` names what it compares."""
 
-    def __init__(self) -> None:
+    def __init__(self, ignored_keys: Collection[str] = ()) -> None:
+        """`ignored_keys` may have different values, at any depth of any JSON file."""
+        self._ignored_keys = ignored_keys
         self.differences: list[str] = []
         self.outputs_compared = 0
         self.largest_float_difference = 0.0
@@ -221,7 +223,8 @@ class Comparison:
     def compare_json(self, where: str, a: Any, b: Any) -> None:
         if isinstance(a, dict) and isinstance(b, dict):
             for key in self._common_names(where, a, b):
-                self.compare_json(f"{where}, {key}", a[key], b[key])
+                if key not in self._ignored_keys:
+                    self.compare_json(f"{where}, {key}", a[key], b[key])
         elif isinstance(a, list) and isinstance(b, list) and len(a) == len(b):
             for position, items in enumerate(zip(a, b, strict=True)):
                 self.compare_json(f"{where}[{position}]", *items)

@@ -64,7 +64,7 @@ def assert_same_run(actual, expected, engine, required=RUN_TABLES):
     """Check a run's engine, and compare all its tables and JSON files, `required` among them."""
     assert read_manifest(actual)["engine"] == engine
     assert set(required) <= list_outputs(actual).keys()
-    comparison = Comparison()
+    comparison = Comparison(ignored_keys={"unicode_version"})  # Each Python has its own.
     comparison.compare_folders(str(actual), actual, expected)
     assert not comparison.differences, "\n".join(comparison.differences)
 
