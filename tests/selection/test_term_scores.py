@@ -10,14 +10,14 @@ from scipy import sparse, stats
 from sklearn.metrics import mutual_info_score
 
 from textclf_spark.counting.counts import ClassCounts
-from textclf_spark.selection.term_scores import METHODS, SCORES, Cells, chi2, log_p
+from textclf_spark.selection.global_statistics import benjamini_hochberg
+from textclf_spark.selection.term_scores import METHODS, SCORES, Cells, chi2, critical_chi2, log_p
 from textclf_spark.selection.term_strength import related_pairs, strength
-from textclf_spark.selection.term_tests import benjamini_hochberg, least_chi2
 
 LECTURE, POULTRY = (36, 30, 14, 25), (49, 141, 27_652, 774_106)
 
 
-def cells(*table):
+def contingency(*table):
     return Cells(*np.array(table, float)[:, None])
 
 
@@ -38,20 +38,22 @@ def counts(df, docs):
     ],
 )
 def test_scores_match_the_published_tables(name, lecture, poultry):
-    assert SCORES[name](cells(*LECTURE)) == pytest.approx(lecture, abs=5e-7)
-    assert SCORES[name](cells(*POULTRY)) == pytest.approx(poultry, rel=3e-6)
+    assert SCORES[name](contingency(*LECTURE)) == pytest.approx(lecture, abs=5e-7)
+    assert SCORES[name](contingency(*POULTRY)) == pytest.approx(poultry, rel=3e-6)
 
 
 def test_odds_ratio_tends_to_the_plain_one_as_counts_grow():
     for table, plain in [(LECTURE, 2.142857), (POULTRY, 9.728611)]:
-        assert SCORES["odds_ratio"](cells(*np.multiply(table, 1e7))) == pytest.approx(plain)
+        assert SCORES["odds_ratio"](contingency(*np.multiply(table, 1e7))) == pytest.approx(plain)
 
 
 def test_log_p_stays_finite_where_p_is_below_the_smallest_double():
-    statistics = np.concatenate([chi2(cells(*LECTURE)), chi2(cells(*POULTRY)), [1e5, 0]])
+    statistics = np.concatenate(
+        [chi2(contingency(*LECTURE)), chi2(contingency(*POULTRY)), [1e5, 0]]
+    )
     assert log_p(statistics) == pytest.approx([-2.741061, -145.197429, -50005.982, 0])
     assert math.exp(log_p(statistics)[0]) == pytest.approx(0.064502, abs=5e-7)
-    assert least_chi2(0.05) == pytest.approx(3.841, abs=5e-4)
+    assert critical_chi2(0.05) == pytest.approx(3.841, abs=5e-4)
 
 
 def test_chi2_of_a_billion_documents_does_not_overflow():
@@ -65,14 +67,14 @@ def test_information_gain_of_the_lectures_splits():
 
 def test_bns_sees_a_term_in_400_of_a_million_documents():
     expected = stats.norm.ppf(400e-6) - stats.norm.ppf(0.5e-6)
-    assert SCORES["bns"](cells(400, 999_600, 0, 1e6)) == pytest.approx(expected)
+    assert SCORES["bns"](contingency(400, 999_600, 0, 1e6)) == pytest.approx(expected)
 
 
 def test_bns_has_formans_bound_on_small_classes():
-    assert SCORES["bns"](cells(50, 50, 0, 100)) == pytest.approx(-stats.norm.ppf(0.0005))
+    assert SCORES["bns"](contingency(50, 50, 0, 100)) == pytest.approx(-stats.norm.ppf(0.0005))
 
 
-def plain(name, a, b, c, d):
+def reference_score(name, a, b, c, d):
     n = a + b + c + d
     if name == "chi2":
         tested = min(a + c, b + d) > 0
@@ -94,18 +96,18 @@ classes = st.integers(1, 30).flatmap(
 )
 
 
-@given(st.lists(classes, min_size=2, max_size=4).filter(lambda own: any(a for _, a in own)))
+@given(st.lists(classes, min_size=2, max_size=4).filter(lambda drawn: any(a for _, a in drawn)))
 def test_methods_combine_every_class_even_those_without_the_term(drawn):
     docs, df = np.array(drawn).T
     tables = [(a, n - a, df.sum() - a, docs.sum() - n - df.sum() + a) for n, a in drawn]
-    found = {name: method(counts([df], docs))[0] for name, method in METHODS.items()}
+    actual = {name: method(counts([df], docs))[0] for name, method in METHODS.items()}
     for name in set(SCORES) - {"ig"}:
-        scores = [plain(name, *table) for table in tables]
-        assert found[name] == pytest.approx(max(scores), abs=1e-9)
-        assert found[f"{name}_avg"] == pytest.approx(np.average(scores, weights=docs), abs=1e-9)
+        scores = [reference_score(name, *table) for table in tables]
+        assert actual[name] == pytest.approx(max(scores), abs=1e-9)
+        assert actual[f"{name}_avg"] == pytest.approx(np.average(scores, weights=docs), abs=1e-9)
     nats = mutual_info_score(None, None, contingency=np.array([df, docs - df]))
-    assert found["ig"] == pytest.approx(nats / math.log(2), abs=1e-9)
-    assert found["df"] == df.sum()
+    assert actual["ig"] == pytest.approx(nats / math.log(2), abs=1e-9)
+    assert actual["df"] == df.sum()
 
 
 @pytest.mark.parametrize("name", METHODS)
@@ -117,7 +119,7 @@ def test_degenerate_terms_and_classes_get_finite_scores(name):
 
 def test_expected_counts_under_five_are_low():
     tables = [(5, 5, 5, 5), (9, 0, 0, 11), LECTURE, (3, 187, 2, 10_000)]
-    assert [cells(*table).low_expected[0] for table in tables] == [False, True, False, True]
+    assert [contingency(*table).low_expected[0] for table in tables] == [False, True, False, True]
 
 
 def test_term_strength_of_two_related_pairs():

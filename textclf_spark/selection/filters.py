@@ -1,4 +1,4 @@
-"""Choose the top k terms of each fold, exactly, from terms that are spread over buckets."""
+"""Filter selection: its settings, and the top k terms of one training set by a term score."""
 
 from __future__ import annotations
 
@@ -6,226 +6,215 @@ import itertools
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import MISSING, dataclass, field, fields, replace
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 import pyarrow as pa
 
 from textclf_spark.core.arrays import Bools, Floats, Ints
+from textclf_spark.core.stored import Stored, from_stored, stored_names
 from textclf_spark.corpus.cell_layout import CellLayout
 from textclf_spark.counting.counts import ClassCounts, Counts
 from textclf_spark.selection.lookup import Lookup
-from textclf_spark.selection.term_scores import METHODS, SCORES, Cells
-from textclf_spark.selection.term_tests import least_chi2
+from textclf_spark.selection.term_scores import METHODS, SCORES, Cells, critical_chi2
 from textclf_spark.topics.ownership import permitted
 
 STRENGTH = "term_strength"
 WRAPPERS = "forward", "genetic"
 
-Parts = tuple[int, ...]
+Parts = tuple[int, ...]  # A training set: the parts that a fold trains on.
 
 
 @dataclass(frozen=True)
 class Selection:
-    """The fields are the settings of the same names."""
+    """One way to select terms. Stored names are those of the settings and a candidate's params."""
 
-    method: str
-    k: int | None
-    """None keeps all, or lets a wrapper decide."""
-    max_n: int
-    min_df: int
-    max_df: float = 1.0
-    significance: float = 1.0
-    correction: str = "none"
-    per_class: bool = False
-    filter: str = "chi2"
-    shortlist: int = 300
-    sample: int = 4000
-    related: float = 10.0
-    kind: str | None = None
-    """The classifier that a wrapper searches for."""
+    method: Annotated[str, Stored("method")]
+    k: Annotated[int | None, Stored("k")]  # None keeps all terms, or lets a wrapper decide.
+    max_n: Annotated[int, Stored("max_n")]
+    min_df: Annotated[int, Stored("min_df")]
+    max_df: Annotated[float, Stored("max_df")] = 1.0
+    significance: Annotated[float, Stored("significance")] = 1.0
+    correction: Annotated[str, Stored("correction")] = "none"
+    per_class: Annotated[bool, Stored("per_class")] = False
+    filter: Annotated[str, Stored("filter")] = "chi2"
+    shortlist: Annotated[int, Stored("shortlist")] = 300
+    sample: Annotated[int, Stored("sample")] = 4000
+    related: Annotated[float, Stored("related")] = 10.0
+    classifier: Annotated[str | None, Stored("kind")] = None  # The one a wrapper searches for.
 
     @classmethod
     def of(cls, params: Mapping[str, Any]) -> Selection:
-        own = {part.name: params[part.name] for part in fields(cls) if part.name in params}
-        own["k"] = None if params["k"] == "all" else params["k"]
-        own["kind"] = params.get("kind") if params["method"] in WRAPPERS else None
-        return cls(**own)
+        saved = {key: params[key] for key in stored_names(Selection).values() if key in params}
+        classifier = params.get("kind") if params["method"] in WRAPPERS else None
+        k = None if params["k"] == "all" else params["k"]
+        return from_stored(cls, saved, k=k, classifier=classifier)
 
     @property
     def from_counts(self) -> bool:
-        """Whether summed counts are all that it takes. Otherwise it reads a sample of the text."""
+        """Whether summed counts are enough. Other methods also read a sample of the text."""
         return self.method in METHODS
 
     @property
     def as_filter(self) -> Selection:
-        """For a wrapper, what gives it its shortlist."""
+        """The filter that gives a wrapper its shortlist. A filter returns itself."""
         if self.method not in WRAPPERS:
             return self
-        return replace(self, method=self.filter, k=self.shortlist, kind=None)
+        return replace(self, method=self.filter, k=self.shortlist, classifier=None)
 
     @property
-    def family(self) -> Selection:
-        """Equal for selections that test the same terms in the same way."""
-        own = self.max_n, self.min_df, self.max_df, self.significance, self.correction
-        return Selection("chi2", None, *own)
+    def test_family(self) -> Selection:
+        """A key shared by selections that run the same significance test on the same terms."""
+        limits = self.max_n, self.min_df, self.max_df
+        return Selection("chi2", None, *limits, self.significance, self.correction)
 
-    def share(self, buckets: int) -> Selection:
-        """The same with a k that one of `buckets` is all but sure not to need in full.
-
-        Terms fall into buckets at random, so each holds close to k / buckets of the best.
-        """
+    def with_bucket_quota(self, buckets: int) -> Selection:
+        """Lower k to a quota that one bucket's part of the top k will almost never reach."""
         if self.k is None:
             return self
-        mean = self.k / buckets
+        mean = self.k / buckets  # Terms hash at random, so the variance is about the same.
         return replace(self, k=min(self.k, math.ceil(mean + 7 * math.sqrt(mean) + 10)))
 
 
 def selection_params(axes: Mapping[str, Any]) -> Iterator[dict[str, Any]]:
-    """Each distinct selection that the settings span, as it appears in a candidate's params."""
-    defaults = {part.name: part.default for part in fields(Selection) if part.name != "kind"}
-    own = {name: dict.fromkeys(axes.get(name, [default])) for name, default in defaults.items()}
+    """Yield each distinct selection of the grid as a candidate's params, which omit defaults."""
+    keys = stored_names(Selection)
+    defaults = {keys[f.name]: f.default for f in fields(Selection) if f.name != "classifier"}
+    choices = [dict.fromkeys(axes.get(key, [default])) for key, default in defaults.items()]
     seen = []
-    for values in itertools.product(*own.values()):
-        params = _with_a_say(dict(zip(own, values, strict=True)))
+    for values in itertools.product(*choices):
+        params = _drop_unused_params(dict(zip(defaults, values, strict=True)))
         params = {k: v for k, v in params.items() if defaults[k] is MISSING or v != defaults[k]}
         if params not in seen:
             seen.append(params)
             yield params
 
 
-def _with_a_say(params: dict[str, Any]) -> dict[str, Any]:
-    wraps, strength = params["method"] in WRAPPERS, params["method"] == STRENGTH
-    if wraps and params["k"] != "all" and params["k"] >= params["shortlist"]:
+def _drop_unused_params(params: dict[str, Any]) -> dict[str, Any]:
+    """Drop the settings that have no effect, so that equivalent selections compare equal."""
+    is_wrapper, is_strength = params["method"] in WRAPPERS, params["method"] == STRENGTH
+    if is_wrapper and params["k"] != "all" and params["k"] >= params["shortlist"]:
         params["k"] = "all"
-    has_say = {
+    is_used = {
         "correction": params["significance"] < 1,
-        "per_class": not wraps and params["k"] != "all",
-        "filter": wraps,
-        "shortlist": wraps,
-        "sample": wraps or strength,
-        "related": strength,
+        "per_class": not is_wrapper and params["k"] != "all",
+        "filter": is_wrapper,
+        "shortlist": is_wrapper,
+        "sample": is_wrapper or is_strength,
+        "related": is_strength,
     }
-    return {name: value for name, value in params.items() if has_say.get(name, True)}
+    return {name: value for name, value in params.items() if is_used.get(name, True)}
+
+
+CriticalValues = Mapping[tuple[Parts, int, Selection], float]
+"""The lowest chi2 that Benjamini-Hochberg accepts, by training set, problem and test family."""
+StrengthKey = tuple[Parts, int, float]  # A training set, `select.sample` and `select.related`.
 
 
 @dataclass(frozen=True)
-class Evidence:
-    """What some selections need to know, and no one bucket can tell."""
+class GlobalStatistics:
+    """The statistics that some selections need and that no single bucket can compute."""
 
-    cuts: Mapping[tuple[Parts, int, Selection], float] = field(default_factory=dict)
-    """The least chi2 that Benjamini-Hochberg accepts, by training set, problem and family."""
-    strengths: Mapping[tuple[Parts, int, float], Lookup] = field(default_factory=dict)
-    """By training set, `sample` and `related`."""
+    critical_values: CriticalValues
+    strengths: Mapping[StrengthKey, Lookup]
 
 
 def best(scores: Floats, k: int) -> Ints:
-    """The positions of the k highest scores, ascending. Ties go to the earlier position."""
+    """Return the indices of the k highest scores, ascending. Ties go to the lower index."""
     if k >= len(scores):
         return np.arange(len(scores))
-    # Scores that are equal on paper must tie, whatever order their parts were summed in.
+    # Round to 36 bits, so that equal scores tie whatever order they were summed in.
     fraction, exponent = np.frexp(scores)
     scores = np.ldexp(np.round(fraction * 2.0**36), exponent)
-    cut = np.partition(scores, -k)[-k]
-    chosen = scores > cut
-    chosen[np.flatnonzero(scores == cut)[: k - chosen.sum()]] = True
-    return np.flatnonzero(chosen)
+    kth_score = np.partition(scores, -k)[-k]
+    in_top = scores > kth_score
+    in_top[np.flatnonzero(scores == kth_score)[: k - in_top.sum()]] = True
+    return np.flatnonzero(in_top)
 
 
 def within(training: ClassCounts, min_df: int, max_df: float) -> Bools:
+    """Mark the terms whose document frequency is in range. A `max_df` up to 1 is a fraction."""
     df = training.total_df
     return (df >= min_df) & ((df / max(training.size, 1) if max_df <= 1 else df) <= max_df)
 
 
-def eligible(training: ClassCounts, lengths: Ints, selection: Selection) -> Ints:
-    """The terms that compete, given how many words each has."""
-    common = within(training, selection.min_df, selection.max_df)
-    return np.flatnonzero(common & (lengths <= selection.max_n))
+def eligible_terms(training: ClassCounts, ngram_lengths: Ints, selection: Selection) -> Ints:
+    """Return the rows of the terms that pass `min_df`, `max_df` and `max_n`."""
+    in_range = within(training, selection.min_df, selection.max_df)
+    return np.flatnonzero(in_range & (ngram_lengths <= selection.max_n))
 
 
 @dataclass
-class _Problem:
-    """One problem of one training set. Selections share its scores."""
+class _Ranker:
+    """Ranks terms for one problem of one training set. Selections share its cached scores."""
 
     terms: pa.Array
-    rows: Ints
-    """Those of `terms` that `training` has."""
+    rows: Ints  # The row of `terms` for each row of `training`.
     training: ClassCounts
     parts: Parts
-    index: int
-    evidence: Evidence
-    _scores: dict[str, Floats] = field(default_factory=dict)
+    problem: int
+    statistics: GlobalStatistics
+    _cache: dict[str, Floats] = field(default_factory=dict)
 
     def scores(self, selection: Selection) -> Floats:
         method = selection.method
         if method == STRENGTH:
-            known = self.evidence.strengths[self.parts, selection.sample, selection.related]
-            return known.values(self.terms)[self.rows]
-        if method not in self._scores:
-            self._scores[method] = METHODS[method](self.training.problem(self.index))
-        return self._scores[method]
+            strengths = self.statistics.strengths[self.parts, selection.sample, selection.related]
+            return strengths.values(self.terms)[self.rows]
+        if method not in self._cache:
+            self._cache[method] = METHODS[method](self.training.problem(self.problem))
+        return self._cache[method]
 
-    def rankings(self, selection: Selection, kept: Ints) -> list[Ints]:
+    def top_lists(self, selection: Selection, eligible: Ints) -> list[Ints]:
+        """Return the top k of the eligible, significant terms: one list, or one for each class."""
         if selection.significance < 1:
-            plain = selection.correction == "none"
-            key = self.parts, self.index, selection.family
-            cut = least_chi2(selection.significance) if plain else self.evidence.cuts[key]
-            kept = kept[self.scores(selection.family)[kept] >= cut]
-        if selection.k is None:
-            return [kept]
-        # With several labels to a document, each class is a problem of its own already.
-        if selection.per_class and not self.training.mode.multilabel:
-            return list(self._by_class(selection, kept, selection.k))
-        if selection.k >= len(kept):
-            return [kept]
-        return [kept[best(self.scores(selection)[kept], selection.k)]]
+            family = selection.test_family
+            if selection.correction == "none":
+                critical = critical_chi2(selection.significance)
+            else:
+                critical = self.statistics.critical_values[self.parts, self.problem, family]
+            eligible = eligible[self.scores(family)[eligible] >= critical]
+        # In multi-label mode each class is already a separate problem.
+        if selection.k and selection.per_class and not self.training.mode.multilabel:
+            return list(self._top_per_class(selection, eligible, selection.k))
+        if selection.k is None or selection.k >= len(eligible):
+            return [eligible]
+        return [eligible[best(self.scores(selection)[eligible], selection.k)]]
 
-    def _by_class(self, selection: Selection, kept: Ints, k: int) -> Iterator[Ints]:
-        counts = self.training.take(kept)
-        cells, term, label = Cells.stored(counts), kept[counts.term_of], counts.column_of
+    def _top_per_class(self, selection: Selection, eligible: Ints, k: int) -> Iterator[Ints]:
+        """Yield each class's top k, among the terms that favour that class."""
+        counts = self.training.take(eligible)
+        tables = Cells.stored(counts)
+        term, label = eligible[counts.term_of], counts.column_of
         if score := SCORES.get(selection.method.removesuffix("_avg")):
-            scores = score(cells)
-        else:
-            scores = self.scores(selection)[term] if selection.method == STRENGTH else cells.a
-        entries = np.flatnonzero(cells.favours)
+            scores = score(tables)
+        else:  # Term strength ignores classes, and "df" counts the documents of the class.
+            scores = self.scores(selection)[term] if selection.method == STRENGTH else tables.a
+        entries = np.flatnonzero(tables.favours)
         entries = entries[np.argsort(label[entries], kind="stable")]
-        for own in np.split(entries, np.bincount(label[entries]).cumsum()[:-1]):
-            yield term[own[best(scores[own], k)]]
+        for of_class in np.split(entries, np.bincount(label[entries]).cumsum()[:-1]):
+            yield term[of_class[best(scores[of_class], k)]]
 
 
-def rankings(
+def top_terms(
     counts: Counts,
     layout: CellLayout,
-    parts: Sequence[int],
+    parts: Parts,
     selections: Sequence[Selection],
-    evidence: Evidence | None = None,
-) -> Iterator[list[list[Ints]]]:
-    """For each of the layout's problems, each selection's top k: once, or once for each class.
+    statistics: GlobalStatistics,
+) -> Iterator[list[Ints]]:
+    """Yield the top k on `parts` for each problem, then selection: one list, or one per class.
 
-    They are rows of `counts`, ascending. Only the documents of `parts` have a say. `counts` is
-    sorted, so that ties go by the term.
+    The lists hold rows of `counts`, ascending. `counts` is sorted by term, which breaks ties.
     """
     training = counts.by_class(layout, parts)
-    common = training.total_df >= min(s.min_df for s in selections)
-    rows = np.flatnonzero(common & permitted(counts.terms, layout, parts))
+    frequent = training.total_df >= min(s.min_df for s in selections)
+    rows = np.flatnonzero(frequent & permitted(counts.terms, layout, parts))
     training, lengths = training.take(rows), counts.lengths[rows]
-    kept = {f: eligible(training, lengths, f) for f in {s.family for s in selections}}
-    for index in range(layout.problems):
-        own = tuple(parts), index, evidence or Evidence()
-        problem = _Problem(counts.terms, rows, training, *own)
-        yield [
-            [rows[top].astype(np.int32) for top in problem.rankings(s, kept[s.family])]
-            for s in selections
-        ]
-
-
-def choose(
-    counts: Counts,
-    layout: CellLayout,
-    parts: Sequence[int],
-    selections: Sequence[Selection],
-    evidence: Evidence | None = None,
-) -> Iterator[list[Ints]]:
-    """As `rankings`, with the classes' terms pooled."""
-    for problem in rankings(counts, layout, parts, selections, evidence):
-        yield [tops[0] if len(tops) == 1 else np.unique(np.concatenate(tops)) for tops in problem]
+    families = {selection.test_family for selection in selections}
+    eligible = {family: eligible_terms(training, lengths, family) for family in families}
+    for problem in range(layout.problems):
+        ranker = _Ranker(counts.terms, rows, training, parts, problem, statistics)
+        for selection in selections:
+            tops = ranker.top_lists(selection, eligible[selection.test_family])
+            yield [rows[top].astype(np.int32) for top in tops]

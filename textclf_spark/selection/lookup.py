@@ -1,4 +1,4 @@
-"""A number for each of some terms, to be matched to the terms of one bucket after another."""
+"""Look up a number for each term of a bucket, in a table of distinct terms and their numbers."""
 
 from typing import Any
 
@@ -12,13 +12,12 @@ from textclf_spark.features.vocabulary import Vocabulary
 
 class Lookup:
     def __init__(self, table: pa.Table) -> None:
-        """`table` has two columns: distinct terms, and their numbers."""
         self._vocabulary = Vocabulary(as_array(table.column(0)))
         self._values = table.column(1).to_numpy()
 
     def values(self, terms: pa.Array) -> NDArray[Any]:
-        """0 for a term that the table lacks."""
-        rows, known = self._vocabulary.lookup(terms)
+        """Return the number of each term, or 0 where the table lacks it."""
+        rows, table_rows = self._vocabulary.lookup(terms)
         values = np.zeros(len(terms), self._values.dtype)
-        values[rows] = self._values[known]
+        values[rows] = self._values[table_rows]
         return values

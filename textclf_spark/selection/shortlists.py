@@ -1,4 +1,8 @@
-"""Bring each fold's best terms to the driver, and at most a few times as many others."""
+"""Select each fold's top k terms, exactly, from counts that are spread over buckets.
+
+A small vocabulary goes to the driver whole. Otherwise each bucket sends only a shortlist of its
+best terms, so the driver reads a few times k terms. Both routes give the same result.
+"""
 
 from collections.abc import Sequence
 from functools import partial
@@ -13,11 +17,11 @@ from textclf_spark.engine.checkpoint_files import CheckpointReader
 from textclf_spark.engine.dataset import Checkpoint
 from textclf_spark.engine.partitioning import Tables
 from textclf_spark.errors import InputError
-from textclf_spark.selection.filters import Evidence, Selection, choose, rankings
-from textclf_spark.selection.global_statistics import Gathered, gather, training_sets
+from textclf_spark.selection.filters import GlobalStatistics, Selection, top_terms
+from textclf_spark.selection.global_statistics import TaskStatistics, precompute, training_sets
 from textclf_spark.selection.selected import SelectedTerms
 from textclf_spark.selection.training_sample import TrainingSample
-from textclf_spark.selection.wrapper_search import refine
+from textclf_spark.selection.wrapper_search import run_wrappers
 
 
 def select(
@@ -27,106 +31,100 @@ def select(
     budget_mb: float,
     sample: TrainingSample | None = None,
 ) -> SelectedTerms:
-    """`sample` is for the selections that counts alone cannot make."""
+    """Make every selection on every fold. Wrappers and term strength need `sample`."""
     filters = [selection.as_filter for selection in selections]
-    evidence, gathered = gather(plan, buckets, filters, sample)
+    statistics, handle = precompute(plan, buckets, filters, sample)
 
-    def choose_from(lists: CheckpointReader) -> SelectedTerms:
-        _check_budget(_need(plan, filters, lists), budget_mb)
-        selected = lists.num_rows and SelectedTerms.choose(
-            plan, filters, _fetched(plan, lists), evidence
-        )
-        if not (selected and len(selected.counts)):
-            raise InputError(_why_none(selections))
-        return selected
+    def select_from(counts: CheckpointReader) -> SelectedTerms:
+        if (size := _driver_bytes(plan, filters, counts)) > budget_mb * 1e6:
+            raise InputError(
+                f"The selected terms need {size / 1e6:,.2f} MB on the driver, and "
+                f"limits.vocabulary_mb is {budget_mb:g}. Lower select.k, raise features.min_df, "
+                "or raise that limit."
+            )
+        if counts.num_rows:
+            selected = SelectedTerms.select(plan, filters, _read_counts(plan, counts), statistics)
+            if len(selected.counts):
+                return selected
+        raise InputError(_no_terms_message(selections))
 
-    def shortlists(asked: Sequence[Selection]) -> CheckpointReader:
-        lists = buckets.tables.map_partitions(partial(_shortlists, plan, asked, gathered))
-        return lists.checkpoint().reader
+    def shortlist(quotas: Sequence[Selection]) -> CheckpointReader:
+        task = partial(_shortlist_buckets, plan, quotas, handle)
+        return buckets.tables.map_partitions(task).checkpoint().reader
 
     whole = buckets.tables.reader if isinstance(buckets.tables, Checkpoint) else None
-    if whole and _mostly_wanted(whole, filters) and _need(plan, filters, whole) <= budget_mb * 1e6:
-        selected = choose_from(whole)
+    fits_driver = whole and _driver_bytes(plan, filters, whole) <= budget_mb * 1e6
+    if whole and fits_driver and _keeps_most_terms(whole, filters):
+        selected = select_from(whole)
     else:
-        shares = [selection.share(buckets.count) for selection in filters]
-        selected = choose_from(shortlists(shares))
-        if _share_ran_out(selected, shares, buckets.count, evidence):
-            selected = choose_from(shortlists(filters))
-    return refine(sample, selected, selections) if sample else selected
+        quotas = [selection.with_bucket_quota(buckets.count) for selection in filters]
+        selected = select_from(shortlist(quotas))
+        if _any_quota_reached(selected, quotas, buckets.count, statistics):
+            selected = select_from(shortlist(filters))
+    return run_wrappers(sample, selected, selections) if sample else selected
 
 
-def _mostly_wanted(counts: CheckpointReader, selections: Sequence[Selection]) -> bool:
-    """Whether shortlists would spare the driver too little to pay for their own pass."""
-    return any(
-        counts.num_rows <= 3 * selection.k if selection.k else selection.significance == 1
-        for selection in selections
-    )
+def _keeps_most_terms(counts: CheckpointReader, selections: Sequence[Selection]) -> bool:
+    """Return whether shortlists would spare the driver too little to pay for their extra pass."""
+    return any(counts.num_rows <= 3 * s.k if s.k else s.significance == 1 for s in selections)
 
 
-def _share_ran_out(
-    selected: SelectedTerms, shares: Sequence[Selection], buckets: int, evidence: Evidence
+def _any_quota_reached(
+    selected: SelectedTerms, quotas: Sequence[Selection], buckets: int, statistics: GlobalStatistics
 ) -> bool:
-    """Whether some bucket's whole share was chosen, so that it may have held back better terms."""
-    bucket, plan = selected.counts.buckets(buckets), selected.plan
+    """Return whether a bucket's whole quota was selected, so that it may have more good terms."""
+    bucket_of_term, plan = selected.counts.buckets(buckets), selected.plan
 
-    def tops(fold: Fold, selection: Selection) -> list[Ints]:
+    def top_lists(fold: Fold, selection: Selection) -> list[Ints]:
         if not selection.per_class:
             return selected.columns(fold, selection)
-        ranked = rankings(selected.counts, plan.layout, fold.train, [selection], evidence)
-        return [top for (problem,) in ranked for top in problem]
+        problems = top_terms(selected.counts, plan.layout, fold.train, [selection], statistics)
+        return [top for problem in problems for top in problem]
 
     return any(
-        np.bincount(bucket[columns]).max(initial=0) >= share.k
-        for selection, share in zip(selected.selections, shares, strict=True)
-        if share.k is not None and share.k != selection.k
+        np.bincount(bucket_of_term[columns]).max(initial=0) >= quota.k
+        for selection, quota in zip(selected.selections, quotas, strict=True)
+        if quota.k is not None and quota.k != selection.k
         for fold in plan.folds
-        for columns in tops(fold, selection)
+        for columns in top_lists(fold, selection)
     )
 
 
-def _need(plan: FoldPlan, selections: Sequence[Selection], lists: CheckpointReader) -> int:
-    """The bytes of these counts, and of each fold's choice among them."""
-    each = len(plan.classes) // plan.layout.problems
-    most = [(s.k or lists.num_rows) * (each if s.per_class else 1) for s in selections]
-    chosen = sum(min(terms, lists.num_rows) for terms in most)
-    return int(lists.sizes.sum()) + 4 * chosen * len(plan.folds) * plan.layout.problems
+def _driver_bytes(plan: FoldPlan, selections: Sequence[Selection], counts: CheckpointReader) -> int:
+    """Estimate the memory for these counts, and for each fold's int32 lists of selected rows."""
+    classes = len(plan.classes) // plan.layout.problems
+    max_terms = [(s.k or counts.num_rows) * (classes if s.per_class else 1) for s in selections]
+    n_selected = sum(min(terms, counts.num_rows) for terms in max_terms)
+    return int(counts.sizes.sum()) + 4 * n_selected * len(plan.folds) * plan.layout.problems
 
 
-def _fetched(plan: FoldPlan, lists: CheckpointReader) -> Counts:
-    return Counts.from_table(joined(lists.read()).sort_by("term"), plan.layout.docs.size)
+def _read_counts(plan: FoldPlan, counts: CheckpointReader) -> Counts:
+    return Counts.from_table(joined(counts.read()).sort_by("term"), plan.layout.docs.size)
 
 
-def _why_none(selections: Sequence[Selection]) -> str:
-    first = min(selections, key=lambda selection: selection.min_df)
+def _no_terms_message(selections: Sequence[Selection]) -> str:
+    loosest = min(selections, key=lambda selection: selection.min_df)
     limits = {
-        f"passes select.significance = {first.significance:g}": first.significance < 1,
-        f"is within features.max_df = {first.max_df:g}": first.max_df != 1,
-        "favours a class, as select.per_class asks": first.per_class,
+        f"passes select.significance = {loosest.significance:g}": loosest.significance < 1,
+        f"is within features.max_df = {loosest.max_df:g}": loosest.max_df != 1,
+        "favours a class, as select.per_class asks": loosest.per_class,
     }
-    common = f"No term occurs in {first.min_df} or more training documents"
-    if any(limits.values()):
-        return f"{' and '.join([common, *filter(limits.get, limits)])}. Loosen those settings."
-    return f"{common}. Lower features.min_df, or check input.text and features.drop."
+    cause = f"No term occurs in {loosest.min_df} or more training documents"
+    if active := [limit for limit, is_set in limits.items() if is_set]:
+        return f"{' and '.join([cause, *active])}. Loosen those settings."
+    return f"{cause}. Lower features.min_df, or check input.text and features.drop."
 
 
-def _check_budget(size: int, budget_mb: float) -> None:
-    if size > budget_mb * 1e6:
-        raise InputError(
-            f"The selected terms need {size / 1e6:,.2f} MB on the driver, and limits.vocabulary_mb "
-            f"is {budget_mb:g}. Lower select.k, raise features.min_df, or raise that limit."
-        )
-
-
-def _shortlists(
-    plan: FoldPlan, selections: Sequence[Selection], gathered: Gathered, tables: Tables
+def _shortlist_buckets(
+    plan: FoldPlan, selections: Sequence[Selection], handle: TaskStatistics, tables: Tables
 ) -> Tables:
-    """Of each bucket, the terms that some selection chooses on some training set."""
-    evidence = gathered.open()
+    """Yield each bucket's counts of the terms that some selection keeps on some training set."""
+    statistics = handle.load()
     for table in tables:
         counts = Counts.from_table(table, plan.layout.docs.size)
-        wanted = np.zeros(len(counts), bool)
+        shortlisted = np.zeros(len(counts), bool)
         for parts in training_sets(plan):
-            for chosen in choose(counts, plan.layout, parts, selections, evidence):
-                wanted[np.concatenate(chosen)] = True
-        if wanted.any():
-            yield counts.take(np.flatnonzero(wanted)).to_table()
+            for tops in top_terms(counts, plan.layout, parts, selections, statistics):
+                shortlisted[np.concatenate(tops)] = True
+        if shortlisted.any():
+            yield counts.take(np.flatnonzero(shortlisted)).to_table()
