@@ -8,9 +8,9 @@ import textclf_spark
 from textclf_spark.report.findings import findings
 from textclf_spark.storage.location import Location
 
-WORDS = {"features": {"max_n": 1, "min_df": 1}}
-ONE = {"model": {"kind": "multinomial", "alpha": 1}, "select": {"k": "all"}}
-OFF = dict.fromkeys(["leaks", "duplicates", "suspects", "term_strength"], False)
+UNIGRAMS = {"features": {"max_n": 1, "min_df": 1}}
+ONE_CANDIDATE = {"model": {"kind": "multinomial", "alpha": 1}, "select": {"k": "all"}}
+CHECKS_OFF = dict.fromkeys(["leaks", "duplicates", "suspects", "term_strength"], False)
 
 
 @pytest.fixture
@@ -20,23 +20,26 @@ def audit(corpus, out):
 
 @pytest.fixture
 def run(corpus, out):
-    return lambda config, **columns: textclf_spark.run(corpus(**columns), out(), ONE | config)
+    return lambda config, **columns: textclf_spark.run(
+        corpus(**columns), out(), ONE_CANDIDATE | config
+    )
 
 
 def rows(result, table, *key):
-    found = result.table(table).to_pylist()
-    return {row[key[0]] if len(key) == 1 else tuple(row[k] for k in key): row for row in found}
+    """Return the rows of a table, indexed by one column or by a tuple of several."""
+    records = result.table(table).to_pylist()
+    return {row[key[0]] if len(key) == 1 else tuple(row[k] for k in key): row for row in records}
 
 
-def prose(size, words=30, seed=0):
-    """Unrelated texts."""
+def random_texts(size, words=30, seed=0):
+    """Return texts of random words, which have next to nothing in common."""
     drawn = np.random.default_rng(seed).integers(3000, size=(size, words))
     return [" ".join(f"w{word}" for word in row) for row in drawn]
 
 
 def test_scores_count_absence_and_come_with_their_counts(audit):
     texts = ["please refund"] * 3 + ["please"] * 5 + ["hello"] * 4
-    result = audit(WORDS, text=texts, label=["complaint"] * 6 + ["other"] * 6)
+    result = audit(UNIGRAMS, text=texts, label=["complaint"] * 6 + ["other"] * 6)
     terms, by_class = rows(result, "terms", "term"), rows(result, "term_classes", "term", "label")
     assert [terms[term]["chi2"] for term in ("please", "refund")] == pytest.approx([6, 4])
     assert [round(terms[term]["ig"], 4) for term in ("please", "refund")] == [0.4591, 0.3113]
@@ -50,13 +53,13 @@ def test_scores_count_absence_and_come_with_their_counts(audit):
 
 
 def test_repeats_within_a_document_are_no_evidence(audit):
-    result = audit(WORDS, text=["word"] * 4 + ["word word"] * 4, label=["p"] * 4 + ["n"] * 4)
+    result = audit(UNIGRAMS, text=["word"] * 4 + ["word word"] * 4, label=["p"] * 4 + ["n"] * 4)
     (row,) = result.table("terms").to_pylist()
     assert (row["df"], row["tf"], row["chi2"], row["favoured_label"]) == (8, 12, 0, None)
 
 
 def test_top_terms_omit_stop_words_and_keep_words_of_one_class(audit):
-    result = audit(WORDS, text=["the the the good", "the the the bad"], label=["pos", "neg"])
+    result = audit(UNIGRAMS, text=["the the the good", "the the the bad"], label=["pos", "neg"])
     assert set(rows(result, "top_terms", "label", "term")) == {("pos", "good"), ("neg", "bad")}
 
 
@@ -69,16 +72,18 @@ def test_dropped_and_too_common_terms_leave_the_tables(audit):
 
 def test_terms_say_how_many_folds_selected_them(run):
     texts = ["tea jam", "tea jam", "x", "y", "tea", "tea", "x", "y", "tea", "tea", "x", "y"]
-    config = WORDS | {"input": {"fold": "fold"}, "select": {"k": "all"}}
+    config = UNIGRAMS | {"input": {"fold": "fold"}, "select": {"k": "all"}}
     result = run(config, text=texts, label=list("aabb" * 3), fold=np.arange(12) // 4)
     for table in ("terms", "term_classes", "top_terms"):
         folds = {term: row["folds_selected"] for term, row in rows(result, table, "term").items()}
         assert folds == {"tea": 3, "jam": 2, "x": 3, "y": 3}
 
 
-def test_boilerplate_is_a_leak_but_a_name_and_a_telling_word_are_not(audit):
-    marks = [["sent from acme"], ["hong kong"], ["goal"], ["goal"]] * 25 + [[]] * 100
-    texts = [" ".join([own, *mark]) for own, mark in zip(prose(200, 5), marks, strict=True)]
+def test_boilerplate_is_a_leak_but_a_name_and_a_predictive_word_are_not(audit):
+    phrases = [["sent from acme"], ["hong kong"], ["goal"], ["goal"]] * 25 + [[]] * 100
+    texts = [
+        " ".join([text, *end]) for text, end in zip(random_texts(200, 5), phrases, strict=True)
+    ]
     leaks = rows(audit(text=texts, label=["a"] * 100 + ["b"] * 100), "leaks", "term", "reason")
     assert {("sent", "twin"), ("acme", "twin")} <= set(leaks)
     assert not {term for term, _ in leaks} & {"hong", "kong", "hong kong", "goal"}
@@ -86,8 +91,8 @@ def test_boilerplate_is_a_leak_but_a_name_and_a_telling_word_are_not(audit):
     assert "25 of the 25" in leaks["acme", "twin"]["detail"]
 
 
-def test_the_letters_of_a_word_are_not_its_twins(audit):
-    texts = [own + " zyx" * (i < 50) for i, own in enumerate(prose(100, 5))]
+def test_a_word_and_its_character_ngrams_are_no_leak(audit):
+    texts = [filler + " zyx" * (i < 50) for i, filler in enumerate(random_texts(100, 5))]
     result = audit({"features": {"char_n": 3}}, text=texts, label=["a"] * 50 + ["b"] * 50)
     assert ("char：zy", "a") in rows(result, "top_terms", "term", "label")
     assert len(result.table("leaks")) == 0
@@ -97,9 +102,9 @@ def test_the_letters_of_a_word_are_not_its_twins(audit):
 def test_terms_of_one_period_or_group_are_leaks(audit, grouped):
     day = np.arange(360)
     texts = [
-        " ".join([own, *["always"] * (i % 2), *["june"] * (i % 2 * (150 <= i < 200))])
+        " ".join([filler, *["always"] * (i % 2), *["june"] * (i % 2 * (150 <= i < 200))])
         + " acme" * (i % 12 == 0)
-        for i, own in enumerate(prose(360, 5))
+        for i, filler in enumerate(random_texts(360, 5))
     ]
     when = [str(np.datetime64("2021-01-01") + i) for i in day]
     config = {"input": {"time": "when", "group": "site"}, "features": {"max_n": 1}}
@@ -113,16 +118,16 @@ def test_terms_of_one_period_or_group_are_leaks(audit, grouped):
 
 
 def test_copies_stay_in_one_fold_and_are_reported(run):
-    config = WORDS | {"evaluate": {"folds": 2, "metric": "accuracy"}}
+    config = UNIGRAMS | {"evaluate": {"folds": 2, "metric": "accuracy"}}
     result = run(config, text=[f"w{i}" for i in range(8)] * 2, label=["a", "b"] * 8)
     assert result.table("candidates")["mean"].to_pylist() == [0.5]
-    found = result.manifest["findings"]
-    assert (found["duplicated_texts"], found["copies"], found["conflicting_texts"]) == (8, 8, 0)
+    totals = result.manifest["findings"]
+    assert (totals["duplicated_texts"], totals["copies"], totals["conflicting_texts"]) == (8, 8, 0)
     assert result.table("duplicates")["kind"].to_pylist() == ["exact"] * 16
 
 
 def test_each_kind_of_duplicate(audit):
-    (long,) = prose(1, 60)
+    (long,) = random_texts(1, 60)
     docs = {
         "breaks": ("café\r\nau  lait ", "a", "train"),
         "decomposed": ("cafe\u0301 au lait", "a", "train"),
@@ -155,37 +160,47 @@ def test_each_kind_of_duplicate(audit):
 
 
 def test_near_duplicates_are_found_among_thousands_of_unrelated_texts(audit):
-    texts = prose(3000, 40) + [f"one{i}" for i in range(2000)]
+    texts = random_texts(3000, 40) + [f"one{i}" for i in range(2000)]
     edited = [text.replace(" ", " new ", 1) for text in texts[:200]]
     halves = [
-        text[:100] + other for text, other in zip(texts[200:400], prose(200, seed=1), strict=True)
+        text[:100] + other
+        for text, other in zip(texts[200:400], random_texts(200, seed=1), strict=True)
     ]
-    every = texts + edited + halves
-    config = {"audit": OFF | {"duplicates": True}, "features": {"max_n": 1}}
-    result = audit(config, id=range(len(every)), text=every, label=np.arange(len(every)) % 2)
-    found = rows(result, "duplicates", "id")
-    assert set(map(int, found)) == {*range(200), *range(5000, 5200)}
-    assert all(found[str(i)]["group"] == found[str(5000 + i)]["group"] for i in range(200))
+    all_texts = texts + edited + halves
+    config = {"audit": CHECKS_OFF | {"duplicates": True}, "features": {"max_n": 1}}
+    result = audit(
+        config, id=range(len(all_texts)), text=all_texts, label=np.arange(len(all_texts)) % 2
+    )
+    by_id = rows(result, "duplicates", "id")
+    assert set(map(int, by_id)) == {*range(200), *range(5000, 5200)}
+    assert all(by_id[str(i)]["group"] == by_id[str(5000 + i)]["group"] for i in range(200))
 
 
 @pytest.mark.parametrize("given", [{}, {"group": "pair"}])
 def test_one_setting_keeps_near_duplicates_in_one_fold(run, given):
-    texts = [f"{text} version{i}" for text in prose(60) for i in range(3)]
+    texts = [f"{text} version{i}" for text in random_texts(60) for i in range(3)]
     number = np.arange(180)
     columns = {"id": number, "text": texts, "label": number // 3 % 2, "pair": number // 2}
 
     def folds(grouped):
-        config = {"input": given, "evaluate": {"group_near_duplicates": grouped}, "audit": OFF}
-        found = rows(run(config, **columns), "predictions", "id")
-        return np.array([found[str(i)]["fold"] for i in number])
+        config = {
+            "input": given,
+            "evaluate": {"group_near_duplicates": grouped},
+            "audit": CHECKS_OFF,
+        }
+        by_id = rows(run(config, **columns), "predictions", "id")
+        return np.array([by_id[str(i)]["fold"] for i in number])
 
     assert np.ptp(folds(False).reshape(-1, 3), axis=1).any()
     assert not np.ptp(folds(True).reshape(-1, 6 if given else 3), axis=1).any()
 
 
 def mislabelled():
+    """Return the columns of an easy corpus in which d0, d2 and d3 have the wrong label."""
     topics = ["goal match", "shares profit", "rain wind"] * 40
-    texts = [f"{topic} {own}" for topic, own in zip(topics, prose(120, 2), strict=True)]
+    texts = [
+        f"{topic} {filler}" for topic, filler in zip(topics, random_texts(120, 2), strict=True)
+    ]
     labels = ["sport", "money", "weather"] * 40
     labels[0] = labels[3] = labels[2] = "money"
     return {"id": [f"d{i}" for i in range(120)], "text": texts, "label": labels}
@@ -237,13 +252,14 @@ def test_without_examples_no_output_quotes_a_document(run):
     assert quoting(False) == (set(), False)
 
 
-def test_checks_can_be_turned_off_and_only_audits_make_them(run, corpus, out):
+def test_checks_can_be_turned_off_and_evaluate_and_train_skip_them(run, corpus, out):
     checks = {"leaks", "duplicates", "suspects", "confused_pairs", "strength"}
     source = corpus(**mislabelled())
     others = [
-        command(source, out(), ONE) for command in (textclf_spark.evaluate, textclf_spark.train)
+        command(source, out(), ONE_CANDIDATE)
+        for command in (textclf_spark.evaluate, textclf_spark.train)
     ]
-    for result in [run({"audit": OFF}, **mislabelled()), *others]:
+    for result in [run({"audit": CHECKS_OFF}, **mislabelled()), *others]:
         assert not checks & {*result.tables, *result.manifest["seconds"]}
 
 
@@ -264,7 +280,7 @@ def test_every_check_runs_on_spark(spark, corpus, out):
         "significance": 0.1,
         "correction": "bh",
     }
-    config = ONE | {"select": select, "features": {"max_n": 1, "drop": ["wind"]}}
+    config = ONE_CANDIDATE | {"select": select, "features": {"max_n": 1, "drop": ["wind"]}}
     config["input"] = {"group": "when", "keep": ["odd.name"]}
     config["evaluate"] = {"group_near_duplicates": True, "folds": 2}
     result = textclf_spark.run(corpus(**columns), out(), config)
@@ -277,13 +293,13 @@ def test_every_check_runs_on_spark(spark, corpus, out):
 class TestRealCorpora:
     def test_leaks_and_copies_of_imdb(self, corpora, out):
         config = {"input": {"split": "split"}}
-        found = textclf_spark.audit(corpora / "imdb.parquet", out(), config).manifest["findings"]
-        assert found["leaks"] <= 2
-        assert (found["test_copies"], found["copies"]) == (123, 418)
+        totals = textclf_spark.audit(corpora / "imdb.parquet", out(), config).manifest["findings"]
+        assert totals["leaks"] <= 2
+        assert (totals["test_copies"], totals["copies"]) == (123, 418)
 
     def test_most_top_header_terms_of_spamassassin_are_leaks(self, corpora, out):
         path = corpora / "spamassassin.parquet"
-        result = textclf_spark.audit(path, out(), {"audit": OFF | {"leaks": True}})
+        result = textclf_spark.audit(path, out(), {"audit": CHECKS_OFF | {"leaks": True}})
         top = result.pandas("term_classes").query("favours").nlargest(200, "chi2")
         heads = [text.partition("\n\n")[0] for text in pq.read_table(path)["text"].to_pylist()]
         counter = CountVectorizer(token_pattern="[a-z0-9]+", ngram_range=(1, 2), binary=True)
@@ -293,7 +309,7 @@ class TestRealCorpora:
         assert len(header) > 100
         assert flagged.mean() > 0.5
 
-    def test_ag_news_has_its_leak_and_gives_up_flipped_labels(self, corpora, corpus, out):
+    def test_ag_news_leak_and_flipped_labels_are_found(self, corpora, corpus, out):
         news = pq.read_table(corpora / "ag_news_test.parquet").to_pydict()
         random, classes = np.random.default_rng(0), sorted(set(news["label"]))
         flipped = random.choice(7600, 152, replace=False)

@@ -1,7 +1,6 @@
-"""Which documents are copies of one another, and what is wrong with that."""
+"""Normalise texts so that copies are equal, and build the rows of the `duplicates` table."""
 
 import unicodedata
-from collections.abc import Sequence
 
 import numpy as np
 import pyarrow as pa
@@ -9,7 +8,7 @@ import pyarrow.compute as pc
 
 from textclf_spark.core.arrays import Bools, Hashes, Ints, as_array
 
-_EXCERPT = 200
+_EXCERPT_LENGTH = 200
 
 SCHEMA = pa.schema(
     {"kind": pa.string(), "group": pa.string(), "size": pa.int64()}
@@ -17,16 +16,16 @@ SCHEMA = pa.schema(
 )
 
 
-def plain_text(docs: pa.Table) -> pa.Array:
-    """The text columns as one, in the form that copies share: NFC, with single spaces."""
-    columns = [_spaced(docs[name]) for name in docs.column_names if name.startswith("text_")]
+def normalised_text(docs: pa.Table) -> pa.Array:
+    """Join the text columns into one, in Unicode NFC and with single spaces."""
+    columns = [_single_space(docs[name]) for name in docs.column_names if name.startswith("text_")]
     texts = as_array(pc.binary_join_element_wise(*columns, pa.scalar("\n", pa.large_string())))
-    others = pc.invert(pc.string_is_ascii(texts))
-    composed = [unicodedata.normalize("NFC", text) for text in texts.filter(others).to_pylist()]
-    return pc.replace_with_mask(texts, others, pa.array(composed, texts.type))
+    non_ascii = pc.invert(pc.string_is_ascii(texts))
+    nfc = [unicodedata.normalize("NFC", text) for text in texts.filter(non_ascii).to_pylist()]
+    return pc.replace_with_mask(texts, non_ascii, pa.array(nfc, texts.type))
 
 
-def _spaced(column: pa.ChunkedArray) -> pa.ChunkedArray:
+def _single_space(column: pa.ChunkedArray) -> pa.ChunkedArray:
     texts = pc.ascii_trim_whitespace(column.cast(pa.large_string()).fill_null(""))
     return pc.binary_join(pc.ascii_split_whitespace(texts), pa.scalar(" ", texts.type))
 
@@ -34,55 +33,60 @@ def _spaced(column: pa.ChunkedArray) -> pa.ChunkedArray:
 def excerpts(texts: pa.Array, quote: bool) -> pa.Array:
     if not quote:
         return pa.nulls(len(texts), pa.string())
-    return pc.utf8_slice_codeunits(texts, 0, _EXCERPT).cast(pa.string())
+    return pc.utf8_slice_codeunits(texts, 0, _EXCERPT_LENGTH).cast(pa.string())
 
 
-def one_label(labels: pa.Array | pa.ChunkedArray) -> pa.Array:
-    """Lists of labels as strings, so that equal sets are equal."""
+def join_labels(labels: pa.Array | pa.ChunkedArray) -> pa.Array:
+    """Join each list of labels into a string, sorted so that equal sets give equal strings."""
     if not pa.types.is_list(labels.type):
         return as_array(labels)
-    return pa.array([", ".join(sorted(own)) for own in labels.to_pylist()], pa.string())
+    return pa.array([", ".join(sorted(names)) for names in labels.to_pylist()], pa.string())
 
 
-def hexadecimal(hashes: Hashes) -> pa.Array:
+def to_hex(hashes: Hashes) -> pa.Array:
     digits = np.frombuffer(hashes.astype(">u8").tobytes().hex().encode(), "S16")
     return pa.array(digits, pa.binary(16)).cast(pa.binary()).cast(pa.string())
 
 
-def findings(docs: pa.Table) -> tuple[pa.Table, dict[str, int]]:
-    """The table's rows and their totals, from documents that include all of their `root`."""
-    copy, root = docs["copy"].to_numpy(), docs["root"].to_numpy()
-    distinct, first, text = np.unique(copy, return_index=True, return_inverse=True)
-    _, cluster = np.unique(root, return_inverse=True)
-    copies, test = np.bincount(text), np.asarray(pc.equal(as_array(docs["split"]), "test"))
-    conflicting, across = (_varies(text, docs[name], len(distinct)) for name in ("label", "split"))
-    trained = np.bincount(text, ~test) > 0
-    near = np.bincount(cluster[first]) > 1
-    kinds: Sequence[tuple[str, Bools, Ints, Hashes]] = [
-        ("exact", (copies > 1) & ~conflicting & ~across, text, copy),
-        ("conflicting", conflicting, text, copy),
-        ("across_splits", across, text, copy),
-        ("near", near, cluster, root),
+def list_duplicates(docs: pa.Table) -> tuple[pa.Table, dict[str, int]]:
+    """Return the rows of `duplicates` and their totals. `docs` holds whole clusters."""
+    node, root = docs["node"].to_numpy(), docs["root"].to_numpy()
+    _, first_copy, text_id = np.unique(node, return_index=True, return_inverse=True)
+    _, cluster_id = np.unique(root, return_inverse=True)
+    n_copies, is_test = np.bincount(text_id), np.asarray(pc.equal(as_array(docs["split"]), "test"))
+    conflicting = _varies_within(text_id, docs["label"], len(n_copies))
+    across_splits = _varies_within(text_id, docs["split"], len(n_copies))
+    in_training = np.bincount(text_id, ~is_test) > 0
+    near = np.bincount(cluster_id[first_copy]) > 1
+    tables = [
+        _rows("exact", docs, (n_copies > 1) & ~conflicting & ~across_splits, text_id, node),
+        _rows("conflicting", docs, conflicting, text_id, node),
+        _rows("across_splits", docs, across_splits, text_id, node),
+        _rows("near", docs, near, cluster_id, root),
     ]
-    tables = []
-    for kind, found, group, name in kinds:
-        rows = np.flatnonzero(found[group])
-        rows = rows[np.argsort(group[rows], kind="stable")]
-        own = [pa.repeat(kind, len(rows)), hexadecimal(name[rows]), np.bincount(group)[group[rows]]]
-        tables.append(pa.table([*own, *docs.select(SCHEMA.names[3:]).take(rows).columns], SCHEMA))
     totals = {
-        "duplicated_texts": (copies > 1).sum(),
-        "copies": (copies - 1).sum(),
+        "duplicated_texts": (n_copies > 1).sum(),
+        "copies": (n_copies - 1).sum(),
         "conflicting_texts": conflicting.sum(),
-        "test_copies": (test & trained[text]).sum(),
+        "test_copies": (is_test & in_training[text_id]).sum(),
         "near_groups": near.sum(),
-        "near_documents": near[cluster].sum(),
+        "near_documents": near[cluster_id].sum(),
     }
     return pa.concat_tables(tables), {name: int(total) for name, total in totals.items()}
 
 
-def _varies(group: Ints, values: pa.ChunkedArray, groups: int) -> Bools:
+def _rows(kind: str, docs: pa.Table, flagged: Bools, group: Ints, group_hash: Hashes) -> pa.Table:
+    """Return a row for each document whose group is flagged. `flagged` is indexed by group."""
+    rows = np.flatnonzero(flagged[group])
+    rows = rows[np.argsort(group[rows], kind="stable")]
+    names, sizes = to_hex(group_hash[rows]), np.bincount(group)[group[rows]]
+    doc_columns = docs.select(SCHEMA.names[3:]).take(rows).columns
+    return pa.table([pa.repeat(kind, len(rows)), names, sizes, *doc_columns], SCHEMA)
+
+
+def _varies_within(group: Ints, values: pa.ChunkedArray, n_groups: int) -> Bools:
+    """Return, for each group, whether its documents have more than one of the `values`."""
     codes = as_array(values).dictionary_encode().indices.to_numpy()
-    any_one = np.zeros(groups, codes.dtype)
-    any_one[group] = codes
-    return np.bincount(group, codes != any_one[group], groups) > 0
+    example = np.zeros(n_groups, codes.dtype)
+    example[group] = codes
+    return np.bincount(group, codes != example[group], n_groups) > 0

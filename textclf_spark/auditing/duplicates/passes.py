@@ -14,113 +14,120 @@ from textclf_spark.core.hashing import hash_strings
 from textclf_spark.corpus import label_counts
 from textclf_spark.corpus.documents import TEXT_PREFIXES, Corpus, usable
 from textclf_spark.corpus.fold_plan import TEST, FoldPlan
-from textclf_spark.engine.base import Broadcast
+from textclf_spark.counting.term_counting import CountedCorpus
+from textclf_spark.engine.base import Broadcast, Engine
 from textclf_spark.engine.dataset import Dataset
 from textclf_spark.engine.partitioning import KeyedTables, Tables, hash_partition
 from textclf_spark.storage.location import Location
 
 
 def write_duplicates(
-    corpus: Corpus, plan: FoldPlan, similarity: float, quote: bool, place: Location
+    counted: CountedCorpus, similarity: float, quote: bool, results: Location
 ) -> dict[str, int]:
-    """Returns how many there are, of each kind."""
-    sketches = corpus.docs.map_partitions(partial(_sketches, plan, quote)).checkpoint()
-    documents = plan.size + plan.test_size
-    linked = _clusters(corpus, sketches, documents, similarity)
-    keys, tasks = _spread(corpus, documents)
-    scatter = partial(_by_cluster, corpus.engine.broadcast([linked]), keys)
-    found = sketches.shuffle(scatter, _findings, tasks).checkpoint()
-    corpus.engine.write_table(found.map_partitions(partial(_having, "kind")), copies.SCHEMA, place)
+    """Write the `duplicates` table, with excerpts if `quote`, and return its totals."""
+    corpus, plan, engine = counted.corpus, counted.plan, counted.corpus.engine
+    signatures = corpus.docs.map_partitions(partial(_text_signatures, plan, quote)).checkpoint()
+    n_docs = plan.size + plan.test_size
+    clusters = _find_clusters(signatures, n_docs, similarity)
+    n_keys, tasks = _shuffle_size(engine, n_docs)
+    partition = partial(_partition_by_cluster, engine.broadcast([clusters]), n_keys)
+    rows_and_totals = signatures.shuffle(partition, _rows_and_totals, tasks).checkpoint()
+    rows = rows_and_totals.map_partitions(partial(_tables_with_column, "kind"))
+    engine.write_table(rows, copies.SCHEMA, results / "duplicates")
     totals: Counter[str] = Counter()
-    for table in found.map_partitions(partial(_having, "copies")).collect():
+    for table in rows_and_totals.map_partitions(partial(_tables_with_column, "copies")).collect():
         totals.update(table.to_pylist()[0])
     return dict(totals)
 
 
 def group_near_duplicates(corpus: Corpus, similarity: float) -> Corpus:
-    """Where near-duplicates are in different groups of the user's, those groups merge."""
-    signed = corpus.docs.map_partitions(_identities).checkpoint()
-    linked = _clusters(corpus, signed, signed.nbytes // (2 * minhash.HASHES), similarity)
-    regroup = partial(_regrouped, corpus.engine.broadcast([linked]))
+    """Give near-duplicates one `group`, and so one fold. Any groups that they were in merge."""
+    signatures = corpus.docs.map_partitions(_group_signatures).checkpoint()
+    clusters = _find_clusters(signatures, signatures.nbytes // (2 * minhash.HASHES), similarity)
+    regroup = partial(_regroup, corpus.engine.broadcast([clusters]))
     return replace(corpus, docs=corpus.docs.map_partitions(regroup).checkpoint(TEXT_PREFIXES))
 
 
-def _spread(corpus: Corpus, documents: int) -> tuple[int, int]:
-    """The keys of a shuffle, and its tasks."""
-    keys = 1 + documents // 2_500
+def _shuffle_size(engine: Engine, n_docs: int) -> tuple[int, int]:
+    """Return the number of keys and the number of tasks for a shuffle."""
+    n_keys = 1 + n_docs // 2_500
     # A key's rows must fit in memory, and a document's bands take 1.3 kB.
-    tasks = max(min(corpus.engine.parallelism, keys), documents // 1_000_000)
-    return min(keys, 16 * tasks), tasks
+    tasks = max(min(engine.parallelism, n_keys), n_docs // 1_000_000)
+    return min(n_keys, 16 * tasks), tasks
 
 
-def _clusters(corpus: Corpus, signed: Dataset, documents: int, similarity: float) -> pa.Table:
-    """The driver holds 16 bytes for each text that has a near-duplicate, and nothing of others."""
-    keys, tasks = _spread(corpus, documents)
-    links = signed.shuffle(partial(_by_band, keys), partial(_links, similarity), tasks)
-    return links.aggregate(iter, minhash.clusters) or minhash.NO_LINKS
+def _find_clusters(signatures: Dataset, n_docs: int, similarity: float) -> pa.Table:
+    """Return (node, root) for each text with a near-duplicate: 16 bytes each, on the driver."""
+    n_keys, tasks = _shuffle_size(signatures.engine, n_docs)
+    partition = partial(_partition_by_band, n_keys)
+    links = signatures.shuffle(partition, partial(_link_similar, similarity), tasks)
+    return links.aggregate(iter, minhash.merge_clusters) or minhash.NO_CLUSTERS
 
 
-def _signed(nodes: Hashes, texts: pa.Array) -> dict[str, object]:
-    worded, found = minhash.signatures(texts)
+def _signature_columns(nodes: Hashes, texts: pa.Array) -> dict[str, object]:
     signature = np.zeros((len(texts), minhash.HASHES), np.uint16)
-    signature[worded] = found
-    return {"copy": nodes, "worded": worded, "signature": minhash.as_column(signature)}
+    has_words, computed = minhash.signatures(texts)
+    signature[has_words] = computed
+    return {"node": nodes, "has_words": has_words, "signature": minhash.as_column(signature)}
 
 
-def _identities(tables: Tables) -> Tables:
+def _group_signatures(tables: Tables) -> Tables:
+    """Yield each document's signature. Its node is its group, so that whole groups are linked."""
     for docs in filter(len, map(usable, tables)):
-        yield pa.table(_signed(label_counts.identity(docs), copies.plain_text(docs)))
+        nodes = label_counts.identity(docs)
+        yield pa.table(_signature_columns(nodes, copies.normalised_text(docs)))
 
 
-def _sketches(plan: FoldPlan, quote: bool, tables: Tables) -> Tables:
+def _text_signatures(plan: FoldPlan, quote: bool, tables: Tables) -> Tables:
+    """Yield each document's signature and its columns of `duplicates`. Copies share a node."""
     for docs in filter(len, map(usable, tables)):
-        texts = copies.plain_text(docs)
-        given = docs["split"] if "split" in docs.column_names else "train"
-        about = {
+        texts = copies.normalised_text(docs)
+        given_split = docs["split"] if "split" in docs.column_names else "train"
+        columns = {
             "id": docs["id"],
-            "label": copies.one_label(docs["label"]),
-            "split": pc.if_else(plan.parts(docs)[0] == TEST, "test", given),
+            "label": copies.join_labels(docs["label"]),
+            "split": pc.if_else(plan.parts(docs)[0] == TEST, "test", given_split),
             "text": copies.excerpts(texts, quote),
         }
-        yield pa.table(_signed(hash_strings(texts), texts) | about)
+        yield pa.table(_signature_columns(hash_strings(texts), texts) | columns)
 
 
-def _by_band(keys: int, tables: Tables) -> KeyedTables:
-    for signed in tables:
-        signed = signed.select(["copy", "signature"]).filter(signed["worded"])
-        signature = flat_values(signed["signature"]).reshape(-1, minhash.HASHES)
-        rows = minhash.bands(signed["copy"].to_numpy(), signature)
-        yield from hash_partition(rows, rows["band"].to_numpy(), keys)
-
-
-def _links(similarity: float, key: int, tables: Tables) -> Tables:
-    yield minhash.links(pa.concat_tables(tables), similarity)
-
-
-def _by_cluster(broadcast: Broadcast, keys: int, tables: Tables) -> KeyedTables:
-    (linked,) = broadcast.tables()
+def _partition_by_band(n_keys: int, tables: Tables) -> KeyedTables:
     for docs in tables:
-        _, root = minhash.roots(linked, docs["copy"].to_numpy())
-        docs = docs.drop_columns(["worded", "signature"]).append_column("root", pa.array(root))
-        yield from hash_partition(docs, root, keys)
+        docs = docs.select(["node", "signature"]).filter(docs["has_words"])
+        signature = flat_values(docs["signature"]).reshape(-1, minhash.HASHES)
+        rows = minhash.band_rows(docs["node"].to_numpy(), signature)
+        yield from hash_partition(rows, rows["band"].to_numpy(), n_keys)
 
 
-def _findings(key: int, tables: Tables) -> Tables:
-    rows, totals = copies.findings(pa.concat_tables(tables))
-    yield rows
-    yield pa.Table.from_pylist([totals])
+def _link_similar(similarity: float, key: int, tables: Tables) -> Tables:
+    yield minhash.link_similar(pa.concat_tables(tables), similarity)
 
 
-def _having(column: str, tables: Tables) -> Tables:
+def _partition_by_cluster(broadcast: Broadcast, n_keys: int, tables: Tables) -> KeyedTables:
+    (clusters,) = broadcast.tables()
+    for docs in tables:
+        _, root = minhash.find_roots(clusters, docs["node"].to_numpy())
+        docs = docs.drop_columns(["has_words", "signature"]).append_column("root", pa.array(root))
+        yield from hash_partition(docs, root, n_keys)
+
+
+def _rows_and_totals(key: int, tables: Tables) -> Tables:
+    rows, totals = copies.list_duplicates(pa.concat_tables(tables))
+    yield from (rows, pa.Table.from_pylist([totals]))
+
+
+def _tables_with_column(column: str, tables: Tables) -> Tables:
     return (table for table in tables if column in table.column_names)
 
 
-def _regrouped(broadcast: Broadcast, tables: Tables) -> Tables:
-    (linked,) = broadcast.tables()
+def _regroup(broadcast: Broadcast, tables: Tables) -> Tables:
+    """Set `group` to the document's cluster, if any. The user's group moves to `given_group`."""
+    (clusters,) = broadcast.tables()
     for docs in tables:
-        found, root = minhash.roots(linked, label_counts.identity(docs))
+        in_cluster, root = minhash.find_roots(clusters, label_counts.identity(docs))
         given = pa.nulls(len(docs), pa.string())
         if "group" in docs.column_names:
             given = docs["group"]
             docs = docs.drop_columns("group").append_column("given_group", given)
-        yield docs.append_column("group", pc.if_else(found, copies.hexadecimal(root), given))
+        yield docs.append_column("group", pc.if_else(in_cluster, copies.to_hex(root), given))

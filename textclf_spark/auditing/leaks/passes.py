@@ -1,5 +1,6 @@
-"""One pass to mark which documents have which top terms, then the sums that expose leaks."""
+"""Count the top terms' documents by other term, by period and by group, for the leak checks."""
 
+from collections.abc import Iterator
 from functools import partial
 
 import numpy as np
@@ -7,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from scipy import sparse
 
-from textclf_spark.auditing.leaks.checks import CONFINED, Checked, Leak
+from textclf_spark.auditing.leaks.checks import MIN_CONCENTRATION, Leak, LeakChecker
 from textclf_spark.core import arrays
 from textclf_spark.core.arrays import Floats, Ints
 from textclf_spark.core.hashing import hash_strings
@@ -19,95 +20,107 @@ from textclf_spark.counting.term_counting import CountedCorpus
 from textclf_spark.engine.partitioning import KeyedTables, Tables, hash_partition, reduce_tables
 from textclf_spark.features.analyser import Analyser
 from textclf_spark.features.vocabulary import Vocabulary
+from textclf_spark.storage.location import Location
 
-_PERIODS = 240
+_MAX_PERIODS = 240
+_BYTES_PER_TASK = 1 << 26
 
 
-def find_leaks(counted: CountedCorpus, checked: Checked, time: bool, group: bool) -> list[Leak]:
-    corpus, plan, analyser, width = (
-        counted.corpus,
-        counted.plan,
-        counted.analyser,
-        len(checked.terms),
-    )
-    marks = corpus.docs.map_partitions(partial(_marks, plan, analyser, checked.terms))
-    if time or group:
-        marks = stored = marks.checkpoint()
-    both = marks.aggregate(partial(_together, checked.df), sum_by_key)
-    leaks = list(checked.twins(_matrix(both, (width, width))))
-    if time:
+def write_leaks(
+    counted: CountedCorpus, top: pa.Table, by_time: bool, by_group: bool, results: Location
+) -> dict[str, int]:
+    """Write the `leaks` table, and return how many of the `top` terms were flagged and checked."""
+    checker = LeakChecker(top, counted.plan)
+    leaks = list(_find_leaks(counted, checker, by_time, by_group)) if len(checker.terms) else []
+    (results / "leaks").write_table(checker.to_table(leaks))
+    return {"leaks": len({term for term, _, _ in leaks}), "checked_terms": len(checker.terms)}
+
+
+def _find_leaks(
+    counted: CountedCorpus, checker: LeakChecker, by_time: bool, by_group: bool
+) -> Iterator[Leak]:
+    corpus, n_terms = counted.corpus, len(checker.terms)
+    vectorise = partial(_vectorise, counted.plan, counted.analyser, checker.terms)
+    blocks = corpus.docs.map_partitions(vectorise)
+    if by_time or by_group:
+        blocks = checkpoint = blocks.checkpoint()
+    counts = blocks.aggregate(partial(_count_cooccurrences, checker.df), sum_by_key)
+    yield from checker.cooccurrence_leaks(_to_matrix(counts, (n_terms, n_terms)))
+    if by_time:
         edges = time_edges(corpus)
-        starts = edges[:: 1 + len(edges) // _PERIODS]
-        docs = marks.aggregate(partial(_by_period, width, starts), sum_by_key)
-        leaks += checked.periods(_matrix(docs, (width + 1, len(starts))), starts)
-    if group:
-        # There may be as many groups as documents, so they too are summed on the executors.
-        tasks = max(corpus.engine.parallelism, stored.nbytes >> 26)
-        scatter, merge = partial(_by_group, width, 8 * tasks), partial(_confined, checked.df)
-        for rows in marks.shuffle(scatter, merge, tasks).collect():
-            leaks += checked.groups(rows)
-    return leaks
+        starts = edges[:: 1 + len(edges) // _MAX_PERIODS]
+        counts = blocks.aggregate(partial(_count_by_period, n_terms, starts), sum_by_key)
+        yield from checker.period_leaks(_to_matrix(counts, (n_terms + 1, len(starts))), starts)
+    if by_group:
+        # There may be as many groups as documents, which is too many to sum on the driver.
+        tasks = max(corpus.engine.parallelism, checkpoint.nbytes // _BYTES_PER_TASK)
+        count = partial(_count_by_group, n_terms, 8 * tasks)
+        for rows in blocks.shuffle(count, partial(_keep_concentrated, checker.df), tasks).collect():
+            yield from checker.group_leaks(rows)
 
 
-def _marks(plan: FoldPlan, analyser: Analyser, terms: pa.Array, tables: Tables) -> Tables:
+def _vectorise(plan: FoldPlan, analyser: Analyser, terms: pa.Array, tables: Tables) -> Tables:
+    """Yield blocks: the indices of each training document's `terms`, its time and its group."""
     vocabulary = Vocabulary(terms)
     for docs in filter(len, map(usable, tables)):
         if len(docs := docs.filter(plan.parts(docs)[0] != TEST)):
             x = vocabulary.vectorise(analyser, texts(docs))
-            own = {name: docs[name] for name in ("time", "group") if name in docs.column_names}
-            if "given_group" in docs.column_names:
-                own["group"] = docs["given_group"]
-            yield pa.table({"terms": arrays.csr_to_lists(x, x.indices), **own})
+            metadata = {name: docs[name] for name in ("time", "group") if name in docs.column_names}
+            if "given_group" in docs.column_names:  # Grouping near-duplicates overwrote `group`.
+                metadata["group"] = docs["given_group"]
+            yield pa.table({"terms": arrays.csr_to_lists(x, x.indices), **metadata})
 
 
-def _presence(marks: pa.Table, width: int) -> sparse.csr_array:
-    ones = np.ones(len(arrays.flat_values(marks["terms"])), np.int64)
-    return arrays.lists_to_csr(ones, marks["terms"], width)
+def _binary_matrix(block: pa.Table, n_terms: int) -> sparse.csr_array:
+    ones = np.ones(len(arrays.flat_values(block["terms"])), np.int64)
+    return arrays.lists_to_csr(ones, block["terms"], n_terms)
 
 
-def _together(df: Ints, tables: Tables) -> Tables:
-    for marks in tables:
-        x = _presence(marks, len(df))
+def _count_cooccurrences(df: Ints, blocks: Tables) -> Tables:
+    """Count the documents that have both of two terms, if their df are within a factor of 2."""
+    for block in blocks:
+        x = _binary_matrix(block, len(df))
         both = (x.T @ x).tocoo()
-        alike = 2 * np.minimum(df[both.row], df[both.col]) > np.maximum(df[both.row], df[both.col])
-        yield _rows(both).filter(alike)
+        first, second = df[both.row], df[both.col]
+        yield _to_rows(both).filter(2 * np.minimum(first, second) > np.maximum(first, second))
 
 
-def _by_key(marks: pa.Table, width: int, key: Ints, keys: int) -> pa.Table:
-    """Documents by term and key. The term after the last stands for every document."""
-    x = sparse.hstack([_presence(marks, width), np.ones((len(marks), 1), np.int64)])
-    return _rows((x.T @ arrays.indicator(np.arange(len(key)), key, (len(key), keys))).tocoo())
+def _count_by_key(block: pa.Table, n_terms: int, key: Ints, n_keys: int) -> pa.Table:
+    """Count documents by term and key. An extra term, numbered `n_terms`, is in every document."""
+    x = sparse.hstack([_binary_matrix(block, n_terms), np.ones((len(block), 1), np.int64)])
+    return _to_rows((x.T @ arrays.indicator(np.arange(len(key)), key, (len(key), n_keys))).tocoo())
 
 
-def _by_period(width: int, starts: Floats, tables: Tables) -> Tables:
-    for marks in tables:
-        period = np.searchsorted(starts[1:], marks["time"].to_numpy(), "right")
-        yield _by_key(marks, width, period, len(starts))
+def _count_by_period(n_terms: int, starts: Floats, blocks: Tables) -> Tables:
+    for block in blocks:
+        period = np.searchsorted(starts[1:], block["time"].to_numpy(), "right")
+        yield _count_by_key(block, n_terms, period, len(starts))
 
 
-def _by_group(width: int, keys: int, tables: Tables) -> KeyedTables:
-    for marks in tables:
-        if len(marks := marks.filter(marks["group"].is_valid())):
-            groups = arrays.as_array(marks["group"]).dictionary_encode()
-            rows = _by_key(marks, width, groups.indices.to_numpy(), len(groups.dictionary))
+def _count_by_group(n_terms: int, n_keys: int, blocks: Tables) -> KeyedTables:
+    for block in blocks:
+        if len(block := block.filter(block["group"].is_valid())):
+            groups = arrays.as_array(block["group"]).dictionary_encode()
+            rows = _count_by_key(block, n_terms, groups.indices.to_numpy(), len(groups.dictionary))
             names = groups.dictionary.take(arrays.as_array(rows["key"]))
-            yield from hash_partition(rows.set_column(1, "key", names), hash_strings(names), keys)
+            yield from hash_partition(rows.set_column(1, "key", names), hash_strings(names), n_keys)
 
 
-def _confined(df: Ints, key: int, tables: Tables) -> Tables:
+def _keep_concentrated(df: Ints, key: int, tables: Tables) -> Tables:
+    """Yield the rows whose group has most of the term's documents, adding the group's `size`."""
     for rows in reduce_tables(tables, sum_by_key):
         term, docs = rows["term"].to_numpy(), rows["docs"].to_numpy()
-        sizes = rows.filter(term == len(df))
-        if len(most := rows.filter(docs >= CONFINED * np.append(df, np.inf)[term])):
-            size = sizes["docs"].take(pc.index_in(most["key"], arrays.as_array(sizes["key"])))
-            yield most.append_column("size", size)
+        totals = rows.filter(term == len(df))
+        if len(rows := rows.filter(docs >= MIN_CONCENTRATION * np.append(df, np.inf)[term])):
+            size = totals["docs"].take(pc.index_in(rows["key"], arrays.as_array(totals["key"])))
+            yield rows.append_column("size", size)
 
 
-def _rows(docs: sparse.coo_array) -> pa.Table:
+def _to_rows(docs: sparse.coo_array) -> pa.Table:
     term, key = docs.row.astype(np.int32), docs.col.astype(np.int32)
     return pa.table({"term": term, "key": key, "docs": docs.data})
 
 
-def _matrix(rows: pa.Table, shape: tuple[int, int]) -> sparse.csr_array:
+def _to_matrix(rows: pa.Table, shape: tuple[int, int]) -> sparse.csr_array:
     term, key, docs = (column.to_numpy() for column in rows.columns)
     return sparse.csr_array((docs, (term, key)), shape=shape)

@@ -1,7 +1,6 @@
-"""Write the term tables, bucket by bucket, on the executors."""
+"""Write the `terms`, `term_classes` and `top_terms` tables, one bucket at a time."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
@@ -19,66 +18,64 @@ from textclf_spark.selection.lookup import Lookup
 from textclf_spark.storage.location import Location
 from textclf_spark.topics.ownership import permitted
 
-Make = Callable[[pa.Array, ClassCounts, Sequence[str]], pa.Table]
+RowBuilder = Callable[[pa.Array, ClassCounts, Sequence[str]], pa.Table]
+"""Builds a table's rows from one bucket's terms, their counts, and the names of the classes."""
 
 _FOLDS, _STRENGTH = pa.field("folds_selected", pa.int32()), pa.field("term_strength", pa.float64())
 
 
-@dataclass(frozen=True)
 class AuditedTerms:
-    """The terms that the audit is about."""
+    """The terms that pass the loosest of the grid's limits on document frequency."""
 
-    plan: FoldPlan
-    min_df: int
-    max_df: float
+    def __init__(self, plan: FoldPlan, min_dfs: Sequence[int], max_dfs: Sequence[float]) -> None:
+        self.plan, self.min_df = plan, min(min_dfs)
+        self.max_df = max(max_dfs, key=lambda limit: limit * plan.size if limit <= 1 else limit)
 
     def counts(self, buckets: Tables) -> Iterator[tuple[pa.Array, ClassCounts]]:
+        """Yield each bucket's audited terms, sorted, and their counts in all training documents."""
         layout, parts = self.plan.layout, self.plan.final.train
-        for table in buckets:
-            counts = Counts.from_table(table, layout.docs.size)
+        for bucket in buckets:
+            counts = Counts.from_table(bucket, layout.docs.size)
             training = counts.by_class(layout, parts)
-            common = within(training, self.min_df, self.max_df)
-            rows = np.flatnonzero(common & permitted(counts.terms, layout, parts))
+            in_limits = within(training, self.min_df, self.max_df)
+            rows = np.flatnonzero(in_limits & permitted(counts.terms, layout, parts))
             yield counts.terms.take(rows), training.take(rows)
 
 
 def write_term_tables(
-    buckets: TermBuckets,
-    audited: AuditedTerms,
-    extras: Sequence[pa.Table],
-    most: int,
-    out: Location,
+    buckets: TermBuckets, audited: AuditedTerms, lookups: list[pa.Table], k: int, results: Location
 ) -> pa.Table:
-    """Returns each class's `most` top terms. `extras` are `Lookup` tables for further columns."""
+    """Write the three tables, and return the `term_classes` rows of each class's top `k` terms.
+
+    `lookups` are `Lookup` tables of `folds_selected` and `term_strength`. Either may be missing.
+    """
     engine = buckets.tables.engine
-    broadcast = engine.broadcast(extras)
-    for name, make, columns in [
-        ("terms", term_tables.terms, [_STRENGTH, _FOLDS]),
-        ("term_classes", term_tables.term_classes, [_FOLDS]),
+    build_rows = partial(_build_rows, audited, engine.broadcast(lookups))
+    for name, builder, columns in [
+        ("terms", term_tables.term_rows, [_STRENGTH, _FOLDS]),
+        ("term_classes", term_tables.term_class_rows, [_FOLDS]),
     ]:
-        schema = _empty(make, audited.plan, columns).schema
-        table = buckets.tables.map_partitions(partial(_rows, make, audited, columns, broadcast))
-        engine.write_table(table, schema, out / name)
-    rows = partial(
-        _rows, partial(term_tables.strongest_by_class, most), audited, [_FOLDS], broadcast
-    )
-    top = buckets.tables.aggregate(rows, partial(term_tables.top_terms, most))
-    top = top or _empty(term_tables.term_classes, audited.plan, [_FOLDS])
-    (out / "top_terms").write_table(term_tables.top_terms(term_tables.TOP_TERMS, top))
+        rows = buckets.tables.map_partitions(partial(build_rows, builder, columns))
+        engine.write_table(rows, _schema(builder, audited.plan, columns), results / name)
+    top_of_bucket = partial(build_rows, partial(term_tables.top_term_class_rows, k), [_FOLDS])
+    top = buckets.tables.aggregate(top_of_bucket, partial(term_tables.top_terms, k))
+    top = top or _schema(term_tables.term_class_rows, audited.plan, [_FOLDS]).empty_table()
+    (results / "top_terms").write_table(term_tables.top_terms(term_tables.TOP_TERMS, top))
     return top
 
 
-def _rows(
-    make: Make,
+def _build_rows(
     audited: AuditedTerms,
+    broadcast: Broadcast,
+    builder: RowBuilder,
     columns: Sequence[pa.Field],
-    extras: Broadcast,
     buckets: Tables,
 ) -> Tables:
-    tables = {table.column_names[1]: table for table in extras.tables()}
+    """Yield each bucket's rows, with `columns` added from the broadcast lookups, or as nulls."""
+    tables = {table.column_names[1]: table for table in broadcast.tables()}
     lookups = {column: Lookup(tables[column.name]) for column in columns if column.name in tables}
-    for names, counts in audited.counts(buckets):
-        rows = make(names, counts, audited.plan.classes)
+    for terms, counts in audited.counts(buckets):
+        rows = builder(terms, counts, audited.plan.classes)
         for column in columns:
             lookup = lookups.get(column)
             values = lookup.values(as_array(rows["term"])) if lookup else pa.nulls(len(rows))
@@ -86,7 +83,7 @@ def _rows(
         yield rows
 
 
-def _empty(make: Make, plan: FoldPlan, columns: Sequence[pa.Field]) -> pa.Table:
-    none = Counts.empty(plan.layout.docs.size)
-    table = make(none.terms, none.by_class(plan.layout, plan.final.train), plan.classes)
-    return pa.schema([*table.schema, *columns]).empty_table()
+def _schema(builder: RowBuilder, plan: FoldPlan, columns: Sequence[pa.Field]) -> pa.Schema:
+    empty = Counts.empty(plan.layout.docs.size)
+    table = builder(empty.terms, empty.by_class(plan.layout, plan.final.train), plan.classes)
+    return pa.schema([*table.schema, *columns])
