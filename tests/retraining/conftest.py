@@ -12,7 +12,7 @@ def store(tmp_path):
 
 @pytest.fixture
 def add(corpus, store):
-    """Retrains on columns, or by default on the week of that number."""
+    """A function that retrains the store on columns, or by default on the week of that number."""
 
     def add(name, columns=None, config=None, **options):
         source = corpus(**(columns or week(name)))
@@ -23,12 +23,13 @@ def add(corpus, store):
 
 @pytest.fixture
 def started(add):
+    """The outcome of starting the store with week 1."""
     return add(1, config=plain())
 
 
 @pytest.fixture
 def trained(corpus, out):
-    """What `train` makes of some batches together."""
+    """A function that runs `train` on some batches together, and returns the run's path."""
 
     def trained(batches, config):
         columns = {key: [cell for batch in batches for cell in batch[key]] for key in batches[0]}

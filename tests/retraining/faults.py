@@ -1,4 +1,4 @@
-"""Make something happen just before a command's n-th change to storage."""
+"""Inject a fault just before a command's n-th change to storage."""
 
 import itertools
 import multiprocessing
@@ -20,32 +20,32 @@ class _NoRenaming(fs.SubTreeFileSystem):
 
 
 def mock_object_store(patch):
-    """mock:///path is then the local /path."""
+    """Make mock:///path stand for the local /path, on a file system that cannot rename."""
     system = _NoRenaming("/", fs.LocalFileSystem())
     patch.setattr(location, "_connect", lambda root: (system, "/"))
 
 
-def _kind(name, arguments):
-    place = str(arguments[0])
-    if "/scratch" in place:
+def _write_group(name, arguments):
+    path = str(arguments[0])
+    if "/scratch" in path:
         return "scratch"
-    small = name == "write_table" and "/model/" not in place
-    return "table" if small or "/_attempts" in place else None
+    small = name == "write_table" and "/model/" not in path
+    return "table" if small or "/_attempts" in path else None
 
 
-def before_write(patch, number, happen):
-    """Gives a list, which holds the write's name once `happen` has been called.
+def before_write(patch, number, action):
+    """Call `action` before the n-th write. Return a list that then holds that write's name.
 
-    Of a row of writes to scratch, or of small tables, only the first counts: the rest fare alike.
+    Of consecutive writes to scratch, or of small tables, only the first counts: the rest are alike.
     """
-    writes, reached, kinds = itertools.count(), [], [None]
+    writes, reached, groups = itertools.count(), [], [None]
 
     def watched(write):
         def call(*arguments):
-            kinds.append(_kind(write.__name__, arguments))
-            if not (kinds[-1] and kinds[-1] == kinds[-2]) and next(writes) == number:
+            groups.append(_write_group(write.__name__, arguments))
+            if not (groups[-1] and groups[-1] == groups[-2]) and next(writes) == number:
                 reached.append(write.__name__)
-                happen()
+                action()
             return write(*arguments)
 
         return call
@@ -55,27 +55,27 @@ def before_write(patch, number, happen):
     return reached
 
 
-def _driver(words, number):
+def _run_until_killed(argv, number):
     patch = pytest.MonkeyPatch()
     mock_object_store(patch)
     before_write(patch, number, lambda: os.kill(os.getpid(), signal.SIGKILL))
-    main(words)
+    main(argv)
 
 
-def killed(words, number):
-    """Run a command in a process of its own. False if it ended before that write."""
+def killed(argv, number):
+    """Run a command in a new process, and kill it at that write. False if it ended earlier."""
     context = multiprocessing.get_context("forkserver")
     loaded = ["textclf_spark.retraining.commands", "textclf_spark.report.drawing"]
     context.set_forkserver_preload([__name__, "pandas", *loaded])
-    process = context.Process(target=_driver, args=(words, number))
+    process = context.Process(target=_run_until_killed, args=(argv, number))
     process.start()
     process.join()
     assert process.exitcode in (0, -signal.SIGKILL)
     return bool(process.exitcode)
 
 
-def failed(words, number):
-    """The same with a write that fails, in this process."""
+def failed(argv, number):
+    """Run a command in this process, and make that write fail. False if it ended earlier."""
 
     def fail():
         raise OSError("No space left on device")
@@ -83,7 +83,7 @@ def failed(words, number):
     with pytest.MonkeyPatch.context() as patch:
         reached = before_write(patch, number, fail)
         try:
-            main(words)
+            main(argv)
         except (OSError, SystemExit):
             assert reached
     return bool(reached)

@@ -40,7 +40,7 @@ def test_a_worse_challenger_is_rejected_with_its_settings(started, add, store):
     assert add(4, config={"select": {"k": 1}, "retrain": {"margin": 1}}).verdict == "accepted"
 
 
-def test_costs_judge_where_they_are_given(add):
+def test_the_gate_compares_expected_cost_if_costs_are_given(add):
     add(1, config=plain(decision={"costs": {"c0": {"c1": 9}}}))
     assert add(2).manifest["retrain"]["duel"]["metric"] == "expected_cost"
 
@@ -74,12 +74,12 @@ def test_a_window_of_one_class_is_rejected(started, add):
 
 
 def test_exit_status(started, corpus, store, capsys):
-    words = ["retrain", str(corpus(**flipped(week(2)))), "--store", str(store), "--batch", "b"]
-    assert main(words) is None
+    argv = ["retrain", str(corpus(**flipped(week(2)))), "--store", str(store), "--batch", "b"]
+    assert main(argv) is None
     assert 'Batch "b": rejected. The current version is 1.' in capsys.readouterr().out
     with pytest.raises(SystemExit, match="3"):
-        main([*words, "--fail-on-reject"])
-    assert main([*words, "--fail-on-reject", "--force"]) is None
+        main([*argv, "--fail-on-reject"])
+    assert main([*argv, "--fail-on-reject", "--force"]) is None
 
 
 def _weeks(corpora):

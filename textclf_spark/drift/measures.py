@@ -1,6 +1,7 @@
-"""How a batch differs from the batches before it."""
+"""Measure drift: how a batch differs from its history, which is the batches before it."""
 
 from collections.abc import Mapping
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -9,102 +10,117 @@ import pyarrow.compute as pc
 
 from textclf_spark.core.arrays import Floats, Ints, log_odds, ratio
 from textclf_spark.core.tables import table_from_rows
+from textclf_spark.counting.buckets import TermBuckets
 from textclf_spark.counting.counts import Counts
 from textclf_spark.selection.term_scores import Cells, chi2
 
-LOW_SHARE = 0.05
-_MOVERS = 100
-_MEASURES = {"measure": pa.string(), "batch": pa.float64(), "history": pa.float64()}
-_CLASSES = {"label": pa.string(), "documents": pa.int64()}
-_CLASSES |= dict.fromkeys(["share", "history_share"], pa.float64())
-TERMS = {"term": pa.string(), "change": pa.string()}
-TERMS |= dict.fromkeys(["share", "history_share", "chi2"], pa.float64())
+LOW_MARGIN_SHARE = 0.05
+_TOP_TERMS = 100
+_MEASURE_COLUMNS = {"measure": pa.string(), "batch": pa.float64(), "history": pa.float64()}
+_CLASS_COLUMNS = {"label": pa.string(), "documents": pa.int64()}
+_CLASS_COLUMNS |= dict.fromkeys(["share", "history_share"], pa.float64())
+_TERM_COLUMNS = {"term": pa.string(), "change": pa.string()}
+_TERM_COLUMNS |= dict.fromkeys(["share", "history_share", "chi2"], pa.float64())
 
 
-class Side(NamedTuple):
-    """The batch, or its history."""
+class DocumentSet(NamedTuple):
+    """The size and class counts of a batch, or of its history."""
 
     documents: int
     classes: Mapping[str, int]
-    cells: Floats
-    """(cells,): ones where the counts hold each of its documents once."""
+    cells: Floats  # (cells,): 1 for the cells that together count each of its documents once
 
 
 def margins(score: Floats, known_terms: Ints) -> Floats:
-    """How sure each answer is. Raw log-odds grow with length, whatever the evidence."""
+    """Return each prediction's |log-odds| over sqrt(known terms), as log-odds grow with length."""
     result: Floats = np.abs(log_odds(score)) / np.sqrt(np.maximum(known_terms, 1))
     return result
 
 
 def low_margin(held_out: Floats) -> float | None:
-    return float(np.quantile(held_out, LOW_SHARE)) if len(held_out) else None
+    """Return the margin that `LOW_MARGIN_SHARE` of the held-out margins fall below."""
+    return float(np.quantile(held_out, LOW_MARGIN_SHARE)) if len(held_out) else None
 
 
-def class_mix(batch: Side, history: Side) -> pa.Table:
-    def share(side: Side, label: str) -> float:
-        return side.classes.get(label, 0) / side.documents
-
-    rows = [
-        (label, batch.classes.get(label, 0), share(batch, label), share(history, label))
-        for label in sorted({*batch.classes, *history.classes})
-    ]
-    return table_from_rows(rows, _CLASSES)
+def _class_shares(batch: DocumentSet, history: DocumentSet) -> pa.Table:
+    rows = []
+    for label in sorted({*batch.classes, *history.classes}):
+        count, earlier = batch.classes.get(label, 0), history.classes.get(label, 0)
+        rows.append((label, count, count / batch.documents, earlier / history.documents))
+    return table_from_rows(rows, _CLASS_COLUMNS)
 
 
-def term_changes(batch: Side, history: Side, counts: Counts) -> pa.Table:
-    """Terms by the change in their share of documents, for `movers` to cut down.
+def moving_terms(buckets: TermBuckets, batch: DocumentSet, history: DocumentSet) -> pa.Table:
+    """Run the pass that finds the terms whose share of documents rose or fell the most."""
+    per_bucket = partial(_term_changes, batch, history)
+    changes = buckets.tables.aggregate(partial(map, per_bucket), _top_changes)
+    return pa.schema(_TERM_COLUMNS).empty_table() if changes is None else changes
+
+
+def _term_changes(batch: DocumentSet, history: DocumentSet, bucket: pa.Table) -> pa.Table:
+    """Return a bucket's terms whose share of documents changed the most, by chi-squared.
 
     Two rows with no term count the batch's occurrences of `all` terms and of `unknown` ones.
     """
-    (tf, df), (_, before) = (counts.weighted_totals(side.cells) for side in (batch, history))
+    counts = Counts.from_table(bucket, len(batch.cells))
+    (tf, df), (_, old_df) = (counts.weighted_totals(side.cells) for side in (batch, history))
     size = batch.documents + history.documents
-    score = chi2(Cells.of(df, df + before, np.array(batch.documents, float), size))
-    shares = df / batch.documents, before / history.documents
-    totals = {"all": tf.sum(), "unknown": tf[before == 0].sum()}
-    parts = [table_from_rows([(None, name, total, 0, 0) for name, total in totals.items()], TERMS)]
+    score = chi2(Cells.of(df, df + old_df, np.array(batch.documents, float), size))
+    shares = df / batch.documents, old_df / history.documents
+    totals = {"all": tf.sum(), "unknown": tf[old_df == 0].sum()}
+    parts = [
+        table_from_rows(
+            [(None, name, total, 0, 0) for name, total in totals.items()], _TERM_COLUMNS
+        )
+    ]
     for change, moved in {"rose": shares[0] > shares[1], "fell": shares[0] < shares[1]}.items():
         rows = np.flatnonzero(moved)
-        if len(rows) > _MOVERS:
-            rows = rows[score[rows] >= np.partition(score[rows], -_MOVERS)[-_MOVERS]]
+        if len(rows) > _TOP_TERMS:
+            rows = rows[score[rows] >= np.partition(score[rows], -_TOP_TERMS)[-_TOP_TERMS]]
         columns = [counts.terms.take(rows), pa.repeat(change, len(rows))]
-        parts.append(pa.table([*columns, *(v[rows] for v in (*shares, score))], names=[*TERMS]))
+        parts.append(
+            pa.table(
+                [*columns, *(values[rows] for values in (*shares, score))], names=[*_TERM_COLUMNS]
+            )
+        )
     return pa.concat_tables(parts)
 
 
-def movers(changes: pa.Table) -> pa.Table:
+def _top_changes(changes: pa.Table) -> pa.Table:
+    """Merge tables of `_term_changes`: add their totals, and keep the top terms each way."""
     ranked = changes.sort_by([("chi2", "descending"), ("term", "ascending")])
-    totals = [(None, name, _total(changes, name), 0, 0) for name in ("all", "unknown")]
-    tops = [ranked.filter(pc.field("change") == change)[:_MOVERS] for change in ("rose", "fell")]
-    return pa.concat_tables([table_from_rows(totals, TERMS), *tops])
+    totals = [(None, name, _occurrences(changes, name), 0, 0) for name in ("all", "unknown")]
+    tops = [ranked.filter(pc.field("change") == change)[:_TOP_TERMS] for change in ("rose", "fell")]
+    return pa.concat_tables([table_from_rows(totals, _TERM_COLUMNS), *tops])
 
 
-def tables(
-    batch: Side, history: Side, changes: pa.Table, unsure_share: float | None
+def drift_tables(
+    batch: DocumentSet, history: DocumentSet, changes: pa.Table, low_share: float | None
 ) -> dict[str, pa.Table]:
-    """From what `movers` gives, and the share of the batch whose margin is low."""
-    unknown = float(ratio(_total(changes, "unknown"), _total(changes, "all")))
+    """Return the drift tables by name. `low_share` is the share of the batch with a low margin."""
+    unknown = float(ratio(_occurrences(changes, "unknown"), _occurrences(changes, "all")))
     measures = [
         ("documents", batch.documents, history.documents),
         ("unknown_term_rate", unknown, None),
-        ("low_margin_share", unsure_share, None if unsure_share is None else LOW_SHARE),
+        ("low_margin_share", low_share, None if low_share is None else LOW_MARGIN_SHARE),
     ]
     return {
-        "drift": table_from_rows(measures, _MEASURES),
-        "drift_classes": class_mix(batch, history),
+        "drift": table_from_rows(measures, _MEASURE_COLUMNS),
+        "drift_classes": _class_shares(batch, history),
         "drift_terms": changes.filter(changes["term"].is_valid()),
     }
 
 
-def _total(changes: pa.Table, name: str) -> float:
+def _occurrences(changes: pa.Table, name: str) -> float:
     return float(changes.filter(pc.field("change") == name)["share"].to_numpy().sum())
 
 
-def turnover(old: pa.Array, new: pa.Array) -> pa.Table:
-    """The terms that entered a model, and those that left it."""
-    where = pc.index_in(new, old)
+def vocabulary_changes(old: pa.Array, new: pa.Array) -> pa.Table:
+    """Return the terms that entered a model, and those that left it."""
+    old_positions = pc.index_in(new, old)
     stayed = np.zeros(len(old), bool)
-    stayed[where.drop_null().to_numpy()] = True
-    parts = {"entered": new.filter(where.is_null()), "left": old.filter(pa.array(~stayed))}
+    stayed[old_positions.drop_null().to_numpy()] = True
+    parts = {"entered": new.filter(old_positions.is_null()), "left": old.filter(pa.array(~stayed))}
     return pa.concat_tables(
         pa.table({"term": terms, "change": pa.repeat(change, len(terms))})
         for change, terms in parts.items()

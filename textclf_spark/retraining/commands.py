@@ -1,4 +1,4 @@
-"""The commands that change a store's model."""
+"""The commands that train a store's model: `retrain` and `forget`."""
 
 from contextlib import AbstractContextManager
 from dataclasses import replace
@@ -16,7 +16,7 @@ from textclf_spark.errors import InputError, listed
 from textclf_spark.features.analyser import Analyser
 from textclf_spark.formats.input_source import InputSource, locate
 from textclf_spark.retraining import intake, stored_rows
-from textclf_spark.retraining.extension import Extension
+from textclf_spark.retraining.batch_addition import BatchAddition
 from textclf_spark.retraining.intake import NewBatch
 from textclf_spark.retraining.outcome import Outcome
 from textclf_spark.retraining.rebuilding import NewModel, rebuild
@@ -56,13 +56,13 @@ def retrain(
         if base and base.multilabel:
             reader = reader.model_copy(update={"multilabel": True})
         located = locate(source, reader, requested.limits, labelled=True, others=others)
-        columns = intake.columns_of(located, change.store, base)
+        columns = intake.stored_columns(located, change.store, base)
         with _open_context(change, choose_engine(engine, located), located) as context:
             corpus = read_corpus(context, located, narrowed.limits.classes)
             with context.step("digest", "Looking for the batch in the store"):
                 digest = stored_rows.digest(corpus, list(columns))
-            if base and (repeat := _repeat(base, batch, digest, force)):
-                verdict, reasons = repeat
+            if base and (duplicate := _verdict_on_duplicate(base, batch, digest, force)):
+                verdict, reasons = duplicate
                 if choose or recorded.changed_settings(store_settings(base, {}), requested):
                     reasons.append(
                         "Other settings, and --choose, take effect only with a new batch."
@@ -70,7 +70,7 @@ def retrain(
                 event = change.new_event("retrain", batch, verdict, reasons, base.current)
                 return Outcome(change.store, base, event, committed=False)
             update = StoreUpdate(change, context, base or State(columns, corpus.mode.multilabel))
-            new = intake.take_in(update, batch, digest, corpus, narrowed, analyser)
+            new = intake.store_batch(update, batch, digest, corpus, narrowed, analyser)
             if not base:
                 return _start_store(update, new, requested, located.description)
             return _extend_store(update, new, requested, located.description, force, choose)
@@ -93,21 +93,20 @@ def _extend_store(
     """Put the batch through the gate, and commit either a new version or the rejection."""
     accepted = [*update.state.current_version.accepted, new.name]
     window = edits.window_batches(update.state, accepted, requested.retrain.window)
-    extension = Extension(update, new, window[:-1], force)
-    gate, results = extension.gate, new.task.results()
-    if model := extension.run(choose):
+    addition = BatchAddition(update, new, window[:-1], force)
+    gate, results = addition.gate, new.task.results()
+    if model := addition.run(choose):
         _promote(update, model, requested, accepted, window)
         results = replace(model.results, documents=results.documents)
-        gate.reasons += ["It was forced past the gate."] if gate.failed else []
+        if gate.failed:
+            gate.reasons.append("It was forced past the gate.")
     else:
-        _set_aside(update, new.name)
-    for name, table in extension.tables.items():
+        _keep_rejected(update, new.name)
+    for name, table in addition.tables.items():
         (update.context.results / name).write_table(table)
-    verdict = "accepted" if model else "rejected"
-    event = update.change.new_event(
-        "retrain", new.name, verdict, gate.reasons, update.state.current
-    )
-    return _commit(update, event, source, results, gate.figures)
+    verdict, version = "accepted" if model else "rejected", update.state.current
+    event = update.change.new_event("retrain", new.name, verdict, gate.reasons, version)
+    return _commit(update, event, source, results, gate.statistics)
 
 
 def forget(store: PathLike, batch: str, *, engine: str | None = None) -> Outcome:
@@ -115,16 +114,16 @@ def forget(store: PathLike, batch: str, *, engine: str | None = None) -> Outcome
     engine = choose_engine(engine)
     with open_change(Location.of(store)) as change:
         base = change.require_base()
-        last = base.last_event(batch)
+        last_event = base.last_event(batch)
         # Forgetting again is no error: it deletes whatever a killed run left.
-        if not (last and last.verdict == "forgotten"):
+        if not (last_event and last_event.verdict == "forgotten"):
             base.batch(batch)
         state = edits.drop_batch(base, batch)
-        holders = [v.number for v in state.versions if batch in v.forgotten]
+        affected = [v.number for v in state.versions if batch in v.forgotten]
         reasons = ["Its rows and counts are deleted."]
-        if holders:
+        if affected:
             reasons.append(
-                f"Versions that learned from it ({', '.join(map(str, holders))}) can no longer be "
+                f"Versions that learned from it ({', '.join(map(str, affected))}) can no longer be "
                 "made current. They hold its terms until `textclf prune` deletes them."
             )
         if batch not in base.current_version.batches:
@@ -149,20 +148,15 @@ def forget(store: PathLike, batch: str, *, engine: str | None = None) -> Outcome
             return _commit(update, event, str(change.store), model.results, {})
 
 
-def _narrow_settings(
-    base: State | None, requested: Config, choose: bool
-) -> tuple[Config, Analyser]:
+def _narrow_settings(base: State | None, config: Config, choose: bool) -> tuple[Config, Analyser]:
     """Return the settings with the grid narrowed to the store's candidate, and their analyser."""
-    if requested.evaluate.holdout:
+    if config.evaluate.holdout:
         raise InputError(
             "evaluate.holdout would keep documents out of a store's model. The gate holds some "
             "out by itself: see retrain.holdout."
         )
-    config = (
-        recorded.narrow_to_candidate(requested, base.current_version.params)
-        if base and not choose
-        else requested
-    )
+    if base and not choose:
+        config = recorded.narrow_to_candidate(config, base.current_version.params)
     analyser = settings.build_analyser(config)
     return config, for_stored_rows(base, analyser) if base else analyser
 
@@ -176,32 +170,35 @@ def _open_context(
     return open_context(engine, source, change.scratch, folder)
 
 
-def _repeat(state: State, name: str, digest: str, force: bool) -> tuple[str, list[str]] | None:
-    """The verdict and its reasons, if the store has these documents and nothing is to change."""
+def _verdict_on_duplicate(
+    state: State, name: str, digest: str, force: bool
+) -> tuple[str, list[str]] | None:
+    """Return a verdict and reasons if the store has these documents and nothing is to change."""
     if name in state.batches and state.batches[name].digest != digest:
         raise InputError(
             f"The store already has a batch {listed([name])}, with other documents. "
             "Give this one another name, or forget the old one first."
         )
-    twins = [other for other, batch in state.batches.items() if batch.digest == digest]
-    if name in state.batches:
-        twins = [name]
-    if not twins or (force and name not in state.current_version.accepted):
+    copies = [other for other, batch in state.batches.items() if batch.digest == digest]
+    accepted = state.current_version.accepted
+    if not copies or (force and name not in accepted):
         return None
-    twin = next((other for other in twins if other in state.current_version.accepted), twins[-1])
-    standing, last = state.batch_status(twin), state.last_event(twin)
-    said = f"The store already has these documents, as {listed([twin])} ({standing})."
-    hint = [] if name in state.current_version.accepted else ["--force adds them anyway."]
-    if last and standing == "rejected":
-        return "rejected", [said, *last.reasons, *hint]
-    return "unchanged", [said, *hint]
+    best_copy = next((other for other in copies if other in accepted), copies[-1])
+    original = name if name in state.batches else best_copy
+    status, last_event = state.batch_status(original), state.last_event(original)
+    summary = f"The store already has these documents, as {listed([original])} ({status})."
+    hint = [] if name in accepted else ["--force adds them anyway."]
+    if last_event and status == "rejected":
+        return "rejected", [summary, *last_event.reasons, *hint]
+    return "unchanged", [summary, *hint]
 
 
 def _promote(
-    update: StoreUpdate, built: NewModel, asked: Config, accepted: list[str], window: list[str]
+    update: StoreUpdate, model: NewModel, config: Config, accepted: list[str], window: list[str]
 ) -> None:
-    # Now, so that the next run tokenises only its own batch.
-    update.recount(window, without_topics(built.predictor.analyser))
+    """Record the model as the next version, and make it current in the uncommitted state."""
+    # Count now, so that the next run tokenises only its own batch.
+    update.recount(window, without_topics(model.predictor.analyser))
     state = update.state
     version = Version(
         number=state.versions_made + 1,
@@ -209,16 +206,16 @@ def _promote(
         parent=state.current or None,
         accepted=accepted,
         batches=window,
-        params=dict(built.predictor.candidate.params),
-        settings=recorded.explicit_settings(asked),
-        error_counts=built.errors,
-        low_margin=built.low_margin,
+        params=dict(model.predictor.candidate.params),
+        settings=recorded.explicit_settings(config),
+        error_counts=model.errors,
+        low_margin=model.low_margin,
     )
     update.state = edits.promote(state, version)
 
 
-def _set_aside(update: StoreUpdate, name: str) -> None:
-    """Keep a rejected batch's rows and a report. The commit sweeps away a model that lost."""
+def _keep_rejected(update: StoreUpdate, name: str) -> None:
+    """Keep a rejected batch's rows and a report. The commit deletes any model made from it."""
     folder = update.change.folder_name("rejected", name)
     update.context = replace(update.context, results=update.change.store / folder)
     batch = replace(update.state.batches[name], counts=None, analyser_digest="", rejection=folder)
@@ -226,11 +223,12 @@ def _set_aside(update: StoreUpdate, name: str) -> None:
 
 
 def _commit(
-    update: StoreUpdate, event: Event, source: str, results: StepResults, figures: dict[str, Any]
+    update: StoreUpdate, event: Event, source: str, results: StepResults, statistics: dict[str, Any]
 ) -> Outcome:
+    """Write the run's manifest, with the verdict and the gate's statistics, and commit."""
     context, change = update.context, update.change
     verdict = {"batch": event.batch, "verdict": event.verdict, "reasons": event.reasons}
-    results = replace(results, retrain={**verdict, "version": event.version, **figures})
+    results = replace(results, retrain={**verdict, "version": event.version, **statistics})
     manifest = finish_run(context, event.command, source, results)
     folder = context.results.path.removeprefix((change.store / "").path)
     return Outcome(change.store, change.commit(update.state, event, folder, manifest), event)

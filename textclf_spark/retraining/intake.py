@@ -1,4 +1,4 @@
-"""Check that a batch fits its store, write its rows, and cut it in two for the gate."""
+"""Check that a batch fits its store, write its rows, and split it in two for the gate."""
 
 from typing import NamedTuple
 
@@ -21,8 +21,7 @@ from textclf_spark.storage.store.state import State, StoredBatch
 class NewBatch(NamedTuple):
     name: str
     task: LearningTask
-    halves: FoldPlan
-    """Its two parts: the documents that a challenger learns from, and those held out from it."""
+    gate_plan: FoldPlan  # two parts: what the challenger learns from, and what is held out
 
 
 def check_name(name: object) -> None:
@@ -30,13 +29,13 @@ def check_name(name: object) -> None:
         raise InputError(f"--batch is {listed([name])}. Give a name, such as the batch's date.")
 
 
-def columns_of(located: InputSource, store: Location, state: State | None) -> dict[str, str]:
-    """Those that a store keeps."""
-    for place in located.locations:
-        if store.contains(place) or place.contains(store):
-            raise InputError(f"The store {store} overlaps {place}. Keep the input elsewhere.")
-    own = [c for c in located.options.columns if c.setting not in ("input.id", "input.keep")]
-    columns = {column.role: column.name for column in own}
+def stored_columns(located: InputSource, store: Location, state: State | None) -> dict[str, str]:
+    """Return the input's columns to store, as role: name. Refuse input that does not fit."""
+    for location in located.locations:
+        if store.contains(location) or location.contains(store):
+            raise InputError(f"The store {store} overlaps {location}. Keep the input elsewhere.")
+    stored = [c for c in located.options.columns if c.setting not in ("input.id", "input.keep")]
+    columns = {column.role: column.name for column in stored}
     if state and columns.keys() != state.columns.keys():
         role = min(columns.keys() ^ state.columns.keys()).partition("_")[0]
         raise InputError(
@@ -46,10 +45,10 @@ def columns_of(located: InputSource, store: Location, state: State | None) -> di
     return columns
 
 
-def take_in(
+def store_batch(
     update: StoreUpdate, name: str, digest: str, corpus: Corpus, config: Config, analyser: Analyser
 ) -> NewBatch:
-    """Write the batch's rows, add it to the state, and cut it in two."""
+    """Write the batch's rows, add it to the state, and choose its held-out documents."""
     context, state = update.context, update.state
     if corpus.mode.multilabel != state.multilabel:
         raise InputError("This batch has lists of labels, and the store has one label for each.")
@@ -59,20 +58,15 @@ def take_in(
     task = prepare_task(context, corpus, config, analyser)
     counts = task.label_counts
     by_time = bool(config.input.time) and "validation" not in counts.splits
-    halves = splits.in_two(counts, config.retrain.holdout, config.evaluate.seed, by_time)
+    gate_plan = splits.in_two(counts, config.retrain.holdout, config.evaluate.seed, by_time)
     earlier = state.current_version.batches if state.versions else []
-    labels = {*halves.classes, *(label for b in earlier for label in state.batches[b].class_counts)}
+    labels = {*gate_plan.classes, *update.labels(earlier)}
     check_class_count(labels, config.limits.classes)
     if not config.input.exact_labels:
         check_labels(sorted(labels))
-    sizes = halves.layout.class_sizes(halves.final.train).tolist()
-    classes = dict(zip(halves.classes, sizes, strict=True))
-    batch = StoredBatch(
-        digest,
-        sum(counts.splits.values()),
-        halves.size,
-        classes,
-        update.change.record_table(folder),
-    )
+    sizes = gate_plan.layout.class_sizes(gate_plan.final.train).tolist()
+    classes = dict(zip(gate_plan.classes, sizes, strict=True))
+    documents, rows = sum(counts.splits.values()), update.change.record_table(folder)
+    batch = StoredBatch(digest, documents, gate_plan.size, classes, rows)
     update.state = edits.put_batch(state, name, batch)
-    return NewBatch(name, task, halves)
+    return NewBatch(name, task, gate_plan)

@@ -1,6 +1,6 @@
-"""The commands that look after a store. They run no pass, so `engine` is only checked."""
+"""The commands that maintain a store. They run no pass, so `engine` is only validated."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import Any
 
 import pyarrow as pa
@@ -13,76 +13,81 @@ from textclf_spark.storage.store import edits, log
 from textclf_spark.storage.store.change import open_change
 from textclf_spark.storage.store.state import State
 
-_SHOWN = 30
+_MAX_EVENTS_SHOWN = 30
+_COLUMNS = {
+    "events": ("time", "command", "batch", "verdict", "reasons", "version"),
+    "versions": ("version", "current", "parent", "batches", "forgotten", "folder"),
+    "batches": ("batch", "documents", "standing", "folder", "rejection"),
+}
 
 
 @dataclass(frozen=True, repr=False)
 class History:
-    """A store's `events`, `versions` and `batches`."""
+    """A store's tables of `events`, `versions` and `batches`."""
 
     _state: State
     _latest_only: bool = False
 
     @property
     def version(self) -> int:
-        """The current one."""
+        """The number of the current version."""
         return self._state.current
 
     @property
     def tables(self) -> list[str]:
-        return ["events", "versions", "batches"]
+        return list(_COLUMNS)
 
     def table(self, name: str = "events") -> pa.Table:
         if name not in self.tables:
             raise InputError(f"A history has no table {name}. It has {listed(self.tables)}.")
-        return pa.Table.from_pylist(self._rows(name))
+        rows = [dict(zip(_COLUMNS[name], row, strict=True)) for row in self._rows(name)]
+        return pa.Table.from_pylist(rows)
 
     def pandas(self, name: str = "events") -> Any:
         return self.table(name).to_pandas()
 
-    def _rows(self, name: str) -> list[dict[str, Any]]:
+    def _rows(self, name: str) -> list[tuple[Any, ...]]:
         state = self._state
         if name == "events":
-            return [{k: v for k, v in asdict(e).items() if k != "id"} for e in state.events]
-        if name == "versions":
-            shown = "parent", "batches", "forgotten", "folder"
             return [
-                {"version": version.number, "current": version.number == state.current}
-                | {key: getattr(version, key) for key in shown}
-                for version in state.versions
+                (e.time, e.command, e.batch, e.verdict, e.reasons, e.version) for e in state.events
+            ]
+        if name == "versions":
+            return [
+                (v.number, v.number == state.current, v.parent, v.batches, v.forgotten, v.folder)
+                for v in state.versions
             ]
         return [
-            {"batch": batch, "documents": own.documents, "standing": state.batch_status(batch)}
-            | {"folder": own.rows and own.rows.folder, "rejection": own.rejection}
-            for batch, own in state.batches.items()
+            (batch, b.documents, state.batch_status(batch), b.rows and b.rows.folder, b.rejection)
+            for batch, b in state.batches.items()
         ]
 
     def __str__(self) -> str:
         state = self._state
-        events = state.events[-1 if self._latest_only else -_SHOWN :]
+        events = state.events[-1 if self._latest_only else -_MAX_EVENTS_SHOWN :]
         rows = [
             (e.time, e.command, truncate(e.batch or "", 40), e.verdict, e.version) for e in events
         ]
         header, *lines = align_columns([("time", "command", "batch", "verdict", "version"), *rows])
-        said = [header]
+        output = [header]
         for event, line in zip(events, lines, strict=True):
             explained = event is events[-1] or event.verdict == "rejected"
-            said += [line, *(f"      {printable(text)}" for text in event.reasons if explained)]
-        if not self._latest_only and len(state.events) > _SHOWN:
-            said.insert(0, f"The last {_SHOWN} of {len(state.events):,} changes")
+            output += [line, *(f"      {printable(text)}" for text in event.reasons if explained)]
+        if not self._latest_only and len(state.events) > _MAX_EVENTS_SHOWN:
+            output.insert(0, f"The last {_MAX_EVENTS_SHOWN} of {len(state.events):,} changes")
         learned = [state.batches[name].training_documents for name in state.current_version.batches]
         current = (
             f"The current version is {state.current}, from {pluralise(sum(learned), 'document')} "
             f"in {pluralise(len(learned), 'batch')}. It is in {state.current_version.folder}."
         )
-        return "\n".join([*said, "", current])
+        return "\n".join([*output, "", current])
 
     def __repr__(self) -> str:
         return f"<History: version {self.version}, {pluralise(len(self._state.events), 'change')}>"
 
 
 def history(store: PathLike, *, engine: str | None = None) -> History:
-    """Every change to a store, and what it now holds."""
+    """Return every change to a store, and what it now holds."""
     requested_engine(engine)
     return History(log.require_head(Location.of(store)).state)
 
@@ -96,9 +101,8 @@ def rollback(store: PathLike, to: int | None = None, *, engine: str | None = Non
         if state.current == base.current:
             return History(base, True)
         reasons = [f"Version {state.current} replaces version {base.current}."]
-        if undone := [
-            b for b in base.current_version.accepted if b not in state.current_version.accepted
-        ]:
+        still_accepted = state.current_version.accepted
+        if undone := [name for name in base.current_version.accepted if name not in still_accepted]:
             reasons.append(f"No later model will learn from {listed(undone, 8)}, unless forced.")
         event = change.new_event("rollback", None, "rolled back", reasons, state.current)
         return History(change.commit(state, event, change.folder_name("changes", "rollback")), True)

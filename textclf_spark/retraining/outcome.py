@@ -18,10 +18,10 @@ class Outcome(Result):
         self.batch, self.verdict, self.reasons = event.batch, event.verdict, event.reasons
         self.version = state.current
         self._model = store / state.current_version.folder
-        self._is_own = committed and self.manifest["retrain"]["batch"] == event.batch
+        self._wrote_results = committed and self.manifest["retrain"]["batch"] == event.batch
 
     def model(self) -> Model:
-        """The model that was current afterwards."""
+        """Load the model that was current after the command."""
         return Model.load(str(self._model))
 
     def __str__(self) -> str:
@@ -30,7 +30,7 @@ class Outcome(Result):
             *(f"  {reason}" for reason in self.reasons),
         ]
         verdict = "\n".join(map(printable, lines))
-        return f"{verdict}\n\n{super().__str__()}" if self._is_own else verdict
+        return f"{verdict}\n\n{super().__str__()}" if self._wrote_results else verdict
 
     def __repr__(self) -> str:
         return f"<Outcome of {self.batch!r}: {self.verdict}, version {self.version}>"

@@ -21,7 +21,7 @@ from textclf_spark.engine.partitioning import reduce_tables
 from textclf_spark.evaluation.steps import read_confusion
 from textclf_spark.model.predictor import Predictor
 from textclf_spark.report.run import Scan
-from textclf_spark.retraining import gate_tests
+from textclf_spark.retraining import gate_statistics
 from textclf_spark.retraining.update import StoreUpdate, for_stored_rows
 from textclf_spark.storage.location import Location
 
@@ -29,10 +29,10 @@ _MARGIN_SAMPLE = 20_000
 
 
 class NewModel(NamedTuple):
-    """A model that is saved in the next version's folder, and what later batches are held to."""
+    """A model saved in the next version's folder, with the baselines for checking later batches."""
 
     predictor: Predictor
-    errors: gate_tests.Errors
+    errors: gate_statistics.ErrorCounts
     low_margin: float | None
     results: StepResults
 
@@ -41,10 +41,8 @@ def rebuild(
     update: StoreUpdate, config: Config, corpus: Corpus, counts_to: Location | None = None
 ) -> NewModel:
     """Train on a corpus. Even a single candidate is evaluated if it can be, for its error rate."""
-    context, analyser = (
-        update.context,
-        for_stored_rows(update.state, settings.build_analyser(config)),
-    )
+    context = update.context
+    analyser = for_stored_rows(update.state, settings.build_analyser(config))
     task = prepare_task(context, corpus, config, analyser)
     require_two_classes(task.label_counts)
     if len(task.grid) == 1 and not can_make_folds(task.label_counts, config):
@@ -53,15 +51,15 @@ def rebuild(
     results = train_best(context, task, counts_to)
     predictor = update.load_model(context.results)
     confusion = read_confusion(context.results, predictor.candidate, config)
-    errors = gate_tests.errors_of(confusion.filter(pc.field("split") == "cv"), corpus.mode)
+    errors = gate_statistics.count_errors(confusion.filter(pc.field("split") == "cv"), corpus.mode)
     # Only where the score is a log posterior does the table give the margins.
     has_margins = predictor.candidate.kind.posterior
-    low_margin = _low_margin(context.results / "predictions") if has_margins else None
+    low_margin = _sample_low_margin(context.results / "predictions") if has_margins else None
     return NewModel(predictor, errors, low_margin, results)
 
 
 def train_challenger(update: StoreUpdate, config: Config, corpus: Corpus) -> Predictor | None:
-    """Train the one candidate of `config` in scratch. None if the corpus has too few classes."""
+    """Train the only candidate in a scratch folder. Return None if there are too few classes."""
     engine, log = update.context.engine, replace(update.context.log, warnings=[])
     context = RunContext(engine, engine.scratch_folder(), log)
     analyser = for_stored_rows(update.state, settings.build_analyser(config))
@@ -73,7 +71,7 @@ def train_challenger(update: StoreUpdate, config: Config, corpus: Corpus) -> Pre
     return update.load_model(context.results)
 
 
-def _low_margin(predictions: Location) -> float | None:
+def _sample_low_margin(predictions: Location) -> float | None:
     """Estimate the low margin from a bounded sample of the out-of-fold predictions."""
 
     def margins(rows: Any) -> pa.Table:

@@ -15,18 +15,20 @@ from textclf_spark.decision.calibration import MIN_CALIBRATION_DOCS, Calibration
 from textclf_spark.decision.rule import DecisionPolicy, DecisionRule
 from textclf_spark.decision.thresholds import REJECT_ALL
 from textclf_spark.model.predictor import Predictor
-from textclf_spark.retraining.labelled_predictions import LabelledPredictions, labels_in
+from textclf_spark.retraining.labelled_predictions import LabelledPredictions, list_labels
 
 # The scores, no and yes, of a class that a multi-label model did not have yet.
-_SURELY_NOT = 0.0, -50.0
+_NEW_CLASS_SCORES = 0.0, -50.0
 
 
-def most_documents(classes: int) -> int:
-    return min(10_000, cross_fitting.sample_size(3 * classes))
+def max_held_out(n_classes: int) -> int:
+    return min(10_000, cross_fitting.sample_size(3 * n_classes))
 
 
-def carried(current: Predictor, policy: DecisionPolicy, classes: Sequence[str]) -> DecisionRule:
-    """The current rule, for a model with these classes."""
+def carry_over_rule(
+    current: Predictor, policy: DecisionPolicy, classes: Sequence[str]
+) -> DecisionRule:
+    """Adapt the current model's decision rule to a model with these classes."""
     rule = replace(current.rule, policy=policy)
     if rule.calibration and rule.calibration.binary and not policy.multilabel:
         # Its map is for the second of exactly these two classes.
@@ -34,53 +36,57 @@ def carried(current: Predictor, policy: DecisionPolicy, classes: Sequence[str]) 
         return rule if list(classes) == list(current.classes) else replace(rule, calibration=plain)
     if not (policy.multilabel and rule.thresholds):
         return rule
-    own = dict(zip(current.classes, rule.thresholds, strict=True))
-    return replace(rule, thresholds=[own.get(label, 0.0) for label in classes])
+    thresholds = dict(zip(current.classes, rule.thresholds, strict=True))
+    return replace(rule, thresholds=[thresholds.get(label, 0.0) for label in classes])
 
 
-def scores_of(trial: LabelledPredictions) -> pa.Table:
-    scored = trial.scored
+def score_table(predictions: LabelledPredictions) -> pa.Table:
+    """Return held-out predictions as the table of scores that a version stores."""
+    scored = predictions.scored
     lists = {name: packing.ragged(list(getattr(scored, name))) for name in ("scores", "length")}
-    return pa.table({"label": trial.given, **lists, "margin": trial.margins()})
+    return pa.table({"label": predictions.true_labels, **lists, "margin": predictions.margins()})
 
 
-def realigned(pool: pa.Table, old: Sequence[str], new: Sequence[str]) -> pa.Table:
-    """Scores by a model with the `old` classes, as if by one with the `new`."""
-    if list(old) == list(new) or not len(pool):
-        return pool
+def realign_scores(held_out: pa.Table, old: Sequence[str], new: Sequence[str]) -> pa.Table:
+    """Reorder stored scores from `old` classes to `new`, and drop rows that no longer apply."""
+    if list(old) == list(new) or not len(held_out):
+        return held_out
     position = {label: i for i, label in enumerate(old)}
     source = [position.get(label, len(old)) for label in new]
-    scores, length = _arrays(pool)
-    if pa.types.is_list(pool["label"].type):
-        scores = np.append(scores, np.tile(_SURELY_NOT, (len(pool), 1, 1)), axis=1)[:, source]
-        length, kept = np.pad(length, [(0, 0), (0, 1)])[:, source], np.ones(len(pool), bool)
+    scores, length = _score_arrays(held_out)
+    if pa.types.is_list(held_out["label"].type):
+        filler = np.tile(_NEW_CLASS_SCORES, (len(held_out), 1, 1))
+        scores = np.append(scores, filler, axis=1)[:, source]
+        length, usable = np.pad(length, [(0, 0), (0, 1)])[:, source], np.ones(len(scores), bool)
     else:
         scores = np.pad(scores, [(0, 0), (0, 0), (0, 1)], constant_values=-np.inf)[:, :, source]
-        known = np.asarray(pc.is_in(pool["label"], pa.array(new, pa.string())))
-        kept = np.asarray(known & np.isfinite(scores).any(axis=(1, 2)))
+        known = np.asarray(pc.is_in(held_out["label"], pa.array(new, pa.string())))
+        usable = np.asarray(known & np.isfinite(scores).any(axis=(1, 2)))
     lists = {"scores": packing.ragged(list(scores)), "length": packing.ragged(list(length))}
-    return pa.table({"label": pool["label"], **lists, "margin": pool["margin"]}).filter(kept)
-
-
-def refreshed(
-    rule: DecisionRule, pool: pa.Table, classes: Sequence[str], documents: int
-) -> DecisionRule | None:
-    """None if the pool is too poor to improve on `rule`, for a model of so many documents."""
-    policy = rule.policy
-    wanted = min(documents // (4 if policy.tunes_threshold else 100), 2000)
-    if len(pool) < min(max(wanted, MIN_CALIBRATION_DOCS), most_documents(len(classes))):
-        return None
-    if not policy.multilabel and len(labels_in(pool["label"], [])) < 2:
-        return None
-    truth = policy.mode.truth(pool["label"], labels_in(pool["label"], classes))
-    fitted = DecisionRule.fit(policy, Scores(*_arrays(pool), np.zeros(len(pool), int)), truth, True)
-    # The gate has not seen this rule, so it must not be one that gives up.
-    gives_up = list(fitted.thresholds) == [REJECT_ALL] or (
-        rule.calibration and not fitted.calibration
+    return pa.table({"label": held_out["label"], **lists, "margin": held_out["margin"]}).filter(
+        usable
     )
-    return None if gives_up else fitted
 
 
-def _arrays(pool: pa.Table) -> tuple[Floats, Floats]:
-    length = flat_values(pool["length"]).reshape(len(pool), -1)
-    return flat_values(pool["scores"]).reshape(*length.shape, -1), length
+def refit_rule(
+    rule: DecisionRule, held_out: pa.Table, classes: Sequence[str], documents: int
+) -> DecisionRule | None:
+    """Refit `rule` for a model of so many documents. Return None if the scores are too poor."""
+    policy = rule.policy
+    min_size = min(documents // (4 if policy.tunes_threshold else 100), 2000)
+    if len(held_out) < min(max(min_size, MIN_CALIBRATION_DOCS), max_held_out(len(classes))):
+        return None
+    if not policy.multilabel and len(list_labels(held_out["label"], [])) < 2:
+        return None
+    truth = policy.mode.truth(held_out["label"], list_labels(held_out["label"], classes))
+    scored = Scores(*_score_arrays(held_out), np.zeros(len(held_out), int))
+    fitted = DecisionRule.fit(policy, scored, truth, enough_data=True)
+    # The gate has not seen this rule, so it must not be a degenerate one.
+    rejects_all = list(fitted.thresholds) == [REJECT_ALL]
+    loses_calibration = rule.calibration and not fitted.calibration
+    return None if rejects_all or loses_calibration else fitted
+
+
+def _score_arrays(held_out: pa.Table) -> tuple[Floats, Floats]:
+    length = flat_values(held_out["length"]).reshape(len(held_out), -1)
+    return flat_values(held_out["scores"]).reshape(*length.shape, -1), length

@@ -21,48 +21,46 @@ from textclf_spark.storage.location import Location
 
 # A byte of stored counts takes as much merging as this many bytes of text, for one n-gram length.
 _TEXT_BYTES_PER_BYTE = 6
-LEARNED, HELD, STAYING, LEAVING = range(4)
-"""The parts of the sum: two of the batch, and the earlier batches in and out of the new window."""
+TRAINING, HELD_OUT, IN_WINDOW, EXPIRED = range(4)
+"""The parts: the new batch's two, then earlier batches that stay in or leave `retrain.window`."""
 
 
 @dataclass(frozen=True)
-class Sum:
-    plan: FoldPlan
-    """Its folds are the challenger, and then the final model."""
+class SummedCounts:
+    plan: FoldPlan  # Its two folds train the challenger and the final model.
     buckets: TermBuckets
-    batch: measures.Side
-    history: measures.Side
+    batch: measures.DocumentSet
+    history: measures.DocumentSet
 
 
-def add_up(
-    update: StoreUpdate, new: NewBatch, analyser: Analyser, staying: Sequence[str], min_df: int
-) -> Sum:
+def sum_counts(
+    update: StoreUpdate, new: NewBatch, analyser: Analyser, in_window: Sequence[str], min_df: int
+) -> SummedCounts:
     """Count the new batch, store its counts, and add those of the earlier batches."""
     context, earlier = update.context, update.state.current_version.batches
-    name, task, halves = new
-    own = {part: context.engine.scratch_folder() for part in halves.final.train}
+    name, task, gate_plan = new
+    scratch = {part: context.engine.scratch_folder() for part in gate_plan.final.train}
     folder = update.new_counts_folder(name)
     with context.step("count", "Counting the batch's terms"):
-        copies: dict[Location, Sequence[int]] = {place: [part] for part, place in own.items()}
-        copies[update.change.store / folder] = halves.final.train
-        term_counting.write_counts(task.corpus, halves, analyser, copies)
+        copies: dict[Location, Sequence[int]] = {path: [part] for part, path in scratch.items()}
+        copies[update.change.store / folder] = gate_plan.final.train
+        term_counting.write_counts(task.corpus, gate_plan, analyser, copies)
     update.record_counts(name, folder, analyser)
 
-    parts = dict.fromkeys(earlier, LEAVING) | dict.fromkeys(staying, STAYING)
-    plan = _plan(update, halves, parts)
-    files = [(file, part) for part, place in own.items() for file in place.parquet_files()]
+    parts = dict.fromkeys(earlier, EXPIRED) | dict.fromkeys(in_window, IN_WINDOW)
+    plan = _summed_plan(update, gate_plan, parts)
+    files = [(file, part) for part, path in scratch.items() for file in path.parquet_files()]
     files += [(file, part) for batch, part in parts.items() for file in update.count_files(batch)]
-    labels = {
-        label for batch in [name, *parts] for label in update.state.batches[batch].class_counts
-    }
-    cells = {part: _cells(plan, part, sorted(labels)) for part in range(LEAVING + 1)}
-    # Every term of the batch is kept, however rare, since drift counts the unknown ones.
+    labels = sorted(update.labels([name, *parts]))
+    cells = {part: _cell_of_label(plan, part, labels) for part in range(EXPIRED + 1)}
+    # These weights keep every term of the batch, however rare: drift counts the unknown ones.
     weights = np.array([min_df, min_df, 1, 1], float)
     with context.step("add", "Adding the stored counts"):
         stored = [(file, cells[part]) for file, part in files]
         buckets = _merge_files(context.engine, stored, CountMerger(plan, weights, min_df))
-    batch = _side(update, plan, [name], [LEARNED, HELD])
-    return Sum(plan, buckets, batch, _side(update, plan, list(parts), [STAYING, LEAVING]))
+    history = _document_set(update, plan, list(parts), [IN_WINDOW, EXPIRED])
+    batch = _document_set(update, plan, [name], [TRAINING, HELD_OUT])
+    return SummedCounts(plan, buckets, batch, history)
 
 
 def _merge_files(
@@ -74,37 +72,39 @@ def _merge_files(
     return merger.run(rows, partial(map, to_counts), sum(work))
 
 
-def _plan(update: StoreUpdate, halves: FoldPlan, parts: dict[str, int]) -> FoldPlan:
-    staying = [update.state.batches[name] for name, part in parts.items() if part == STAYING]
-    classes = tuple(
-        sorted({*halves.classes, *(label for b in staying for label in b.class_counts)})
-    )
+def _summed_plan(update: StoreUpdate, gate_plan: FoldPlan, parts: dict[str, int]) -> FoldPlan:
+    """Return the plan of the four parts, with document counts taken from the store's state."""
+    in_window = [name for name, part in parts.items() if part == IN_WINDOW]
+    classes = tuple(sorted({*gate_plan.classes, *update.labels(in_window)}))
     column = {label: i for i, label in enumerate(classes)}
-    with_total = halves.mode.with_total
-    docs = np.zeros((LEAVING + 1, len(with_total(range(len(classes)), -1))), np.int64)
-    columns = with_total([column[label] for label in halves.classes], -1)
-    docs[: len(halves.layout.docs), columns] = halves.layout.docs
-    for batch in staying:
+    with_total = gate_plan.mode.with_total
+    docs = np.zeros((EXPIRED + 1, len(with_total(range(len(classes)), -1))), np.int64)
+    columns = with_total([column[label] for label in gate_plan.classes], -1)
+    docs[: len(gate_plan.layout.docs), columns] = gate_plan.layout.docs
+    for batch in (update.state.batches[name] for name in in_window):
         columns = with_total([column[label] for label in batch.class_counts], -1)
-        docs[STAYING, columns] += with_total(batch.class_counts.values(), batch.training_documents)
-    folds = Fold("cv", 0, (LEARNED, STAYING), HELD), Fold("test", None, (*range(LEAVING),), TEST)
-    layout = CellLayout(docs, len(classes), halves.mode)
-    return replace(halves, classes=classes, labels=classes, layout=layout, folds=folds)
+        docs[IN_WINDOW, columns] += with_total(
+            batch.class_counts.values(), batch.training_documents
+        )
+    challenger = Fold("cv", 0, (TRAINING, IN_WINDOW), HELD_OUT)
+    folds = challenger, Fold("test", None, (TRAINING, HELD_OUT, IN_WINDOW), TEST)
+    layout = CellLayout(docs, len(classes), gate_plan.mode)
+    return replace(gate_plan, classes=classes, labels=classes, layout=layout, folds=folds)
 
 
-def _cells(plan: FoldPlan, part: int, labels: Sequence[str]) -> Cells:
-    """No model reads LEAVING, so its labels, which may be gone, all share its first cell."""
+def _cell_of_label(plan: FoldPlan, part: int, labels: Sequence[str]) -> Cells:
+    """Map labels to a part's cells. No model reads EXPIRED, so its labels share one cell."""
     first, width = part * plan.layout.width, plan.layout.width
-    own = plan.classes if part != LEAVING else ()
+    classes = plan.classes if part != EXPIRED else ()
     cells: dict[str | None, int] = dict.fromkeys(labels, first)
-    cells.update((label, first + i) for i, label in enumerate(own))
+    cells.update((label, first + i) for i, label in enumerate(classes))
     return cells | {None: first + width - 1}
 
 
-def _side(
+def _document_set(
     update: StoreUpdate, plan: FoldPlan, names: Sequence[str], parts: list[int]
-) -> measures.Side:
+) -> measures.DocumentSet:
     batches = [update.state.batches[name] for name in names]
-    cells = plan.layout.by_cell(np.isin(range(LEAVING + 1), parts).astype(float))
+    cells = plan.layout.by_cell(np.isin(range(EXPIRED + 1), parts).astype(float))
     classes = sum((Counter(batch.class_counts) for batch in batches), Counter[str]())
-    return measures.Side(sum(batch.training_documents for batch in batches), classes, cells)
+    return measures.DocumentSet(sum(batch.training_documents for batch in batches), classes, cells)

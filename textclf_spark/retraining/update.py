@@ -35,9 +35,9 @@ def store_settings(state: State, given: dict[str, Any]) -> Config:
 def for_stored_rows(state: State, analyser: Analyser) -> Analyser:
     """Adapt an analyser to the store's rows, which may have more columns than it uses."""
     stored = tuple(name for role, name in state.columns.items() if role.startswith("other_"))
-    if lacking := set(analyser.other_columns) - set(stored):
+    if missing := set(analyser.other_columns) - set(stored):
         raise InputError(
-            f"These settings read {listed(sorted(lacking))}, which the store's rows do not have. "
+            f"These settings read {listed(sorted(missing))}, which the store's rows do not have. "
             "Start a new store, with every batch."
         )
     return replace(analyser, other_columns=stored)
@@ -57,16 +57,19 @@ def analyser_digest(analyser: Analyser) -> str:
 
 @dataclass
 class StoreUpdate:
+    """An uncommitted change to a store, with access to its batches' rows and counts."""
+
     change: Change
-    context: RunContext
-    """Its results are the next version's folder."""
-    state: State
-    """As it will be if the change is committed."""
+    context: RunContext  # Its results go to the next version's folder.
+    state: State  # as it will be if the change is committed
     _folder_numbers: Iterator[int] = field(default_factory=itertools.count)
 
     @property
     def schema(self) -> pa.Schema:
         return stored_rows.schema(list(self.state.columns), self.state.multilabel)
+
+    def labels(self, batches: Sequence[str]) -> set[str]:
+        return {label for name in batches for label in self.state.batches[name].class_counts}
 
     def load_model(self, run_folder: Location) -> Predictor:
         predictor = saving.load(run_folder / "model")

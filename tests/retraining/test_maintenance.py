@@ -10,7 +10,7 @@ from textclf_spark.cli import main
 from textclf_spark.storage.location import Location
 
 
-def standings(store):
+def batch_statuses(store):
     return {row["batch"]: row["standing"] for row in rows(history(store), "batches")}
 
 
@@ -22,7 +22,7 @@ def test_a_rolled_back_batch_enters_no_later_model(started, add, trained, store)
     assert add(2).verdict == "unchanged"
     assert add(3).version == 3
     assert weights(store) == weights(trained([week(1), week(3)], plain()))
-    assert standings(store) == {"1": "in the model", "2": "rolled back", "3": "in the model"}
+    assert batch_statuses(store) == {"1": "in the model", "2": "rolled back", "3": "in the model"}
     rollback(store, to=2)
     assert weights(store) == second
 
@@ -84,16 +84,16 @@ def test_history_and_rollback_need_no_spark(started, add, store):
         "import sys; sys.modules['pyspark'] = None; from textclf_spark.cli import main\n"
         "for command in ('rollback', 'prune', 'history'): main([command, '--store', sys.argv[1]])"
     )
-    said = subprocess.run([sys.executable, "-c", code, store], capture_output=True, text=True)
+    process = subprocess.run([sys.executable, "-c", code, store], capture_output=True, text=True)
     for part in ("rejected", "check the labels", "rolled back", "version is 1, from 200 documents"):
-        assert part in said.stdout, said.stderr
+        assert part in process.stdout, process.stderr
 
 
 def test_predict_uses_the_current_version(started, add, corpus, store, out):
     add(2, {"text": ["late news"] * 3, "label": ["late"] * 3})
-    place, source = out(), corpus(text=["late news late news late news"])
-    main(["predict", str(source), "--model", str(store), "--out", str(place)])
-    table = Location.of(place / "predictions").read_table()
+    folder, source = out(), corpus(text=["late news late news late news"])
+    main(["predict", str(source), "--model", str(store), "--out", str(folder)])
+    table = Location.of(folder / "predictions").read_table()
     assert table["predicted"].to_pylist() == ["late"]
     rollback(store)
     assert "late" not in Model.load(store).classes_

@@ -1,4 +1,4 @@
-"""Kills, failed writes and rival runs, at each step, with and without renaming."""
+"""Kills, failed writes and concurrent runs, at each step, with and without renaming."""
 
 import itertools
 import shutil
@@ -38,7 +38,7 @@ def batches(corpus):
 
 
 def copies(folder):
-    """Numbers, each with `folder` as it was at first."""
+    """Yield 0, 1, 2... and restore `folder` to its first state after each."""
     saved = shutil.copytree(folder, folder.with_name("saved"))
     for number in itertools.count():
         yield number
@@ -47,28 +47,28 @@ def copies(folder):
 
 
 def test_a_store_needs_no_renaming(batches, trained, store):
-    place = f"mock://{store}"
+    location = f"mock://{store}"
     for number, batch in enumerate(batches):
-        textclf_spark.retrain(batch, place, str(number), CONFIG)
-    textclf_spark.rollback(place)
-    textclf_spark.prune(place, 1)
-    assert weights(place) == weights(trained([week(0, 30), week(1, 30)], CONFIG))
+        textclf_spark.retrain(batch, location, str(number), CONFIG)
+    textclf_spark.rollback(location)
+    textclf_spark.prune(location, 1)
+    assert weights(location) == weights(trained([week(0, 30), week(1, 30)], CONFIG))
 
 
 @pytest.mark.slow
 @every_fault
 def test_retraining_survives(batches, trained, store, fault, scheme):
-    place = f"{scheme}{store}"
-    old = weights(textclf_spark.retrain(batches[0], place, "0", CONFIG).path)
+    location = f"{scheme}{store}"
+    old = weights(textclf_spark.retrain(batches[0], location, "0", CONFIG).path)
     new = weights(trained([week(0, 30), week(1, 30)], CONFIG))
-    words, seen = ["retrain", batches[1], "--store", place, "--batch", "1"], []
+    argv, seen = ["retrain", batches[1], "--store", location, "--batch", "1"], []
     for number in copies(store):
-        if not fault(words, number):
+        if not fault(argv, number):
             break
-        seen.append([old, new].index(weights(place)))
-        main(words)
-        assert weights(place) == new
-        assert [event["version"] for event in rows(history(place), "events")] == [1, 2]
+        seen.append([old, new].index(weights(location)))
+        main(argv)
+        assert weights(location) == new
+        assert [event["version"] for event in rows(history(location), "events")] == [1, 2]
         assert len(list(store.glob("versions/*"))) == 2
     assert seen.count(0) > 10
 
@@ -76,9 +76,9 @@ def test_retraining_survives(batches, trained, store, fault, scheme):
 @pytest.mark.slow
 def test_the_first_run_survives(batches, trained, store):
     expected = weights(trained([week(0, 30)], CONFIG))
-    words = ["retrain", batches[0], "--store", str(store), "--batch", "0", *SETTINGS]
-    for number in itertools.takewhile(lambda n: faults.killed(words, n), itertools.count()):
-        main(words)
+    argv = ["retrain", batches[0], "--store", str(store), "--batch", "0", *SETTINGS]
+    for number in itertools.takewhile(lambda n: faults.killed(argv, n), itertools.count()):
+        main(argv)
         assert weights(store) == expected, number
         shutil.rmtree(store)
     assert number > 10
@@ -88,23 +88,24 @@ def test_the_first_run_survives(batches, trained, store):
 @every_fault
 def test_overwriting_a_run_survives(batches, trained, out, fault, scheme):
     folder = out()
-    place = f"{scheme}{folder}"
+    location = f"{scheme}{folder}"
     names = "leaks", "duplicates", "suspects", "term_strength"
     checks = [f"--set=audit.{name}=false" for name in names]
     # Without renaming each file is a write of its own, and `train` has fewer.
     command = "train" if scheme else "run"
-    first, words = (
-        [command, batch, "--out", place, "--overwrite", *SETTINGS, *checks] for batch in batches[:2]
+    first, argv = (
+        [command, batch, "--out", location, "--overwrite", *SETTINGS, *checks]
+        for batch in batches[:2]
     )
     main(first)
-    old, new, seen = weights(place), weights(trained([week(1, 30)], CONFIG)), []
+    old, new, seen = weights(location), weights(trained([week(1, 30)], CONFIG)), []
     names = sorted(path.name for path in folder.iterdir())
     for number in copies(folder):
-        if not fault(words, number):
+        if not fault(argv, number):
             break
-        seen.append([old, new].index(weights(place)))
-        main(words)
-        assert weights(place) == new
+        seen.append([old, new].index(weights(location)))
+        main(argv)
+        assert weights(location) == new
         assert sorted(path.name for path in folder.iterdir()) == names
     assert set(seen) == {0, 1}
 
@@ -112,37 +113,37 @@ def test_overwriting_a_run_survives(batches, trained, out, fault, scheme):
 @pytest.mark.slow
 @pytest.mark.parametrize("scheme", ["", "mock://"])
 def test_a_run_that_is_overtaken_stops_and_can_follow(batches, trained, store, scheme):
-    place = f"{scheme}{store}"
-    textclf_spark.retrain(batches[0], place, "0", CONFIG)
-    alone, both = (trained([week(n, 30) for n in own], CONFIG) for own in ([0, 2], [0, 1, 2]))
-    rival = partial(textclf_spark.retrain, batches[2], place, "2")
+    location = f"{scheme}{store}"
+    textclf_spark.retrain(batches[0], location, "0", CONFIG)
+    alone, both = (trained([week(n, 30) for n in weeks], CONFIG) for weeks in ([0, 2], [0, 1, 2]))
+    rival = partial(textclf_spark.retrain, batches[2], location, "2")
     for number in copies(store):
         with pytest.MonkeyPatch.context() as patch, suppress(CommitConflict):
             reached = faults.before_write(patch, number, rival)
-            textclf_spark.retrain(batches[1], place, "1")
+            textclf_spark.retrain(batches[1], location, "1")
             if not reached:
                 break
             # The rival came after the commit, so it followed, and both batches stand.
-            assert history(place).table()["batch"].to_pylist() == ["0", "1", "2"]
-            assert weights(place) == weights(both)
+            assert history(location).table()["batch"].to_pylist() == ["0", "1", "2"]
+            assert weights(location) == weights(both)
             continue
-        assert weights(place) == weights(alone)
-        textclf_spark.retrain(batches[1], place, "1")
-        assert weights(place) == weights(both)
+        assert weights(location) == weights(alone)
+        textclf_spark.retrain(batches[1], location, "1")
+        assert weights(location) == weights(both)
     assert number > 10
 
 
-def test_changes_from_many_threads_stand_exactly_if_they_say_so(batches, store):
+def test_concurrent_changes_are_committed_exactly_if_they_report_success(batches, store):
     textclf_spark.retrain(batches[0], store, "0", CONFIG)
     before = weights(store)
 
-    def stood(_):
+    def committed(_):
         with suppress(CommitConflict):
             return bool(textclf_spark.prune(store))
         return False
 
     with ThreadPoolExecutor(4) as pool:
-        count = sum(pool.map(stood, range(60)))
+        count = sum(pool.map(committed, range(60)))
     assert len(history(store).table()) == 1 + count > 1
     assert weights(store) == before
 

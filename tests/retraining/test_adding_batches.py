@@ -158,18 +158,18 @@ def test_calibration_is_refreshed_from_held_out_scores(add, store):
 
 def test_drift_tables(add):
     add(1, {"text": ["a b", "a c", "a d", "e f"], "label": ["x", "x", "x", "y"]}, plain())
-    done = add(2, {"text": ["e g g", "e b"], "label": ["y", "y"]})
-    assert rows(done, "drift", measure="unknown_term_rate")[0]["batch"] == 2 / 5
-    assert rows(done, "drift_classes") == [
+    outcome = add(2, {"text": ["e g g", "e b"], "label": ["y", "y"]})
+    assert rows(outcome, "drift", measure="unknown_term_rate")[0]["batch"] == 2 / 5
+    assert rows(outcome, "drift_classes") == [
         {"label": "x", "documents": 0, "share": 0, "history_share": 0.75},
         {"label": "y", "documents": 2, "share": 1, "history_share": 0.25},
     ]
     # N(ad - bc)^2 over the margins is 6 * 36 / (2 * 4 * 3 * 3).
     for term, change, now, before in [("e", "rose", 1, 0.25), ("a", "fell", 0, 0.75)]:
         expected = {"change": change, "share": now, "history_share": before, "chi2": 3}
-        assert rows(done, "drift_terms", term=term) == [{"term": term, **expected}]
-    assert rows(done, "drift_model") == [{"term": "g", "change": "entered"}]
-    assert not any("report.html" in warning for warning in done.manifest["warnings"])
+        assert rows(outcome, "drift_terms", term=term) == [{"term": term, **expected}]
+    assert rows(outcome, "drift_model") == [{"term": "g", "change": "entered"}]
+    assert not any("report.html" in warning for warning in outcome.manifest["warnings"])
 
 
 @pytest.mark.slow
@@ -226,9 +226,9 @@ def test_other_folders_are_refused(started, corpus, store, tmp_path):
         textclf_spark.retrain(source, tmp_path / "mine", "2")
     with pytest.raises(InputError, match="overlaps"):
         textclf_spark.retrain(source.rename(store / source.name), store, "2")
-    for place in (store, started.path):
+    for folder in (store, started.path):
         with pytest.raises(InputError, match="belongs to a store"):
-            textclf_spark.train(corpus(**week(2)), place, overwrite=True)
+            textclf_spark.train(corpus(**week(2)), folder, overwrite=True)
 
 
 def test_lost_counts_are_an_error_and_not_a_smaller_model(started, add, store):
