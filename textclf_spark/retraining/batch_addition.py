@@ -68,9 +68,8 @@ class BatchAddition:
         else:
             model = self._fit_from_counts(sums, errors)
         if model:
-            self.tables["drift_model"] = measures.vocabulary_changes(
-                current.terms, model.predictor.terms
-            )
+            old_terms, new_terms = current.terms, model.predictor.terms
+            self.tables["drift_model"] = measures.vocabulary_changes(old_terms, new_terms)
         return None if self._rejected else model
 
     def _sum_counts(self) -> SummedCounts:
@@ -91,9 +90,8 @@ class BatchAddition:
 
     def _require_classes(self, plan: FoldPlan) -> None:
         if len(plan.classes) < 2 and not plan.mode.multilabel:
-            problem = (
-                f"With this batch, retrain.window holds only one class, {listed(plan.classes)}."
-            )
+            classes = listed(plan.classes)
+            problem = f"With this batch, retrain.window holds only one class, {classes}."
             if self.force:
                 raise InputError(f"{problem} Widen it.")
             self.gate.fail(problem)
@@ -122,15 +120,12 @@ class BatchAddition:
         counted_corpus = CountedCorpus(self._corpus, plan, analyser, sums.buckets)
         selections = [point.selection for point in self.batch.task.grid]
         selected = select_terms(self._context, counted_corpus, selections, self._config)
-        rule = recalibration.carry_over_rule(
-            current, build_policy(self._config, plan), plan.classes
-        )
+        policy = build_policy(self._config, plan)
+        rule = recalibration.carry_over_rule(current, policy, plan.classes)
         challenger = None
         if (held_out := self.gate.draw_held_out()) is not None:
-            first_fold = replace(plan, folds=plan.folds[:1])
-            challenger = Predictor.fit(
-                replace(selected, plan=first_fold), candidate, rule, analyser
-            )
+            first_fold = replace(selected, plan=replace(plan, folds=plan.folds[:1]))
+            challenger = Predictor.fit(first_fold, candidate, rule, analyser)
             challenger = replace(challenger, analyser=analyser)
         predictions = self.gate.check_challenger(challenger, held_out)
         if self._rejected:

@@ -22,6 +22,7 @@ _NEW_CLASS_SCORES = 0.0, -50.0
 
 
 def max_held_out(n_classes: int) -> int:
+    """Return how many held-out documents to score and store, at most."""
     return min(10_000, cross_fitting.sample_size(3 * n_classes))
 
 
@@ -43,8 +44,7 @@ def carry_over_rule(
 def score_table(predictions: LabelledPredictions) -> pa.Table:
     """Return held-out predictions as the table of scores that a version stores."""
     scored = predictions.scored
-    lists = {name: packing.ragged(list(getattr(scored, name))) for name in ("scores", "length")}
-    return pa.table({"label": predictions.true_labels, **lists, "margin": predictions.margins()})
+    return _to_table(predictions.true_labels, scored.scores, scored.length, predictions.margins())
 
 
 def realign_scores(held_out: pa.Table, old: Sequence[str], new: Sequence[str]) -> pa.Table:
@@ -62,10 +62,7 @@ def realign_scores(held_out: pa.Table, old: Sequence[str], new: Sequence[str]) -
         scores = np.pad(scores, [(0, 0), (0, 0), (0, 1)], constant_values=-np.inf)[:, :, source]
         known = np.asarray(pc.is_in(held_out["label"], pa.array(new, pa.string())))
         usable = np.asarray(known & np.isfinite(scores).any(axis=(1, 2)))
-    lists = {"scores": packing.ragged(list(scores)), "length": packing.ragged(list(length))}
-    return pa.table({"label": held_out["label"], **lists, "margin": held_out["margin"]}).filter(
-        usable
-    )
+    return _to_table(held_out["label"], scores, length, held_out["margin"]).filter(usable)
 
 
 def refit_rule(
@@ -85,6 +82,11 @@ def refit_rule(
     rejects_all = list(fitted.thresholds) == [REJECT_ALL]
     loses_calibration = rule.calibration and not fitted.calibration
     return None if rejects_all or loses_calibration else fitted
+
+
+def _to_table(labels: pa.ChunkedArray, scores: Floats, length: Floats, margins: Floats) -> pa.Table:
+    lists = {"scores": packing.ragged(list(scores)), "length": packing.ragged(list(length))}
+    return pa.table({"label": labels, **lists, "margin": margins})
 
 
 def _score_arrays(held_out: pa.Table) -> tuple[Floats, Floats]:
