@@ -66,7 +66,7 @@ def test_a_layout_counts_each_document_once(mode, size, cell_weights):
     layout = CellLayout(docs, 2, mode)
     assert layout.size([0]) == size
     assert layout.class_sizes([0, 1]).tolist() == [3, 3]
-    assert layout.by_cell(np.array([1.0, 2.0])).tolist() == cell_weights
+    assert layout.cell_weights(np.array([1.0, 2.0])).tolist() == cell_weights
 
 
 def test_a_multilabel_problem_sets_a_label_against_the_other_documents():

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from textclf_spark.core.arrays import indicator
-from textclf_spark.counting.counts import Counts, joined
+from textclf_spark.counting.counts import Counts, concat_count_tables
 from textclf_spark.counting.min_df_filter import MinDfFilter
 from textclf_spark.features.analyser import Analyser
 
@@ -34,14 +34,16 @@ def test_parts_add_up_to_the_whole_through_buckets_and_tables(left, right):
     df = Counter((word, cell) for text, cell in docs for word in set((text or "").split()))
     actual = {}
     for _, bucket in Counts.stack([count_docs(left), count_docs(right)]).by_bucket(3):
-        actual |= entries(Counts.from_table(bucket, CELLS).merged())
+        actual |= entries(Counts.from_table(bucket, CELLS).sum_duplicates())
     assert actual == {key: (tf[key], df[key]) for key in tf}
 
 
 def test_tables_of_small_and_large_counts_join():
     parts = [count_docs([("a " * times, 1)]).to_table() for times in (1, 300, 70_000)]
     assert len({part.schema for part in parts}) > 1
-    assert entries(Counts.from_table(joined(parts), CELLS).merged()) == {("a", 1): (70_301, 3)}
+    assert entries(Counts.from_table(concat_count_tables(parts), CELLS).sum_duplicates()) == {
+        ("a", 1): (70_301, 3)
+    }
 
 
 @given(

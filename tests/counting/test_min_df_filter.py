@@ -83,7 +83,7 @@ def test_counts_are_the_same_with_and_without_the_prefilter(
     assert len(counted_terms) < len(vocabulary)
 
     if limit == "bytes":
-        monkeypatch.setattr(term_counting, "_SIFTED_BYTES", 0)
+        monkeypatch.setattr(term_counting, "_MAX_PREFILTER_BYTES", 0)
     else:
         monkeypatch.setattr(term_counting, "_MAX_PREFILTER_TASKS", 0)
     unfiltered = run()

@@ -13,7 +13,7 @@ from textclf_spark import InputError
 from textclf_spark.config import Config, settings
 from textclf_spark.counting import buckets, term_counting
 from textclf_spark.selection import shortlists
-from textclf_spark.selection.filters import Selection, selection_params
+from textclf_spark.selection.filters import Selection, expand_selections
 
 ONE_CANDIDATE = {"model": {"kind": "multinomial", "alpha": 1}, "decision": {"calibrate": False}}
 
@@ -42,7 +42,7 @@ def fold_terms(corpus, out, monkeypatch):
 
 @pytest.fixture(params=["shortlisted", "fetched whole"])
 def many_buckets(request, monkeypatch):
-    monkeypatch.setattr(buckets, "_MB", 256)
+    monkeypatch.setattr(buckets, "_MEGABYTE", 256)
     monkeypatch.setattr(shortlists, "_keeps_most_terms", lambda *_: "whole" in request.param)
 
 
@@ -112,7 +112,7 @@ def route_spy(monkeypatch):
         reads.append("driver" if reader.num_rows == whole else "shortlists")
         return read_counts(plan, reader)
 
-    monkeypatch.setattr(buckets, "_MB", 8192)
+    monkeypatch.setattr(buckets, "_MEGABYTE", 8192)
     monkeypatch.setattr(shortlists, "select", spy_select)
     monkeypatch.setattr(shortlists, "_read_counts", spy_read)
     return reads
@@ -172,9 +172,9 @@ def test_params_use_the_released_names():
         "shortlist": 9,
         "sample": 50,
     }
-    assert list(selection_params({name: [value] for name, value in params.items()})) == [params]
+    assert list(expand_selections({name: [value] for name, value in params.items()})) == [params]
     expected = Selection("forward", 5, 3, 4, 0.5, 0.1, "bh", False, "ig", 9, 50, 10, "complement")
-    assert Selection.of(params | {"kind": "complement"}) == expected
+    assert Selection.from_params(params | {"kind": "complement"}) == expected
 
 
 def test_the_driver_gets_about_k_terms_however_many_there_are(fold_terms, monkeypatch):
@@ -209,8 +209,8 @@ def test_buckets_that_reach_their_quota_are_shortlisted_again(fold_terms, monkey
 def test_min_df_is_exact_whether_or_not_rare_terms_are_pruned_early(
     fold_terms, monkeypatch, sifted_bytes, slot_bytes
 ):
-    monkeypatch.setattr(term_counting, "_SIFTED_BYTES", sifted_bytes)
-    monkeypatch.setattr(term_counting, "_SLOT_BYTES", slot_bytes)
+    monkeypatch.setattr(term_counting, "_MAX_PREFILTER_BYTES", sifted_bytes)
+    monkeypatch.setattr(term_counting, "_BYTES_PER_FILTER_SLOT", slot_bytes)
     columns = skewed(3)
     df = Counter(term for text in columns["text"] for term in text.split())
     assert fold_terms(columns, {"min_df": 25}, k="all") == [{t for t in df if df[t] >= 25}]
@@ -280,7 +280,7 @@ def test_dropping_a_word_drops_the_ngrams_that_hold_it(fold_terms):
 
 
 def test_a_term_under_min_df_is_no_match_however_many_labels_it_has(fold_terms, monkeypatch):
-    monkeypatch.setattr(term_counting, "_SIFTED_BYTES", 0)
+    monkeypatch.setattr(term_counting, "_MAX_PREFILTER_BYTES", 0)
     labels = pa.array([["x", "y"], ["x"], ["y"], ["y"]])
     columns = {"text": ["yak a b", "a b", "b c", "c"], "label": labels}
     assert fold_terms(columns, {"min_df": 2, "drop": ["yak", "b"]}, k=9)[-1] == {"a", "c"}

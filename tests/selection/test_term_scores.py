@@ -11,14 +11,21 @@ from sklearn.metrics import mutual_info_score
 
 from textclf_spark.counting.counts import ClassCounts
 from textclf_spark.selection.global_statistics import benjamini_hochberg
-from textclf_spark.selection.term_scores import METHODS, SCORES, Cells, chi2, critical_chi2, log_p
+from textclf_spark.selection.term_scores import (
+    METHODS,
+    SCORES,
+    ContingencyTable,
+    chi2,
+    critical_chi2,
+    log_p,
+)
 from textclf_spark.selection.term_strength import related_pairs, strength
 
 LECTURE, POULTRY = (36, 30, 14, 25), (49, 141, 27_652, 774_106)
 
 
 def contingency(*table):
-    return Cells(*np.array(table, float)[:, None])
+    return ContingencyTable(*np.array(table, float)[:, None])
 
 
 def counts(df, docs):

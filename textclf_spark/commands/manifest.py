@@ -83,7 +83,7 @@ def _step_entries(results: StepResults) -> dict[str, Any]:
         entries |= {"training_documents": plan.size, "classes": len(plan.classes)}
         entries["test_documents"] = None if results.from_stored_counts else plan.test_size
     if plan and plan.scheme:
-        entries["folds"] = {"scheme": plan.scheme, "count": len(plan.of_split("cv"))}
+        entries["folds"] = {"scheme": plan.scheme, "count": len(plan.folds_of_split("cv"))}
     if evaluation:
         entries["folds"] |= {"overlap": evaluation.overlap, "digests": evaluation.digests}
     if winner := results.trained or evaluation:

@@ -79,7 +79,7 @@ def predict(
 def _count_rows(context: RunContext, corpus: Corpus) -> DocumentCounts:
     """Count the rows that get an answer, which is all but malformed records."""
     with context.step("survey", "Counting rows"):
-        counts = label_counts.count_by(corpus, label_counts.as_one)
+        counts = label_counts.count_by(corpus, label_counts.constant_key)
     if malformed := counts.skipped.get("malformed", 0):
         context.log.warn(f"{malformed:,} malformed records have a row of nulls.")
     if blank := counts.skipped.get("no_text"):

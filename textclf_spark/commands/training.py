@@ -90,7 +90,7 @@ def save_winner(context: RunContext, validated: CrossValidation) -> Predictor:
     """Fit the winner on all training documents, and save it."""
     counted, selected, fits, evaluation = validated
     winner, rule = evaluation.candidate, evaluation.rule
-    return save_model(context, selected, winner, rule, counted.analyser, fits.final(winner))
+    return save_model(context, selected, winner, rule, counted.analyser, fits.fit_final(winner))
 
 
 def train_best(
@@ -116,9 +116,9 @@ def train_only_candidate(
         vectorised = vectorise(context, task.corpus, analysed, selected, task.grid, config)
         fits = FitScheduler(context, selected, vectorised, config, saving=True)
         if folded:
-            scored = fits.ready_for(dict.fromkeys(plan.first_repeat, (0,)))
+            scored = fits.fit_and_score(dict.fromkeys(plan.first_repeat, (0,)))
             rule = tune_rules(context, scored, [0], rule.policy)[0].final
-        classifier = fits.final(candidate)
+        classifier = fits.fit_final(candidate)
     else:
         counted = count_only(context, task, plan, counts_to)
         selected = _select(context, task, counted)

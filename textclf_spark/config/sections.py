@@ -11,9 +11,9 @@ from pydantic import AfterValidator, Field, NonNegativeFloat, PositiveFloat, Pos
 from textclf_spark.classifiers.kinds import KINDS
 from textclf_spark.classifiers.weighting import IDF, TF, WEIGHTINGS
 from textclf_spark.config.base import Axis, Fraction, Section, either, one_of
-from textclf_spark.corpus.splits import MOST_FOLDS
+from textclf_spark.corpus.splits import MAX_FOLDS
 from textclf_spark.evaluation.metrics import OVERALL
-from textclf_spark.model.grid import QUIET
+from textclf_spark.model.grid import IMPLICIT_DEFAULTS
 from textclf_spark.selection.filters import STRENGTH, WRAPPERS, Selection
 from textclf_spark.selection.term_scores import METHODS
 
@@ -55,15 +55,15 @@ class Model(Section):
     """The classifier."""
     weighting: Axis[Annotated[str, one_of(WEIGHTINGS)]] = ("binary",)
     """A term's value in a document: `binary`, `count` or `tfidf`."""
-    tf: Axis[Annotated[str, one_of(TF)]] = (QUIET["tf"],)
+    tf: Axis[Annotated[str, one_of(TF)]] = (IMPLICIT_DEFAULTS["tf"],)
     """In `tfidf`: `raw`, `log` (ln(1 + tf)), `sublinear` (1 + ln tf) or `binary`."""
-    idf: Axis[Annotated[str, one_of(IDF)]] = (QUIET["idf"],)
+    idf: Axis[Annotated[str, one_of(IDF)]] = (IMPLICIT_DEFAULTS["idf"],)
     """In `tfidf`: `plain` (ln(N / df)), `smooth` (scikit-learn's) or `none`."""
-    unit_length: Axis[bool] = (QUIET["unit_length"],)
+    unit_length: Axis[bool] = (IMPLICIT_DEFAULTS["unit_length"],)
     """In `tfidf`: scale each document to Euclidean length 1."""
     alpha: Axis[BoundedPositive] = (0.01, 0.1, 0.3, 1.0)
     """Additive smoothing, in Naive Bayes, `nbsvm` and `mixture`."""
-    weight_norm: Axis[bool] = (QUIET["weight_norm"],)
+    weight_norm: Axis[bool] = (IMPLICIT_DEFAULTS["weight_norm"],)
     """In `complement`: divide each class's weights by the sum of their absolute values."""
     c: Axis[BoundedPositive] = (1.0,)
     """Inverse regularisation strength, in the linear classifiers and `rbf_svm`."""
@@ -90,7 +90,7 @@ class Model(Section):
 
 
 class Evaluate(Section):
-    folds: Annotated[int, Field(ge=2, le=MOST_FOLDS)] = 5
+    folds: Annotated[int, Field(ge=2, le=MAX_FOLDS)] = 5
     """The number of folds, unless `input.fold` or a validation split gives them."""
     repeats: Annotated[int, Field(ge=1, le=20)] = 1
     """How many times to cross-validate, each with different random folds."""

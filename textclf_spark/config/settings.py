@@ -17,7 +17,7 @@ from textclf_spark.core import extras
 from textclf_spark.errors import InputError, listed, nearest
 from textclf_spark.features.analyser import Analyser
 from textclf_spark.formats.options import normalise_name
-from textclf_spark.model.grid import Candidate, candidates
+from textclf_spark.model.grid import Candidate, iter_candidates
 
 MULTILABEL_K = (100, 1_000)
 
@@ -64,7 +64,7 @@ def expand_grid(config: Config) -> list[Candidate]:
     axes = dict(config.features) | dict(config.select) | dict(config.model)
     paths = filter(None, [*config.model.rules, *config.model.overrides])
     rule_sets = {p: rule_files.read(p, needs_default=p in config.model.rules) for p in paths}
-    return list(itertools.islice(candidates(axes, rule_sets), config.limits.candidates + 1))
+    return list(itertools.islice(iter_candidates(axes, rule_sets), config.limits.candidates + 1))
 
 
 def unused_settings(config: Config) -> list[str]:
@@ -88,7 +88,7 @@ def build_analyser(config: Config) -> Analyser:
 
 def _rule_columns(config: Config) -> list[str]:
     """Return the columns that rules read, other than the text columns."""
-    names = (name for candidate in expand_grid(config) for name in candidate.columns)
+    names = (name for candidate in expand_grid(config) for name in candidate.rule_columns)
     return [name for name in names if name not in config.input.text_columns]
 
 

@@ -26,7 +26,7 @@ class CellLayout:
         return int(self.docs.shape[1])
 
     @property
-    def problems(self) -> int:
+    def n_problems(self) -> int:
         """The number of problems: one, or if multi-label a yes/no problem for each class."""
         return self.mode.score_shape(self.n_classes)[0]
 
@@ -36,7 +36,7 @@ class CellLayout:
     def size(self, parts: Sequence[int]) -> int:
         return int(self.docs[list(parts), self.mode.document_columns].sum())
 
-    def by_cell(self, weights: Floats) -> Floats:
+    def cell_weights(self, weights: Floats) -> Floats:
         """Turn part weights into cell weights, under which each document counts once."""
         cells = np.zeros((len(weights), self.width))
         cells[:, self.mode.document_columns] = weights[:, None]

@@ -26,7 +26,7 @@ class Fold:
     split: str  # "cv", "test" (the final model) or "learning" (a point of a learning curve).
     number: int | None
     train: tuple[int, ...]
-    held: int
+    held_out: int
     repeat: int = 0
 
 
@@ -83,19 +83,19 @@ class FoldPlan:
     @property
     def first_repeat(self) -> list[Fold]:
         """The first repeat's folds. Later ones reuse its documents, so are no new evidence."""
-        return [fold for fold in self.of_split("cv") if fold.repeat == 0]
+        return [fold for fold in self.folds_of_split("cv") if fold.repeat == 0]
 
     def class_table(self) -> pa.Table:
         """Return the table `classes`: the training documents of each class."""
         sizes = zip(self.classes, self.layout.class_sizes(self.final.train), strict=True)
         return table_from_rows(list(sizes), {"label": pa.string(), "documents": pa.int64()})
 
-    def held_size(self, fold: Fold) -> int:
-        return self.test_size if fold.held == TEST else self.layout.size([fold.held])
+    def held_out_size(self, fold: Fold) -> int:
+        return self.test_size if fold.held_out == TEST else self.layout.size([fold.held_out])
 
-    def of_split(self, split: str) -> list[Fold]:
+    def folds_of_split(self, split: str) -> list[Fold]:
         """Return the folds of a split that have documents to score."""
-        return [fold for fold in self.folds if fold.split == split and self.held_size(fold)]
+        return [fold for fold in self.folds if fold.split == split and self.held_out_size(fold)]
 
     def parts(self, docs: pa.Table) -> Ints:
         """Return each document's part in each repeat (repeats, documents)."""

@@ -25,32 +25,34 @@ Key = Callable[[pa.Table], pa.Array]
 BINS = 4096  # The number of keys when documents are binned by hash or by time.
 
 
-def draw(docs: pa.Table) -> Hashes:
+def text_hash(docs: pa.Table) -> Hashes:
     """Return a pseudo-random hash of each document, which copies of a text share."""
     return mix(docs["fingerprint"].fill_null(0).to_numpy().astype(np.uint64))
 
 
-def identity(docs: pa.Table) -> Hashes:
+def group_hash(docs: pa.Table) -> Hashes:
     """Return a hash of each document's group, or of its text if it has no group."""
     if "group" not in docs.column_names:
-        return draw(docs)
+        return text_hash(docs)
     group = as_array(docs["group"])
-    return np.where(np.asarray(group.is_valid()), hash_strings(group.fill_null("")), draw(docs))
+    return np.where(
+        np.asarray(group.is_valid()), hash_strings(group.fill_null("")), text_hash(docs)
+    )
 
 
-def by_hash(seed: int, bins: int, docs: pa.Table) -> pa.Array:
-    return pa.array((mix(identity(docs) + np.uint64(seed)) % np.uint64(bins)).astype(np.int64))
+def hash_key(seed: int, bins: int, docs: pa.Table) -> pa.Array:
+    return pa.array((mix(group_hash(docs) + np.uint64(seed)) % np.uint64(bins)).astype(np.int64))
 
 
-def as_one(docs: pa.Table) -> pa.Array:
+def constant_key(docs: pa.Table) -> pa.Array:
     return pa.repeat(0, len(docs))
 
 
-def by_column(name: str, docs: pa.Table) -> pa.Array:
+def column_key(name: str, docs: pa.Table) -> pa.Array:
     return as_array(docs[name])
 
 
-def by_time(edges: Floats, docs: pa.Table) -> pa.Array:
+def time_key(edges: Floats, docs: pa.Table) -> pa.Array:
     return pa.array(np.searchsorted(edges, docs["time"].to_numpy()))
 
 
@@ -64,7 +66,7 @@ def time_edges(corpus: Corpus) -> Floats:
 def _hash_times(docs: pa.Table) -> pa.Table:
     docs = docs.filter(docs["time"].is_valid())
     bits = docs["time"].to_numpy().view(np.uint64)
-    return pa.table({"draw": mix(identity(docs) + bits), "time": docs["time"]})
+    return pa.table({"draw": mix(group_hash(docs) + bits), "time": docs["time"]})
 
 
 def count_by(corpus: Corpus, key: Key) -> LabelCounts:

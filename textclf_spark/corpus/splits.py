@@ -12,7 +12,7 @@ from textclf_spark.corpus.fold_plan import TEST, Fold, FoldPlan
 from textclf_spark.corpus.label_counts import LabelCounts
 from textclf_spark.errors import InputError
 
-MOST_FOLDS = 1000
+MAX_FOLDS = 1000
 
 
 def k_fold(counts: LabelCounts, folds: int, repeats: int, holdout: float, seed: int) -> FoldPlan:
@@ -38,13 +38,13 @@ def k_fold(counts: LabelCounts, folds: int, repeats: int, holdout: float, seed: 
     return FoldPlan.of(counts, parts, cv_folds)
 
 
-def given(counts: LabelCounts) -> FoldPlan:
+def predefined(counts: LabelCounts) -> FoldPlan:
     """Plan the folds of `input.fold`. Integer names are kept, and others numbered in order."""
     names = counts.keys.to_pylist()
-    if not 2 <= len(names) <= MOST_FOLDS:
+    if not 2 <= len(names) <= MAX_FOLDS:
         raise InputError(
             f"input.fold has {len(names):,} distinct value(s) among training rows. "
-            f"It needs from 2 to {MOST_FOLDS:,}."
+            f"It needs from 2 to {MAX_FOLDS:,}."
         )
     numbered = all(re.fullmatch("0|-?[1-9][0-9]{0,8}", name) for name in names)
     numbers = [int(name) for name in names] if numbered else range(len(names))
@@ -76,7 +76,7 @@ def forward(counts: LabelCounts, folds: int, holdout: float) -> FoldPlan:
     return FoldPlan.of(counts, parts, cv_folds)
 
 
-def in_two(counts: LabelCounts, share: float, seed: int, by_time: bool) -> FoldPlan:
+def split_in_two(counts: LabelCounts, share: float, seed: int, by_time: bool) -> FoldPlan:
     """Plan two parts and no folds. Part 1 is about `share` of the documents, and may be empty."""
     if by_time:
         in_second = _is_latest(_key_sizes(counts), share)
@@ -90,7 +90,7 @@ def with_learning_curve(plan: FoldPlan) -> FoldPlan:
     """Add folds that train on only the latest 1, 2, 4... of each fold's training parts."""
     curve_folds = []
     for fold in plan.first_repeat:
-        order = tuple(sorted(fold.train, key=lambda part: (part < fold.held, part)))
+        order = tuple(sorted(fold.train, key=lambda part: (part < fold.held_out, part)))
         for power in range((len(order) - 1).bit_length()):
             curve_folds.append(replace(fold, split="learning", train=order[-(2**power) :]))
     return replace(plan, folds=(*plan.folds[:-1], *curve_folds, plan.final))

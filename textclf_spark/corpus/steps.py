@@ -29,17 +29,17 @@ _FOLD_SOURCES = {
 def count_labels(context: RunContext, corpus: Corpus, config: Config) -> LabelCounts:
     """Count documents by class, and by the key that must keep them together in a fold."""
     with context.step("survey", "Counting the classes"):
-        by_hash = partial(label_counts.by_hash, config.evaluate.seed)
+        by_hash = partial(label_counts.hash_key, config.evaluate.seed)
         if config.input.fold:
-            counts = label_counts.count_by(corpus, partial(label_counts.by_column, "fold"))
+            counts = label_counts.count_by(corpus, partial(label_counts.column_key, "fold"))
         elif config.input.time:
-            by_time = partial(label_counts.by_time, label_counts.time_edges(corpus))
+            by_time = partial(label_counts.time_key, label_counts.time_edges(corpus))
             counts = label_counts.count_by(corpus, by_time)
         else:
             counts = label_counts.count_by(corpus, partial(by_hash, label_counts.BINS))
         _check_labels(context, counts, config)
         if "validation" in counts.splits:
-            return label_counts.count_by(corpus, partial(label_counts.by_column, "split"))
+            return label_counts.count_by(corpus, partial(label_counts.column_key, "split"))
         # In a small corpus, hash collisions unbalance the folds, so each group gets its own key.
         min_keys = min(50 * config.evaluate.folds, label_counts.BINS // 2, counts.training_size)
         if not (config.input.fold or config.input.time) and len(counts.keys) < min_keys:
@@ -86,7 +86,7 @@ def plan_folds(context: RunContext, counts: LabelCounts, config: Config) -> Fold
         scheme, plan = "validation", splits.validation(counts)
         ignored |= {"input.fold": config.input.fold, "evaluate.repeats": evaluate.repeats > 1}
     elif config.input.fold:
-        scheme, plan = "given", splits.given(counts)
+        scheme, plan = "given", splits.predefined(counts)
     elif config.input.time:
         scheme, plan = "forward", splits.forward(counts, evaluate.folds, evaluate.holdout)
     else:
@@ -122,8 +122,8 @@ def require_two_classes_after_holdout(plan: FoldPlan) -> None:
 
 def _warn_of_missing_classes(context: RunContext, plan: FoldPlan) -> None:
     untrained, untested = np.zeros((2, len(plan.classes)), bool)
-    for fold in plan.of_split("cv"):
-        held_out = plan.layout.class_sizes([fold.held])
+    for fold in plan.folds_of_split("cv"):
+        held_out = plan.layout.class_sizes([fold.held_out])
         untrained |= (plan.layout.class_sizes(fold.train) == 0) & (held_out > 0)
         untested |= held_out == 0
     classes = np.array(plan.classes, object)

@@ -41,7 +41,7 @@ def analyse_training(corpus: Corpus, plan: FoldPlan, analyser: Analyser) -> Data
     return training.map_partitions(partial(_analyse, analyser, None))
 
 
-def opened(analysed: Tables) -> Iterator[tuple[pa.Table, Postings, Ints]]:
+def read_postings(analysed: Tables) -> Iterator[tuple[pa.Table, Postings, Ints]]:
     """Yield each analysed table's documents (without text), postings and term hashes."""
     for row in analysed:
         docs, terms = ipc.decode(row["text_docs"][0].as_buffer()), row["text_terms"][0].values

@@ -10,17 +10,17 @@ import pyarrow as pa
 from textclf_spark.core.arrays import Floats
 from textclf_spark.corpus.fold_plan import FoldPlan
 from textclf_spark.counting import count_files
-from textclf_spark.counting.counts import Counts, joined
+from textclf_spark.counting.counts import Counts, concat_count_tables
 from textclf_spark.engine.dataset import Dataset
 from textclf_spark.engine.partitioning import KeyedTables, Tables, chunk_by_size
 from textclf_spark.storage.location import Location
 
-_MB = 1 << 20
-_COMBINE_BYTES = 128 * _MB
+_MEGABYTE = 1 << 20
+_COMBINE_BYTES = 128 * _MEGABYTE
 # Two tables share few terms, so a task combines them only until each bucket's slice is this big.
 _SLICE_BYTES = 64 << 10
 
-Copies = Mapping[Location, Sequence[int]]
+CountOutputs = Mapping[Location, Sequence[int]]
 """Folders to save unpruned counts in, each with the parts to sum for it."""
 CountFunction = Callable[[Tables], Iterator[Counts]]
 
@@ -40,7 +40,7 @@ class CountMerger:
     plan: FoldPlan
     part_weights: Floats
     min_df: float
-    save_to: Copies = field(default_factory=dict)
+    save_to: CountOutputs = field(default_factory=dict)
 
     def run(self, source: Dataset, count: CountFunction, text_bytes: int) -> TermBuckets:
         """Count `source` and sum. `text_bytes` of text would give as many unigram counts."""
@@ -56,39 +56,44 @@ class CountMerger:
     def _scatter(self, count: CountFunction, buckets: int, tables: Tables) -> KeyedTables:
         """Map side: count the tables, combine the counts in chunks and key them by bucket."""
         max_bytes = min(buckets * _SLICE_BYTES, _COMBINE_BYTES)
-        for chunk in chunk_by_size(filter(len, count(tables)), Counts.size, max_bytes):
+        for chunk in chunk_by_size(filter(len, count(tables)), Counts.size_in_bytes, max_bytes):
             slices, needs_merge = Counts.stack(chunk).by_bucket(buckets), len(chunk) > 1
             chunk.clear()
             # Merging bucket by bucket keeps the hash table in the processor's cache.
             for bucket, table in slices:
-                yield bucket, self._decode(table).merged().to_table() if needs_merge else table
+                yield (
+                    bucket,
+                    self._decode(table).sum_duplicates().to_table() if needs_merge else table,
+                )
 
     def _merge(self, bucket: int, tables: Tables) -> Tables:
         """Reduce side: sum one bucket, save it if required, and drop its rare terms."""
         # A table's counts take up to four times its bytes once they are decoded.
         chunks = chunk_by_size(tables, lambda table: 4 * table.nbytes, _COMBINE_BYTES)
-        chunk_counts = map(self._decode, map(joined, chunks))
+        chunk_counts = map(self._decode, map(concat_count_tables, chunks))
         total = next(chunk_counts)
         for counts in chunk_counts:
-            total = Counts.stack([total, counts]).merged()
+            total = Counts.stack([total, counts]).sum_duplicates()
         if self.save_to:
-            total = total.merged()
+            total = total.sum_duplicates()
         for folder, parts in self.save_to.items():
             # Named so that a task which runs again replaces its own file.
             count_files.write(total, self.plan, parts, folder / f"part-{bucket:05}.parquet")
-        cell_weights = self.plan.layout.by_cell(self.part_weights)
-        if self.min_df < math.inf and len(frequent := total.merged(cell_weights, self.min_df)):
+        cell_weights = self.plan.layout.cell_weights(self.part_weights)
+        if self.min_df < math.inf and len(
+            frequent := total.sum_duplicates(cell_weights, self.min_df)
+        ):
             yield frequent.sorted().to_table()
 
 
 def _size_shuffle(cores: int, text_bytes: int) -> tuple[int, int]:
     """Return the numbers of partitions and of buckets for the shuffle."""
     # Whole rounds of tasks, so that no core idles through the last.
-    rounds = math.ceil(text_bytes / (cores * 256 * _MB))
-    tasks = min(cores * rounds, math.ceil(text_bytes / (4 * _MB)))
+    rounds = math.ceil(text_bytes / (cores * 256 * _MEGABYTE))
+    tasks = min(cores * rounds, math.ceil(text_bytes / (4 * _MEGABYTE)))
     # Every chunk is sliced by bucket, so buckets grow only as fast as memory demands.
-    max_buckets = max(2048, text_bytes // (1024 * _MB))
+    max_buckets = max(2048, text_bytes // (1024 * _MEGABYTE))
     partitions = min(max_buckets, max(1, tasks))
     # A bucket's terms are merged in a hash table, which is fast while the processor caches it.
-    cache_sized = 1 + text_bytes // (partitions * 4 * _MB)
+    cache_sized = 1 + text_bytes // (partitions * 4 * _MEGABYTE)
     return partitions, partitions * min(16, max_buckets // partitions, cache_sized)

@@ -13,12 +13,14 @@ from textclf_spark.counting.counts import Counts
 from textclf_spark.engine.partitioning import Tables
 from textclf_spark.storage.location import Location
 
-Cells = Mapping[str | None, int]  # Each label's cell. The label None is the multi-label total.
+CellOfLabel = Mapping[
+    str | None, int
+]  # Each label's cell. The label None is the multi-label total.
 
 
 def write(counts: Counts, plan: FoldPlan, parts: Sequence[int], file: Location) -> None:
     """Write the counts, summed over `parts`, as one Parquet file."""
-    sums = counts.summed(plan.layout, parts)
+    sums = counts.sum_parts(plan.layout, parts)
     label = pa.array(sums.column_of.astype(np.int32), mask=sums.column_of == len(plan.classes))
     rows = {
         "term": counts.terms.take(sums.term_of),
@@ -32,7 +34,7 @@ def write(counts: Counts, plan: FoldPlan, parts: Sequence[int], file: Location) 
     file.write_bytes(sink.getvalue())
 
 
-def read(file: tuple[Location, Cells]) -> Tables:
+def read(file: tuple[Location, CellOfLabel]) -> Tables:
     """Yield a file's rows as (term, cell, tf, df), given the cell of each label."""
     location, cells = file
     table = location.read_table(read_dictionary=["label"], use_threads=False).unify_dictionaries()

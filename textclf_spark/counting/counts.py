@@ -103,10 +103,10 @@ class Counts(SparseCounts):
         return cls(sparse.csr_array(packed), pa.concat_arrays([chunk.terms for chunk in chunks]))
 
     @cached_property
-    def lengths(self) -> Ints:
+    def ngram_lengths(self) -> Ints:
         return ngram_length(self.terms)
 
-    def merged(self, cell_weights: Floats | None = None, min_df: float = 0) -> Counts:
+    def sum_duplicates(self, cell_weights: Floats | None = None, min_df: float = 0) -> Counts:
         """Sum each term's rows. With `cell_weights`, drop terms of weighted df under `min_df`."""
         terms, term_ids = factorize(self.terms)
         rows = np.arange(len(self))
@@ -131,7 +131,7 @@ class Counts(SparseCounts):
             if end > start:
                 yield bucket, table.slice(start, end - start)
 
-    def size(self) -> int:
+    def size_in_bytes(self) -> int:
         """Return the approximate bytes in memory."""
         return int(self.terms.nbytes + 20 * self._packed.nnz + 4 * len(self))
 
@@ -147,7 +147,7 @@ class Counts(SparseCounts):
         totals = self._packed @ cell_weights
         return totals.real, totals.imag
 
-    def summed(self, layout: CellLayout, parts: Sequence[int]) -> SparseCounts:
+    def sum_parts(self, layout: CellLayout, parts: Sequence[int]) -> SparseCounts:
         """Sum over `parts`, keeping every column of the layout, so also a multi-label total."""
         width = layout.width
         cells = np.arange(layout.docs.size).reshape(layout.docs.shape)[list(parts)].ravel()
@@ -166,8 +166,8 @@ class Counts(SparseCounts):
 
     def by_class(self, layout: CellLayout, parts: Sequence[int]) -> ClassCounts:
         """Return the counts of the documents in `parts`."""
-        sums = self.summed(layout, parts)._packed
-        totals = sums @ layout.by_cell(np.ones(1))
+        sums = self.sum_parts(layout, parts)._packed
+        totals = sums @ layout.cell_weights(np.ones(1))
         if layout.width > layout.n_classes:
             sums = sums[:, : layout.n_classes]
         docs = layout.class_sizes(parts).astype(float)
@@ -187,7 +187,7 @@ class Counts(SparseCounts):
         return cls(packed, arrays.as_array(table["term"]))
 
 
-def joined(tables: Iterable[pa.Table]) -> pa.Table:
+def concat_count_tables(tables: Iterable[pa.Table]) -> pa.Table:
     """Concatenate tables from `Counts.to_table`, whose integer widths may differ."""
     return pa.concat_tables(list(tables), promote_options="permissive").combine_chunks()
 

@@ -11,7 +11,7 @@ from textclf_spark.context import RunContext
 from textclf_spark.corpus.documents import Corpus
 from textclf_spark.corpus.fold_plan import FoldPlan
 from textclf_spark.counting import analysis
-from textclf_spark.counting.buckets import Copies, CountMerger, TermBuckets
+from textclf_spark.counting.buckets import CountMerger, CountOutputs, TermBuckets
 from textclf_spark.counting.counts import Counts
 from textclf_spark.counting.min_df_filter import MinDfFilter
 from textclf_spark.engine.checkpoint_files import CheckpointReader
@@ -22,8 +22,8 @@ from textclf_spark.storage.location import Location
 
 FilterFactory = Callable[[], MinDfFilter] | None
 
-_SIFTED_BYTES, _MAX_PREFILTER_TASKS = 512 << 20, 8
-_SLOT_BYTES = 48  # About the bytes of an analysed corpus for each distinct term.
+_MAX_PREFILTER_BYTES, _MAX_PREFILTER_TASKS = 512 << 20, 8
+_BYTES_PER_FILTER_SLOT = 48  # About the bytes of an analysed corpus for each distinct term.
 
 
 @dataclass(frozen=True)
@@ -62,7 +62,7 @@ def count_terms(
     return CountedCorpus(corpus, plan, analyser, buckets)
 
 
-def write_counts(corpus: Corpus, plan: FoldPlan, analyser: Analyser, save_to: Copies) -> None:
+def write_counts(corpus: Corpus, plan: FoldPlan, analyser: Analyser, save_to: CountOutputs) -> None:
     """Count every term into a store's count files, and keep none in the buckets."""
     postings = analysis.analyse_training(corpus, plan, analyser)
     merger = CountMerger(plan, np.ones(len(plan.layout.docs)), math.inf, save_to)
@@ -75,12 +75,14 @@ def _choose_prefilter(analysed: Checkpoint, min_df: int) -> FilterFactory:
 
     Rare terms dominate only a small corpus's shuffle, and each task must read all tasks' hashes.
     """
-    too_large = analysed.nbytes > _SIFTED_BYTES or analysed.num_partitions > _MAX_PREFILTER_TASKS
+    too_large = (
+        analysed.nbytes > _MAX_PREFILTER_BYTES or analysed.num_partitions > _MAX_PREFILTER_TASKS
+    )
     return None if min_df == 1 or too_large else partial(_build_prefilter, analysed.reader, min_df)
 
 
 def _build_prefilter(analysed: CheckpointReader, min_df: int) -> MinDfFilter:
-    slots = int(analysed.sizes.sum()) // _SLOT_BYTES + 1
+    slots = int(analysed.sizes.sum()) // _BYTES_PER_FILTER_SLOT + 1
     return MinDfFilter.of(analysis.read_hashes_and_df(analysed), slots, min_df)
 
 
@@ -91,7 +93,7 @@ def _effective_bytes(corpus: Corpus, plan: FoldPlan, analyser: Analyser) -> int:
 
 def _count_tables(plan: FoldPlan, make_filter: FilterFactory, analysed: Tables) -> Iterator[Counts]:
     prefilter = make_filter() if make_filter else None
-    for docs, postings, hashes in analysis.opened(analysed):
+    for docs, postings, hashes in analysis.read_postings(analysed):
         terms, matrix = postings.terms, postings.matrix(len(docs))
         if prefilter:
             rows = prefilter.passing(hashes)

@@ -12,7 +12,7 @@ from textclf_spark.core.arrays import Floats, Ints, log_odds, ratio
 from textclf_spark.core.tables import table_from_rows
 from textclf_spark.counting.buckets import TermBuckets
 from textclf_spark.counting.counts import Counts
-from textclf_spark.selection.term_scores import Cells, chi2
+from textclf_spark.selection.term_scores import ContingencyTable, chi2
 
 LOW_MARGIN_SHARE = 0.05
 _TOP_TERMS = 100
@@ -65,7 +65,9 @@ def _term_changes(batch: DocumentSet, history: DocumentSet, bucket: pa.Table) ->
     counts = Counts.from_table(bucket, len(batch.cells))
     (tf, df), (_, old_df) = (counts.weighted_totals(side.cells) for side in (batch, history))
     size = batch.documents + history.documents
-    score = chi2(Cells.of(df, df + old_df, np.array(batch.documents, float), size))
+    score = chi2(
+        ContingencyTable.from_margins(df, df + old_df, np.array(batch.documents, float), size)
+    )
     shares = df / batch.documents, old_df / history.documents
     totals = {"all": tf.sum(), "unknown": tf[old_df == 0].sum()}
     parts = [

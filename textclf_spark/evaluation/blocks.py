@@ -18,7 +18,7 @@ from textclf_spark.evaluation import held_out
 from textclf_spark.evaluation.held_out import CandidatesByFold, HeldOut, HeldOutScores
 from textclf_spark.evaluation.results import BASELINE
 from textclf_spark.features.vocabulary import Vocabulary
-from textclf_spark.model.fitting import Rows
+from textclf_spark.model.fitting import DocsAndCounts
 from textclf_spark.model.grid import Candidate
 from textclf_spark.selection.filters import Selection
 from textclf_spark.selection.selected import SelectedTerms
@@ -41,7 +41,7 @@ class ScoringSpec:
 
     def vectorise(self, analysed: Tables) -> Tables:
         vocabulary = Vocabulary(arrays.as_array(self.counts.tables()[0]["term"]))
-        for docs, postings, hashes in analysis.opened(analysed):
+        for docs, postings, hashes in analysis.read_postings(analysed):
             x = vocabulary.count_matrix(postings, len(docs), hashes)
             block = docs.append_column("columns", arrays.csr_to_lists(x, x.indices))
             yield block.append_column("counts", arrays.csr_to_lists(x, x.data))
@@ -72,7 +72,7 @@ class CachedScoresSpec(ScoringSpec):
     """The spec of blocks that `to_cached_scores` wrote. It reads scores, and fits nothing."""
 
     def score(self, to_score: CandidatesByFold, blocks: Tables) -> Iterator[HeldOutScores]:
-        problems = self.plan.layout.problems
+        problems = self.plan.layout.n_problems
         for block in blocks:
             documents = HeldOut(self.plan, self.plan.folds[block["fold_index"][0].as_py()], block)
             for candidate in to_score.get(documents.fold, ()):
@@ -90,7 +90,7 @@ def chunk_blocks(blocks: Tables) -> Iterator[list[pa.Table]]:
     return chunk_by_size(blocks, lambda block: block.nbytes, _CHUNK_BYTES)
 
 
-def to_matrix(selected: SelectedTerms, blocks: Sequence[pa.Table]) -> Rows:
+def to_matrix(selected: SelectedTerms, blocks: Sequence[pa.Table]) -> DocsAndCounts:
     """Return the blocks' documents, and their count matrix (documents, selected terms)."""
     docs = pa.concat_tables(block.drop_columns(["columns", "counts"]) for block in blocks)
     terms = len(selected.counts)

@@ -20,7 +20,7 @@ _TEXT, _NUMBER = pa.string(), pa.float64()
 def _winner_by_split(results: EvaluationResults) -> Iterator[tuple[str, MetricInputs]]:
     for split, folds in [
         ("cv", results.plan.first_repeat),
-        ("test", results.plan.of_split("test")),
+        ("test", results.plan.folds_of_split("test")),
     ]:
         if folds:
             yield split, results.inputs(results.ranking[0], folds)
@@ -77,7 +77,7 @@ def reliability(results: EvaluationResults) -> pa.Table:
 def learning_curve(results: EvaluationResults) -> pa.Table:
     plan = results.plan
     rows = []
-    for fold in (*plan.of_split("learning"), *plan.first_repeat):
+    for fold in (*plan.folds_of_split("learning"), *plan.first_repeat):
         values = results.value(results.ranking[0], fold), results.value(BASELINE, fold)
         sizes = len(fold.train), plan.layout.size(fold.train)
         rows.append((fold.number, *sizes, results.metric, *values))

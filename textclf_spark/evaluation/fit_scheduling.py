@@ -33,7 +33,7 @@ def check_candidate(candidate: Candidate, plan: FoldPlan, config: Config) -> Non
             f"{name} holds a number for each pair of the {plan.size:,} training documents, and "
             f"limits.kernel_documents is {max_docs:,}. Use svm, or raise that limit."
         )
-    for reader in candidate.readers:
+    for reader in candidate.rule_classifiers:
         reader.check_classes(plan.classes)
 
 
@@ -63,14 +63,14 @@ class FitScheduler:
             reader, seed = vectorised.blocks.reader, config.evaluate.seed
             self._fitter = MatrixFitter(vectorised.spec, reader, seed, self._limits.iterations)
 
-    def ready_for(self, to_score: CandidatesByFold) -> VectorisedCorpus:
+    def fit_and_score(self, to_score: CandidatesByFold) -> VectorisedCorpus:
         """Fit what `to_score` still needs, and return the corpus on which it can be scored."""
         plan, grid = self._selected.plan, self.vectorised.spec.grid
         pending = {
             name: (fold, position)
             for fold, positions in to_score.items()
             for position in positions
-            if position in self._fits_one_task and plan.held_size(fold)
+            if position in self._fits_one_task and plan.held_out_size(fold)
             if (name := scores_column(plan, fold, position)) not in self._score_columns
         }
         if pending:
@@ -82,7 +82,7 @@ class FitScheduler:
             self._score_columns |= pending.keys()
         return self.vectorised
 
-    def final(self, candidate: Candidate) -> MatrixClassifier | None:
+    def fit_final(self, candidate: Candidate) -> MatrixClassifier | None:
         """Fit the candidate on all training documents. Return None if counts alone can fit it."""
         if not candidate.needs_matrix:
             return None

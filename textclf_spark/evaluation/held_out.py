@@ -19,7 +19,7 @@ from textclf_spark.decision.cross_fitting import CrossFittedRules
 from textclf_spark.decision.rule import Decisions
 from textclf_spark.evaluation.results import BASELINE
 from textclf_spark.model import rule_outputs
-from textclf_spark.model.classifier import CountClassifier, from_outline, masked
+from textclf_spark.model.classifier import CountClassifier, select_columns, unpack_scores
 from textclf_spark.model.grid import Candidate
 from textclf_spark.selection.filters import Selection
 from textclf_spark.selection.selected import SelectedTerms
@@ -45,7 +45,7 @@ class HeldOut:
 
     @cached_property
     def identity(self) -> Hashes:
-        return label_counts.identity(self.docs)
+        return label_counts.group_hash(self.docs)
 
     @property
     def digest(self) -> int:
@@ -64,7 +64,7 @@ class HeldOutScores(NamedTuple):
 
     def decide(self, rules: CrossFittedRules) -> Decisions:
         """Apply the decision rule that was fitted without these documents."""
-        if self.held_out.fold.held == TEST:
+        if self.held_out.fold.held_out == TEST:
             return rules.final.decide(self.scored)
         return rules.decide_out_of_fold(self.scored, self.held_out.identity)
 
@@ -85,14 +85,16 @@ def score(
     plan = selected.plan
     parts = plan.parts(docs)
     for fold, positions in to_score.items():
-        rows = np.flatnonzero(parts[fold.repeat] == fold.held)
+        rows = np.flatnonzero(parts[fold.repeat] == fold.held_out)
         if not len(rows):
             continue
         slices = [rows[span] for span in row_slices(len(rows), len(plan.classes))]
         matrices = {HeldOut(plan, fold, docs.take(indices)): x[indices] for indices in slices}
         candidates = {position: grid[position] for position in positions if position != BASELINE}
         for held_out, position, scored in _score_fold(selected, fold, candidates, matrices):
-            scored = rule_outputs.overridden(scored, grid[position], plan.classes, held_out.docs)
+            scored = rule_outputs.apply_overrides(
+                scored, grid[position], plan.classes, held_out.docs
+            )
             yield HeldOutScores(held_out, position, scored)
         if BASELINE in positions:
             yield from map(score_baseline, matrices)
@@ -108,22 +110,22 @@ def _score_fold(
     training = None
     by_selection: dict[Selection | None, list[int]] = {}
     for position, candidate in candidates.items():
-        fits_on_counts = not (candidate.needs_matrix or candidate.reader)
+        fits_on_counts = not (candidate.needs_matrix or candidate.rule_based)
         selection = candidate.selection if fits_on_counts else None
         by_selection.setdefault(selection, []).append(position)
     for selection, sharing in by_selection.items():
         if selection is None:
             yield from (_read_scores(h, p, candidates[p]) for p in sharing for h in matrices)
             continue
-        training = selected.training(fold) if training is None else training
+        training = selected.training_counts(fold) if training is None else training
         # Other folds chose their terms with these documents' labels, so those stay unseen.
         columns = selected.columns(fold, selection)
-        problems = selected.problems(training, columns)
-        masked_counts = {held_out: masked(x, columns) for held_out, x in matrices.items()}
+        problems = selected.problem_counts(training, columns)
+        masked_counts = {held_out: select_columns(x, columns) for held_out, x in matrices.items()}
         for group in _group_by_weighting(candidates, sharing, len(selected.plan.classes)):
             fitted = [CountClassifier.fit(candidates[position], problems) for position in group]
             for held_out, counts in masked_counts.items():
-                scores = CountClassifier.together(fitted, counts)
+                scores = CountClassifier.score_many(fitted, counts)
                 yield from map(partial(HeldOutScores, held_out), group, scores)
 
 
@@ -139,11 +141,13 @@ def _group_by_weighting(
 
 def _read_scores(held_out: HeldOut, position: int, candidate: Candidate) -> HeldOutScores:
     """Read the scores of a candidate whose outputs an earlier pass wrote into the blocks."""
-    if reader := candidate.reader:
+    if reader := candidate.rule_based:
         scored = rule_outputs.score(reader, held_out.plan.classes, held_out.docs)
     else:
         values = flat_values(held_out.docs[scores_column(held_out.plan, held_out.fold, position)])
-        scored = from_outline(values.reshape(len(held_out.docs), -1), candidate, held_out.plan.mode)
+        scored = unpack_scores(
+            values.reshape(len(held_out.docs), -1), candidate, held_out.plan.mode
+        )
     return HeldOutScores(held_out, position, scored)
 
 

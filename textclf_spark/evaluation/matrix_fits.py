@@ -28,7 +28,7 @@ from textclf_spark.engine.partitioning import Tables
 from textclf_spark.evaluation.blocks import ScoringSpec, chunk_blocks, to_matrix
 from textclf_spark.evaluation.held_out import scores_column
 from textclf_spark.model.classifier import MatrixClassifier
-from textclf_spark.model.fitting import FoldFit, Rows
+from textclf_spark.model.fitting import DocsAndCounts, FoldFit
 from textclf_spark.selection.selected import SelectedTerms
 
 Fit = tuple[Fold, int]  # A fold, and a candidate's position in the grid.
@@ -87,7 +87,7 @@ class MatrixFitter:
             yield from chunk
 
     def _score_chunk(
-        self, selected: SelectedTerms, fits: Sequence[Fit], chunk: Rows
+        self, selected: SelectedTerms, fits: Sequence[Fit], chunk: DocsAndCounts
     ) -> Iterator[tuple[Fit, Bools, Floats]]:
         """Yield each fit, a mask of the documents that its fold holds out, and their scores."""
         docs, all_counts = chunk
@@ -97,7 +97,7 @@ class MatrixFitter:
             key = fold, candidate.kind, candidate.weighting, candidate.selection
             groups[key].append((fold, position))
         for (fold, kind, *_), group in groups.items():
-            is_held_out = parts[fold.repeat] == fold.held
+            is_held_out = parts[fold.repeat] == fold.held_out
             fold_fit = self._fold_fit(selected, group[0])
             if not is_held_out.any():
                 score_rows = [np.zeros((0, 0))] * len(group)
@@ -107,20 +107,20 @@ class MatrixFitter:
                 scores = [np.zeros(0)] * len(group)
                 if len(data.docs):
                     scores = kind.streaming(data, x, arguments)
-                score_rows = [fold_fit.frame.outline(x, values) for values in scores]
+                score_rows = [fold_fit.constants.pack_scores(x, values) for values in scores]
             else:
-                counts = fold_fit.own(all_counts[is_held_out])
-                score_rows = [self.load_classifier(fit).outline(counts) for fit in group]
+                counts = fold_fit.keep_fold_terms(all_counts[is_held_out])
+                score_rows = [self.load_classifier(fit).packed_scores(counts) for fit in group]
             yield from zip(group, repeat(is_held_out), score_rows)
 
     def _fold_fit(self, selected: SelectedTerms, fit: Fit) -> FoldFit:
         return FoldFit(selected, fit[0], self.spec.grid[fit[1]])
 
     def _training_set(self, fold_fit: FoldFit) -> TrainingSet:
-        def blocks() -> Iterator[Rows]:
+        def blocks() -> Iterator[DocsAndCounts]:
             return (to_matrix(fold_fit.selected, [block]) for block in self.blocks.read())
 
-        return fold_fit.training(blocks, self.seed, self.iterations)
+        return fold_fit.training_set(blocks, self.seed, self.iterations)
 
     def _fit_one(self, fit: Fit) -> Tables:
         fold_fit = self._fold_fit(self.spec.load_selected(), fit)
@@ -128,12 +128,14 @@ class MatrixFitter:
 
     def _pack_batches(self, fit: Fit, blocks: Tables) -> Tables:
         fold_fit = self._fold_fit(self.spec.load_selected(), fit)
-        for batch in fold_fit.batches(to_matrix(fold_fit.selected, [block]) for block in blocks):
+        for batch in fold_fit.training_batches(
+            to_matrix(fold_fit.selected, [block]) for block in blocks
+        ):
             yield packing.pack([batch])
 
 
 def _fit_to_row(fold_fit: FoldFit, data: TrainingSet) -> pa.Table:
-    classifier = ipc.encode(fold_fit.learn(data).to_table()).to_pybytes()
+    classifier = ipc.encode(fold_fit.fit(data).to_table()).to_pybytes()
     return pa.table(
         {"converged": [data.converged], "classifier": pa.array([classifier], pa.large_binary())}
     )

@@ -175,7 +175,7 @@ def _count_coverage(outcomes: Outcomes) -> SparseCounts:
     return SparseCounts.of(np.zeros(len(keys), int), keys)
 
 
-TALLIES: dict[str, Callable[[Outcomes], SparseCounts]] = {
+COUNTERS: dict[str, Callable[[Outcomes], SparseCounts]] = {
     "documents": _count_documents,
     "confusion": lambda outcomes: outcomes.confusion(outcomes.predicted),
     "argmax_confusion": lambda outcomes: outcomes.confusion(outcomes.argmax),
@@ -188,7 +188,7 @@ TALLIES: dict[str, Callable[[Outcomes], SparseCounts]] = {
 }
 # Counts that need more than one model's outcomes: McNemar's table, and the fold's digest.
 AGREEMENT, DIGEST = "agreement", "digest"
-NAMES = [*TALLIES, AGREEMENT, DIGEST]
+NAMES = [*COUNTERS, AGREEMENT, DIGEST]
 _KEYS = ["candidate", "fold", "group", "name", "row", "column"]
 
 

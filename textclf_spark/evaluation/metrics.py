@@ -160,7 +160,7 @@ _Proportion = Callable[[MetricInputs], tuple[Any, Any]]  # Returns hits and tria
 
 @dataclass(frozen=True)
 class Metric:
-    of: Callable[[MetricInputs], Any]
+    compute: Callable[[MetricInputs], Any]
     counts_name: str = "confusion"  # The counts that it reads, besides "documents".
     lower_wins: bool = False
     max_value: float = 1.0

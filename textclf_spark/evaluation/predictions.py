@@ -18,7 +18,7 @@ def write_held_out_predictions(
     vectorised: VectorisedCorpus, winner: int, rules: CrossFittedRules, folder: Location
 ) -> None:
     plan, corpus = vectorised.spec.plan, vectorised.corpus
-    to_score = {fold: [winner] for fold in [*plan.first_repeat, *plan.of_split("test")]}
+    to_score = {fold: [winner] for fold in [*plan.first_repeat, *plan.folds_of_split("test")]}
     extra = {"label": pa.string(), "split": pa.string(), "fold": pa.int32()}
     extra[plan.mode.truth_column] = plan.mode.label_type
     fields = [*prediction_table.schema(rules.final), *pa.schema(extra)]

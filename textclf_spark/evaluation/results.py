@@ -46,12 +46,12 @@ class EvaluationResults:
         return MetricInputs(find, len(self.plan.labels), self.costs, self.beta)
 
     def value(self, candidate: int, fold: Fold) -> float:
-        return float(OVERALL[self.metric].of(self.inputs(candidate, [fold])))
+        return float(OVERALL[self.metric].compute(self.inputs(candidate, [fold])))
 
     @cached_property
     def values(self) -> Floats:
         """The metric that picks the winner, as (candidates, folds)."""
-        folds = self.plan.of_split("cv")
+        folds = self.plan.folds_of_split("cv")
         return np.array([[self.value(c, fold) for fold in folds] for c in range(len(self.names))])
 
     @cached_property
@@ -63,7 +63,7 @@ class EvaluationResults:
 
     def candidates(self, params: Sequence[str]) -> pa.Table:
         values = self.values[self.ranking]
-        folds = self.plan.of_split("cv")
+        folds = self.plan.folds_of_split("cv")
         std = values.std(axis=1, ddof=1) if len(folds) > 1 else pa.nulls(len(values), pa.float64())
         baseline = np.mean([self.value(BASELINE, fold) for fold in folds])
         return pa.table(
@@ -79,8 +79,8 @@ class EvaluationResults:
 
     def _reported_folds(self) -> Iterator[tuple[int, Fold]]:
         for candidate in range(len(self.names)):
-            yield from ((candidate, fold) for fold in self.plan.of_split("cv"))
-        yield from ((self.ranking[0], fold) for fold in self.plan.of_split("test"))
+            yield from ((candidate, fold) for fold in self.plan.folds_of_split("cv"))
+        yield from ((self.ranking[0], fold) for fold in self.plan.folds_of_split("test"))
 
     def metrics(self) -> pa.Table:
         """Return the `metrics` table. Only the test split has confidence intervals."""
@@ -95,8 +95,8 @@ class EvaluationResults:
                     continue
                 if (fold, name) not in baselines:
                     counted = baseline.find(metric.counts_name) is not None
-                    baselines[fold, name] = metric.of(baseline) if counted else np.nan
-                value = metric.of(inputs)
+                    baselines[fold, name] = metric.compute(baseline) if counted else np.nan
+                value = metric.compute(inputs)
                 interval = _interval(metric, inputs, jackknife, self.grouped)
                 numbers = value, baselines[fold, name], *interval
                 key = self.names[candidate], fold.split, fold.number
@@ -127,8 +127,8 @@ class EvaluationResults:
     @property
     def overlap(self) -> float:
         """Held-out documents over training documents: 1 / (k - 1) for k folds."""
-        folds = self.plan.of_split("cv")
-        held_out = sum(self.plan.held_size(fold) for fold in folds)
+        folds = self.plan.folds_of_split("cv")
+        held_out = sum(self.plan.held_out_size(fold) for fold in folds)
         return held_out / sum(self.plan.layout.size(fold.train) for fold in folds)
 
     def _count_discordant(self, other: int) -> tuple[int, int] | None:
@@ -152,8 +152,8 @@ def _interval(
     wilson = metric.proportion and significance.wilson(*metric.proportion(inputs))
     if wilson and not grouped:
         return wilson
-    leave_one_out = np.array([metric.of(subset) for subset in jackknife])
-    low, high = significance.jackknife(metric.of(inputs), leave_one_out)
+    leave_one_out = np.array([metric.compute(subset) for subset in jackknife])
+    low, high = significance.jackknife(metric.compute(inputs), leave_one_out)
     low, high = np.maximum(low, 0), np.minimum(high, metric.max_value)
     if wilson:
         return np.minimum(low, wilson[0]), np.maximum(high, wilson[1])

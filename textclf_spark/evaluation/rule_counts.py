@@ -31,7 +31,7 @@ def count_rules(vectorised: VectorisedCorpus) -> pa.Table:
             names |= {NO_RULE: DEFAULT_RULE_NAME} if axis == "rules" else {}
             for test in [False, True] if spec.plan.test_size else [False]:
                 for index, name in names.items():
-                    key = rule_outputs.column(rules), index, test
+                    key = rule_outputs.column_name(rules), index, test
                     wrong, right = count[(*key, False)], count[(*key, True)]
                     row = candidate.name, name, rules.labels[index], "test" if test else "cv"
                     rows.append((*row, wrong + right, right))
@@ -41,9 +41,9 @@ def count_rules(vectorised: VectorisedCorpus) -> pa.Table:
 def _fired_rules(spec: ScoringSpec, blocks: Tables) -> Tables:
     """Yield a row for each held-out document and rule set: which rule fired, and if rightly."""
     all_rules = (rules for candidate in spec.grid for rules in candidate.rule_sets.values())
-    rule_sets = {rule_outputs.column(rules): rules for rules in all_rules}
+    rule_sets = {rule_outputs.column_name(rules): rules for rules in all_rules}
     # With a validation split or forward folds, some documents are only ever trained on.
-    held_out_parts = [TEST, *(fold.held for fold in spec.plan.first_repeat)]
+    held_out_parts = [TEST, *(fold.held_out for fold in spec.plan.first_repeat)]
     for block in blocks:
         part = spec.plan.parts(block)[0]
         is_held_out = np.isin(part, held_out_parts)

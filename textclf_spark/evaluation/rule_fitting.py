@@ -25,8 +25,8 @@ def fit_rules(
     """Return each candidate's decision rules, fitted in the tasks of one shuffle."""
     plan = vectorised.spec.plan
     to_score = dict.fromkeys(plan.first_repeat, candidates)
-    size = cross_fitting.sample_size(plan.layout.problems * 2 + len(plan.classes))
-    fraction = 1.2 * size / sum(map(plan.held_size, to_score))
+    size = cross_fitting.sample_size(plan.layout.n_problems * 2 + len(plan.classes))
+    fraction = 1.2 * size / sum(map(plan.held_out_size, to_score))
     # One candidate's fits take no longer than the job that would spread them over a cluster.
     source = vectorised.for_quick_pass() if len(candidates) == 1 else vectorised.blocks
     # Cores that would be idle each get a copy of a candidate's sample, and some of its fits.
@@ -49,9 +49,11 @@ def _sample_scores(
 ) -> KeyedTables:
     """Yield the scores of a random `fraction` of documents, keyed by candidate and copy."""
     if fraction < 1:
-        blocks = (block.filter(label_counts.draw(block) < fraction * 2.0**64) for block in blocks)
+        blocks = (
+            block.filter(label_counts.text_hash(block) < fraction * 2.0**64) for block in blocks
+        )
     for held_out, candidate, scored in spec.score(to_score, filter(len, blocks)):
-        draw = label_counts.draw(held_out.docs)
+        draw = label_counts.text_hash(held_out.docs)
         table = cross_fitting.sample_table(scored, held_out.truth, draw, held_out.identity)
         yield from ((candidate * copies + copy, table) for copy in range(copies))
 

@@ -23,7 +23,7 @@ from textclf_spark.evaluation import curve_tables
 from textclf_spark.evaluation.blocks import ScoringSpec
 from textclf_spark.evaluation.fit_scheduling import FitScheduler
 from textclf_spark.evaluation.held_out import CandidatesByFold
-from textclf_spark.evaluation.metric_counts import DIGEST, TALLIES, MetricCounts
+from textclf_spark.evaluation.metric_counts import COUNTERS, DIGEST, MetricCounts
 from textclf_spark.evaluation.metrics import OVERALL
 from textclf_spark.evaluation.predictions import write_held_out_predictions
 from textclf_spark.evaluation.results import BASELINE, EvaluationResults
@@ -89,7 +89,7 @@ def evaluate_grid(
     rules[BASELINE] = CrossFittedRules(DecisionRule(argmax))
     # Calibration keeps the argmax, so it can wait for the winner unless it affects the ranking.
     tune_all = metric.reads_probabilities or not policy.is_argmax
-    to_score = dict.fromkeys(plan.of_split("cv"), candidates)
+    to_score = dict.fromkeys(plan.folds_of_split("cv"), candidates)
     scored = _prepare_scores(context, fits, to_score | {plan.final: candidates})
     if tune_all:
         rules |= tune_rules(context, scored, candidates, policy)
@@ -106,7 +106,7 @@ def evaluate_grid(
     if not tune_all:
         rules |= tune_rules(context, scored, [winner], policy)
     with context.step("measure", "Measuring the winner"):
-        all_names = dict.fromkeys([winner, BASELINE], tuple(TALLIES))
+        all_names = dict.fromkeys([winner, BASELINE], tuple(COUNTERS))
         winner_counts = scored.count_outcomes(to_score, rules, all_names)
         other_counts = counts.filter(pc.not_equal(counts["candidate"], winner))
         if any(candidate.rule_sets for candidate in grid):
@@ -141,7 +141,7 @@ def _prepare_scores(
     context: RunContext, fits: FitScheduler, to_score: CandidatesByFold
 ) -> VectorisedCorpus:
     """Fit what `to_score` needs, and cache its held-out scores if they are small."""
-    vectorised = fits.ready_for(to_score)
+    vectorised = fits.fit_and_score(to_score)
     with context.step("score", "Scoring held-out documents"):
         return vectorised.cache_scores_if_small(to_score)
 
@@ -160,8 +160,8 @@ def _write_rules(context: RunContext, table: pa.Table) -> None:
 def _fold_digests(results: EvaluationResults) -> dict[str, str]:
     """Return each fold's digest, having checked that all its documents were scored."""
     plan, digests = results.plan, {}
-    for fold in (*plan.of_split("cv"), *plan.of_split("test")):
-        size = plan.held_size(fold)
+    for fold in (*plan.folds_of_split("cv"), *plan.folds_of_split("test")):
+        size = plan.held_out_size(fold)
         scored = results.inputs(results.ranking[0], [fold]).documents[0]
         if scored != size:
             raise RuntimeError(f"{fold} has {size} documents, but {scored} were scored.")

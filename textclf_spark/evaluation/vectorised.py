@@ -16,7 +16,7 @@ from textclf_spark.engine.partitioning import Tables
 from textclf_spark.evaluation import metric_counts
 from textclf_spark.evaluation.blocks import CachedScoresSpec, ScoringSpec
 from textclf_spark.evaluation.held_out import CandidatesByFold
-from textclf_spark.evaluation.metric_counts import AGREEMENT, DIGEST, TALLIES, SparseCounts
+from textclf_spark.evaluation.metric_counts import AGREEMENT, COUNTERS, DIGEST, SparseCounts
 from textclf_spark.evaluation.results import BASELINE, JACKKNIFE_GROUPS
 
 _Rules = Mapping[int, CrossFittedRules]
@@ -41,7 +41,9 @@ class VectorisedCorpus:
         plan = self.spec.plan
         problems, answers = plan.mode.score_shape(len(plan.classes))
         floats_per_row = problems * answers + problems + 1  # The fields of `Scores`.
-        rows = sum(plan.held_size(fold) * len(candidates) for fold, candidates in to_score.items())
+        rows = sum(
+            plan.held_out_size(fold) * len(candidates) for fold, candidates in to_score.items()
+        )
         return 8 * floats_per_row * rows <= self.count_bytes
 
     def cache_scores_if_small(self, to_score: CandidatesByFold) -> VectorisedCorpus:
@@ -79,7 +81,9 @@ def _count_outcomes(
             first_correct = held_out.correct[to_score[held_out.fold][0]]
             entries.append((0, AGREEMENT, SparseCounts.of(first_correct, outcomes.right)))
         for group, of_group in enumerate(groups):
-            entries += [(group, name, TALLIES[name](of_group)) for name in names.get(candidate, ())]
+            entries += [
+                (group, name, COUNTERS[name](of_group)) for name in names.get(candidate, ())
+            ]
         if candidate == BASELINE:
             entries.append((0, DIGEST, metric_counts.scalar_counts(held_out.digest)))
         yield metric_counts.to_table(candidate, spec.plan.folds.index(held_out.fold), entries)

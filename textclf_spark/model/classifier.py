@@ -22,7 +22,7 @@ from textclf_spark.counting.counts import ClassCounts
 from textclf_spark.model.grid import Candidate
 
 
-def masked(x: sparse.csr_array, columns: Sequence[Ints]) -> list[sparse.csr_array]:
+def select_columns(x: sparse.csr_array, columns: Sequence[Ints]) -> list[sparse.csr_array]:
     """Return, for each problem, the columns of x (documents, terms) that it selected."""
     if len(columns) == 1:
         return [x if len(columns[0]) == x.shape[1] else x[:, columns[0]]]
@@ -49,10 +49,10 @@ class CountClassifier:
 
     def score(self, problems: Sequence[sparse.csr_array]) -> Scores:
         """Score documents, given each problem's term counts from `select_columns`."""
-        return self.together([self], problems)[0]
+        return self.score_many([self], problems)[0]
 
     @staticmethod
-    def together(
+    def score_many(
         classifiers: Sequence[CountClassifier], problems: Sequence[sparse.csr_array]
     ) -> list[Scores]:
         """Return the `score` of each of several classifiers with the same terms and weighting."""
@@ -82,7 +82,7 @@ class FoldConstants:
     def learned_classes(self) -> Ints:
         return np.flatnonzero(np.isnan(self.fixed_scores))
 
-    def outline(self, x: sparse.csr_array, learned_scores: Floats) -> Floats:
+    def pack_scores(self, x: sparse.csr_array, learned_scores: Floats) -> Floats:
         """Return (documents, classes + 2): every class's score, the length, and the known terms."""
         packed = np.tile(np.append(self.fixed_scores, [0, 0]), (x.shape[0], 1))
         packed[:, self.learned_classes] = learned_scores
@@ -90,7 +90,7 @@ class FoldConstants:
         return packed
 
 
-def from_outline(packed: Floats, candidate: Candidate, mode: LabelMode) -> Scores:
+def unpack_scores(packed: Floats, candidate: Candidate, mode: LabelMode) -> Scores:
     """Convert an array from `FoldConstants.pack_scores` to `Scores`."""
     scores, length, known_terms = packed[:, :-2], packed[:, -2:-1], packed[:, -1].astype(int)
     if not candidate.kind.posterior:
@@ -109,13 +109,13 @@ class MatrixClassifier:
     constants: FoldConstants
     scorer: Scorer | None  # None if there was nothing to learn.
 
-    def outline(self, counts: sparse.csr_array) -> Floats:
+    def packed_scores(self, counts: sparse.csr_array) -> Floats:
         x = self.candidate.weighting.apply(counts, self.constants.idf)
         scores = self.scorer.scores(x, x.sum(axis=1)) if self.scorer else np.zeros(0)
-        return self.constants.outline(x, scores)
+        return self.constants.pack_scores(x, scores)
 
     def score(self, problems: Sequence[sparse.csr_array]) -> Scores:
-        return from_outline(self.outline(problems[0]), self.candidate, self.mode)
+        return unpack_scores(self.packed_scores(problems[0]), self.candidate, self.mode)
 
     def to_table(self) -> pa.Table:
         return packing.pack([self.constants], [self.scorer] if self.scorer else [])

@@ -12,7 +12,7 @@ from textclf_spark.classifiers.rules import DEFAULT_RULE_NAME, NO_RULE
 from textclf_spark.core.arrays import Floats, first_argmax
 from textclf_spark.errors import InputError
 from textclf_spark.model import rule_outputs
-from textclf_spark.model.classifier import CountClassifier, MatrixClassifier, masked
+from textclf_spark.model.classifier import CountClassifier, MatrixClassifier, select_columns
 from textclf_spark.model.predictor import Predictor
 
 _MAX_TERMS = 3_000  # A non-linear classifier scores the document again for each of its terms.
@@ -60,7 +60,7 @@ def explain(predictor: Predictor, texts: Sequence[pa.Array]) -> Explanation:
     positions, contributions, additive = np.zeros(0, int), np.zeros(0), False
     if (classifier := predictor.classifier) and rule is None:
         columns = predictor.columns[problem if len(predictor.columns) > 1 else 0]
-        (counts,) = masked(x, [columns])
+        (counts,) = select_columns(x, [columns])
         positions = columns[counts.indices]
         contributions, additive = _contributions(classifier, counts, problem, [best, rival])
     order = np.argsort(-np.abs(contributions), kind="stable")
@@ -77,7 +77,7 @@ def _deciding_rule(predictor: Predictor, texts: Sequence[pa.Array]) -> str | Non
     outputs = rule_outputs.compute([predictor.candidate], predictor.analyser, texts)
     for axis in ("overrides", "rules"):
         rules = predictor.candidate.rule_sets.get(axis)
-        if rules and (index := outputs[rule_outputs.column(rules)][0]) != NO_RULE:
+        if rules and (index := outputs[rule_outputs.column_name(rules)][0]) != NO_RULE:
             return str(rules.rules[index].name)
     return DEFAULT_RULE_NAME if "rules" in predictor.candidate.rule_sets else None
 

@@ -15,11 +15,13 @@ from textclf_spark.core.hashing import hash_strings, mix
 from textclf_spark.corpus import label_counts
 from textclf_spark.corpus.fold_plan import Fold
 from textclf_spark.counting.counts import ClassCounts
-from textclf_spark.model.classifier import FoldConstants, MatrixClassifier, masked
+from textclf_spark.model.classifier import FoldConstants, MatrixClassifier, select_columns
 from textclf_spark.model.grid import Candidate
 from textclf_spark.selection.selected import SelectedTerms
 
-Rows = tuple[pa.Table, sparse.csr_array]  # Documents, and their counts of every selected term.
+DocsAndCounts = tuple[
+    pa.Table, sparse.csr_array
+]  # Documents, and their counts of every selected term.
 
 _CERTAIN_SCORE = 50.0  # For a class that all documents have. Finite, so that leads are finite.
 
@@ -40,10 +42,10 @@ class FoldFit:
 
     @cached_property
     def counts(self) -> ClassCounts:
-        return self.selected.training(self.fold).take(self.columns)
+        return self.selected.training_counts(self.fold).take(self.columns)
 
     @cached_property
-    def frame(self) -> FoldConstants:
+    def constants(self) -> FoldConstants:
         docs, size = self.counts.docs, self.counts.size
         fixed = np.select([docs == 0, docs == size], [-np.inf, _CERTAIN_SCORE], np.nan)
         if not len(self.columns):  # With no terms to learn from, the other classes get their prior.
@@ -56,14 +58,14 @@ class FoldFit:
         """The size of the training data: 12 bytes per non-zero, and 1 per document and class."""
         return float(12 * self.counts.total_df.sum() + self.counts.size * len(self.counts.docs))
 
-    def own(self, counts: sparse.csr_array) -> sparse.csr_array:
+    def keep_fold_terms(self, counts: sparse.csr_array) -> sparse.csr_array:
         """Keep this fold's terms. Other folds chose theirs with its held-out documents' labels."""
-        return masked(counts, [self.columns])[0]
+        return select_columns(counts, [self.columns])[0]
 
     def weighted(self, counts: sparse.csr_array) -> sparse.csr_array:
-        return self.candidate.weighting.apply(self.own(counts), self.frame.idf)
+        return self.candidate.weighting.apply(self.keep_fold_terms(counts), self.constants.idf)
 
-    def batches(self, blocks: Iterable[Rows]) -> Iterator[TrainingBatch]:
+    def training_batches(self, blocks: Iterable[DocsAndCounts]) -> Iterator[TrainingBatch]:
         """Yield the fold's training documents from each block, weighted."""
         plan = self.selected.plan
         label_hashes = hash_strings(pa.array(plan.labels))
@@ -72,25 +74,25 @@ class FoldFit:
             if len(rows):
                 docs = docs.select(["id", "fingerprint", "label"]).take(rows)
                 y = plan.mode.indicator(plan.truth(docs), len(label_hashes))
-                content_hashes = mix(label_counts.draw(docs) + y @ label_hashes)
+                content_hashes = mix(label_counts.text_hash(docs) + y @ label_hashes)
                 keys = np.column_stack([content_hashes, hash_strings(as_array(docs["id"]))])
                 x = self.weighted(counts[rows])
-                yield TrainingBatch(x, y[:, self.frame.learned_classes], keys)
+                yield TrainingBatch(x, y[:, self.constants.learned_classes], keys)
 
-    def training(
-        self, blocks: Callable[[], Iterable[Rows]], seed: int, iterations: int
+    def training_set(
+        self, blocks: Callable[[], Iterable[DocsAndCounts]], seed: int, iterations: int
     ) -> TrainingSet:
         return TrainingSet(
-            lambda: self.batches(blocks()),
+            lambda: self.training_batches(blocks()),
             len(self.columns),
-            self.counts.docs[self.frame.learned_classes],
+            self.counts.docs[self.constants.learned_classes],
             self.counts.size,
             self.counts.mode,
             seed,
             iterations,
         )
 
-    def learn(self, data: TrainingSet) -> MatrixClassifier:
+    def fit(self, data: TrainingSet) -> MatrixClassifier:
         fit = self.candidate.kind.fit
         scorer = fit(data, **self.candidate.arguments) if fit and len(data.docs) else None
-        return MatrixClassifier(self.candidate, data.mode, self.frame, scorer)
+        return MatrixClassifier(self.candidate, data.mode, self.constants, scorer)

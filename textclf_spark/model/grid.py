@@ -8,12 +8,12 @@ from typing import Any
 from textclf_spark.classifiers.kinds import KINDS, Kind, RuleBasedClassifier
 from textclf_spark.classifiers.rules import RuleSet
 from textclf_spark.classifiers.weighting import WEIGHTINGS, Weighting
-from textclf_spark.selection.filters import Selection, selection_params
+from textclf_spark.selection.filters import Selection, expand_selections
 
 _TFIDF = asdict(WEIGHTINGS["tfidf"])
 # An axis that has this value is left out of a candidate's params, and so out of its name.
-QUIET: dict[str, Any] = {**_TFIDF, "weight_norm": False, "overrides": None}
-QUIET |= dict.fromkeys(KINDS["vader"].axes)
+IMPLICIT_DEFAULTS: dict[str, Any] = {**_TFIDF, "weight_norm": False, "overrides": None}
+IMPLICIT_DEFAULTS |= dict.fromkeys(KINDS["vader"].axes)
 _RULE_AXES = "rules", "overrides"
 
 
@@ -41,27 +41,31 @@ class Candidate:
     @property
     def arguments(self) -> dict[str, Any]:
         """The keyword arguments with which its kind is fitted or built."""
-        values = {**QUIET, **self.params, **self.rule_sets}
+        values = {**IMPLICIT_DEFAULTS, **self.params, **self.rule_sets}
         return {axis: values[axis] for axis in self.kind.axes if axis != "weighting"}
 
     @property
-    def reader(self) -> RuleBasedClassifier | None:
+    def rule_based(self) -> RuleBasedClassifier | None:
         return self.kind.rule_based(**self.arguments) if self.kind.rule_based else None
 
     @property
-    def readers(self) -> list[RuleBasedClassifier]:
+    def rule_classifiers(self) -> list[RuleBasedClassifier]:
         """Everything that it applies to raw text: a rule-based classifier, and overrides."""
-        return [rules for rules in (self.reader, self.rule_sets.get("overrides")) if rules]
+        return [rules for rules in (self.rule_based, self.rule_sets.get("overrides")) if rules]
 
     @property
-    def columns(self) -> list[str]:
+    def rule_columns(self) -> list[str]:
         """The input columns that its rules read."""
         return [name for rules in self.rule_sets.values() for name in rules.columns]
 
     @property
     def selection(self) -> Selection:
         """How its terms are selected. A rule-based kind uses none, so it selects next to none."""
-        return Selection("df", 1, 2**31, 1) if self.kind.rule_based else Selection.of(self.params)
+        return (
+            Selection("df", 1, 2**31, 1)
+            if self.kind.rule_based
+            else Selection.from_params(self.params)
+        )
 
     @property
     def needs_matrix(self) -> bool:
@@ -70,10 +74,10 @@ class Candidate:
     @property
     def from_counts(self) -> bool:
         """Whether summed counts are enough both to select its terms and to fit it."""
-        return not (self.needs_matrix or self.readers) and self.selection.from_counts
+        return not (self.needs_matrix or self.rule_classifiers) and self.selection.needs_only_counts
 
 
-def candidates(
+def iter_candidates(
     axes: Mapping[str, Sequence[Any]], rule_sets: Mapping[str, RuleSet]
 ) -> Iterator[Candidate]:
     """Yield each distinct candidate, given the values of every axis and the rules by file."""
@@ -81,7 +85,7 @@ def candidates(
         for point in _points(axes, (*KINDS[kind].axes, "overrides")):
             rules = {axis: rule_sets[point[axis]] for axis in _RULE_AXES if axis in point}
             for variant in _points(axes, list(_TFIDF) if point.get("weighting") == "tfidf" else ()):
-                for selection in [{}] if KINDS[kind].rule_based else selection_params(axes):
+                for selection in [{}] if KINDS[kind].rule_based else expand_selections(axes):
                     yield Candidate({"kind": kind, **point, **variant, **selection}, rules)
 
 
@@ -89,4 +93,4 @@ def _points(axes: Mapping[str, Sequence[Any]], names: Sequence[str]) -> Iterator
     """Yield each combination of the named axes' values, leaving out implicit defaults."""
     for values in itertools.product(*(dict.fromkeys(axes[name]) for name in names)):
         pairs = zip(names, values, strict=True)
-        yield dict(pair for pair in pairs if pair not in QUIET.items())
+        yield dict(pair for pair in pairs if pair not in IMPLICIT_DEFAULTS.items())

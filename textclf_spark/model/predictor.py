@@ -17,7 +17,7 @@ from textclf_spark.decision.rule import DecisionRule, Decisions
 from textclf_spark.features.analyser import Analyser, split_batches
 from textclf_spark.features.vocabulary import Vocabulary
 from textclf_spark.model import prediction_table, rule_outputs
-from textclf_spark.model.classifier import CountClassifier, MatrixClassifier, masked
+from textclf_spark.model.classifier import CountClassifier, MatrixClassifier, select_columns
 from textclf_spark.model.grid import Candidate
 
 if TYPE_CHECKING:  # It imports the engine and the file formats, which predicting does not need.
@@ -50,10 +50,10 @@ class Predictor:
         columns = selected.columns(plan.final, candidate.selection)
         if classifier:  # It has one scorer, which reads the terms of all problems.
             columns = [columns[0] if len(columns) == 1 else np.unique(np.concatenate(columns))]
-        elif candidate.reader:  # It uses no terms.
+        elif candidate.rule_based:  # It uses no terms.
             columns = [columns[0][:0]]
         else:
-            problems = selected.problems(selected.training(plan.final), columns)
+            problems = selected.problem_counts(selected.training_counts(plan.final), columns)
             classifier = CountClassifier.fit(candidate, problems)
         used = np.unique(np.concatenate(columns))
         terms, analyser = selected.counts.terms.take(used), _trim_analyser(analyser, candidate)
@@ -77,7 +77,7 @@ class Predictor:
             for rows in chunks:
                 outputs = {name: values[rows] for name, values in batch_outputs.items()}
                 scored = self._score(x if x is None or len(chunks) == 1 else x[rows], outputs)
-                scored = rule_outputs.overridden(scored, self.candidate, self.classes, outputs)
+                scored = rule_outputs.apply_overrides(scored, self.candidate, self.classes, outputs)
                 yield scored, self.rule.decide(scored)
 
     def table(self, texts: Sequence[pa.Array]) -> pa.Table:
@@ -88,18 +88,18 @@ class Predictor:
 
     def _score(self, x: sparse.csr_array | None, outputs: rule_outputs.RuleOutputs) -> Scores:
         if self.classifier:
-            return self.classifier.score(masked(x, self.columns))
-        assert self.candidate.reader
-        return rule_outputs.score(self.candidate.reader, self.classes, outputs)
+            return self.classifier.score(select_columns(x, self.columns))
+        assert self.candidate.rule_based
+        return rule_outputs.score(self.candidate.rule_based, self.classes, outputs)
 
 
 def _trim_analyser(analyser: Analyser, candidate: Candidate) -> Analyser:
     """Drop the features and columns that only other candidates use, so predicting needs none."""
-    if candidate.reader:
+    if candidate.rule_based:
         analyser = replace(analyser, families=(), word_ngrams=True)
     else:
         analyser = replace(analyser, max_n=candidate.selection.max_n)
     family_columns = (name for family in analyser.families for name in family.columns)
-    needed = {*candidate.columns, *family_columns}
+    needed = {*candidate.rule_columns, *family_columns}
     others = tuple(name for name in analyser.other_columns if name in needed)
     return replace(analyser, other_columns=others)

@@ -15,7 +15,7 @@ from textclf_spark.model.grid import Candidate
 RuleOutputs = Mapping[str, Any]  # One number per document, by `column_name`. A block also fits.
 
 
-def column(rules: RuleBasedClassifier) -> str:
+def column_name(rules: RuleBasedClassifier) -> str:
     return f"reading_{rules.name}"
 
 
@@ -23,7 +23,9 @@ def compute(
     candidates: Iterable[Candidate], analyser: Analyser, columns: Sequence[pa.Array]
 ) -> dict[str, Any]:
     """Apply each distinct rule-based classifier of the candidates to the analyser's columns."""
-    distinct = {column(rules): rules for point in candidates for rules in point.readers}
+    distinct = {
+        column_name(rules): rules for point in candidates for rules in point.rule_classifiers
+    }
     if not distinct:
         return {}
     arrays, others = [as_array(array) for array in columns], analyser.other_columns
@@ -34,11 +36,11 @@ def compute(
 
 
 def score(rules: RuleBasedClassifier, classes: Sequence[str], outputs: RuleOutputs) -> Scores:
-    scores, has_evidence = rules.scores(np.asarray(outputs[column(rules)]), classes)
+    scores, has_evidence = rules.scores(np.asarray(outputs[column_name(rules)]), classes)
     return Scores(scores[:, None], np.ones((len(scores), 1)), has_evidence.astype(int))
 
 
-def overridden(
+def apply_overrides(
     scored: Scores, candidate: Candidate, classes: Sequence[str], outputs: RuleOutputs
 ) -> Scores:
     """Make an override's label certain where it fires. Length 0 exempts it from calibration."""

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pyarrow as pa
 
-from textclf_spark.commands.result import POOL
+from textclf_spark.commands.result import HELD_OUT_SCORES
 from textclf_spark.config import recorded, settings
 from textclf_spark.config.policy import build_policy
 from textclf_spark.core.text import pluralise
@@ -133,7 +133,7 @@ class BatchAddition:
         low_margin = self._version.low_margin
         scores = self._latest_scores(predictions and recalibration.score_table(predictions), plan)
         if scores is not None:
-            (self._context.results / POOL).write_table(scores)
+            (self._context.results / HELD_OUT_SCORES).write_table(scores)
             with self._context.step("calibrate", "Calibrating"):
                 refitted = recalibration.refit_rule(rule, scores, plan.classes, plan.size)
             if refitted and refitted != rule:
@@ -150,8 +150,8 @@ class BatchAddition:
     def _latest_scores(self, new: pa.Table | None, plan: FoldPlan) -> pa.Table | None:
         """Return the latest held-out scores: this batch's, and then the current version's."""
         parts = [] if new is None else [new]
-        if (self._current_folder / POOL).exists():
-            old = (self._current_folder / POOL).read_table()
+        if (self._current_folder / HELD_OUT_SCORES).exists():
+            old = (self._current_folder / HELD_OUT_SCORES).read_table()
             parts.append(recalibration.realign_scores(old, self.gate.current.classes, plan.classes))
         limit = recalibration.max_held_out(len(plan.classes))
         return pa.concat_tables(p.cast(parts[0].schema) for p in parts)[:limit] if parts else None

@@ -13,7 +13,7 @@ from textclf_spark.core.significance import LEVEL, precision_bound
 from textclf_spark.core.stored import Stored
 from textclf_spark.corpus.label_modes import LabelMode
 from textclf_spark.decision.costs import Costs
-from textclf_spark.evaluation.metric_counts import TALLIES, Outcomes, outcomes_of
+from textclf_spark.evaluation.metric_counts import COUNTERS, Outcomes, outcomes_of
 from textclf_spark.evaluation.metrics import OVERALL, MetricInputs
 
 ErrorCounts = dict[str, list[int]]
@@ -122,8 +122,10 @@ class ModelComparison:
 
     def _score(self, outcomes: Outcomes) -> float:
         labels = outcomes.log_p.shape[1]
-        sums = _OverTrueClasses(lambda name: TALLIES[name](outcomes), labels, self.costs, self.beta)
-        return float(OVERALL[self.metric].of(sums))
+        sums = _OverTrueClasses(
+            lambda name: COUNTERS[name](outcomes), labels, self.costs, self.beta
+        )
+        return float(OVERALL[self.metric].compute(sums))
 
 
 def _swap_documents(base: Outcomes, other: Outcomes, swap: Bools) -> Outcomes:

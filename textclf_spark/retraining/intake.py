@@ -58,7 +58,7 @@ def store_batch(
     task = prepare_task(context, corpus, config, analyser)
     counts = task.label_counts
     by_time = bool(config.input.time) and "validation" not in counts.splits
-    gate_plan = splits.in_two(counts, config.retrain.holdout, config.evaluate.seed, by_time)
+    gate_plan = splits.split_in_two(counts, config.retrain.holdout, config.evaluate.seed, by_time)
     earlier = state.current_version.batches if state.versions else []
     labels = {*gate_plan.classes, *update.labels(earlier)}
     check_class_count(labels, config.limits.classes)

@@ -80,7 +80,7 @@ def have_copies(
 
 def _draw_documents(plan: FoldPlan, part: int, rate: float, tables: Tables) -> Tables:
     for docs in map(usable, tables):
-        draw = label_counts.draw(docs)
+        draw = label_counts.text_hash(docs)
         chosen = (plan.parts(docs)[0] == part) & (draw <= rate * 2.0**64)
         if chosen.any():
             yield docs.append_column("draw", pa.array(draw)).filter(chosen)

@@ -11,7 +11,7 @@ from textclf_spark.corpus.cell_layout import CellLayout
 from textclf_spark.corpus.fold_plan import TEST, Fold, FoldPlan
 from textclf_spark.counting import count_files, term_counting
 from textclf_spark.counting.buckets import CountMerger, TermBuckets
-from textclf_spark.counting.count_files import Cells
+from textclf_spark.counting.count_files import CellOfLabel
 from textclf_spark.drift import measures
 from textclf_spark.engine.base import Engine
 from textclf_spark.features.analyser import Analyser
@@ -64,7 +64,7 @@ def sum_counts(
 
 
 def _merge_files(
-    engine: Engine, files: Sequence[tuple[Location, Cells]], merger: CountMerger
+    engine: Engine, files: Sequence[tuple[Location, CellOfLabel]], merger: CountMerger
 ) -> TermBuckets:
     work = [_TEXT_BYTES_PER_BYTE * file.info().size for file, _ in files]
     to_counts = partial(count_files.to_counts, merger.plan.layout.docs.size)
@@ -92,7 +92,7 @@ def _summed_plan(update: StoreUpdate, gate_plan: FoldPlan, parts: dict[str, int]
     return replace(gate_plan, classes=classes, labels=classes, layout=layout, folds=folds)
 
 
-def _cell_of_label(plan: FoldPlan, part: int, labels: Sequence[str]) -> Cells:
+def _cell_of_label(plan: FoldPlan, part: int, labels: Sequence[str]) -> CellOfLabel:
     """Map labels to a part's cells. No model reads EXPIRED, so its labels share one cell."""
     first, width = part * plan.layout.width, plan.layout.width
     classes = plan.classes if part != EXPIRED else ()
@@ -105,6 +105,6 @@ def _document_set(
     update: StoreUpdate, plan: FoldPlan, names: Sequence[str], parts: list[int]
 ) -> measures.DocumentSet:
     batches = [update.state.batches[name] for name in names]
-    cells = plan.layout.by_cell(np.isin(range(EXPIRED + 1), parts).astype(float))
+    cells = plan.layout.cell_weights(np.isin(range(EXPIRED + 1), parts).astype(float))
     classes = sum((Counter(batch.class_counts) for batch in batches), Counter[str]())
     return measures.DocumentSet(sum(batch.training_documents for batch in batches), classes, cells)

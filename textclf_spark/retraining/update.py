@@ -107,7 +107,9 @@ class StoreUpdate:
         for name in stale:
             corpus, folder = self.read_rows([name]), self.new_counts_folder(name)
             with self.context.step("recount", f"Counting the batch {listed([name])}"):
-                plan = splits.k_fold(label_counts.count_by(corpus, label_counts.as_one), 0, 1, 0, 0)
+                plan = splits.k_fold(
+                    label_counts.count_by(corpus, label_counts.constant_key), 0, 1, 0, 0
+                )
                 write_counts(corpus, plan, analyser, {self.change.store / folder: [0]})
             self.record_counts(name, folder, analyser)
         return stale

@@ -15,9 +15,9 @@ from textclf_spark.core.arrays import Bools, Floats, Ints
 from textclf_spark.core.stored import Stored, from_stored, stored_names
 from textclf_spark.corpus.cell_layout import CellLayout
 from textclf_spark.counting.counts import ClassCounts, Counts
-from textclf_spark.selection.lookup import Lookup
-from textclf_spark.selection.term_scores import METHODS, SCORES, Cells, critical_chi2
-from textclf_spark.topics.ownership import permitted
+from textclf_spark.selection.lookup import TermLookup
+from textclf_spark.selection.term_scores import METHODS, SCORES, ContingencyTable, critical_chi2
+from textclf_spark.topics.ownership import permitted_terms
 
 STRENGTH = "term_strength"
 WRAPPERS = "forward", "genetic"
@@ -44,14 +44,14 @@ class Selection:
     classifier: Annotated[str | None, Stored("kind")] = None  # The one a wrapper searches for.
 
     @classmethod
-    def of(cls, params: Mapping[str, Any]) -> Selection:
+    def from_params(cls, params: Mapping[str, Any]) -> Selection:
         saved = {key: params[key] for key in stored_names(Selection).values() if key in params}
         classifier = params.get("kind") if params["method"] in WRAPPERS else None
         k = None if params["k"] == "all" else params["k"]
         return from_stored(cls, saved, k=k, classifier=classifier)
 
     @property
-    def from_counts(self) -> bool:
+    def needs_only_counts(self) -> bool:
         """Whether summed counts are enough. Other methods also read a sample of the text."""
         return self.method in METHODS
 
@@ -76,7 +76,7 @@ class Selection:
         return replace(self, k=min(self.k, math.ceil(mean + 7 * math.sqrt(mean) + 10)))
 
 
-def selection_params(axes: Mapping[str, Any]) -> Iterator[dict[str, Any]]:
+def expand_selections(axes: Mapping[str, Any]) -> Iterator[dict[str, Any]]:
     """Yield each distinct selection of the grid as a candidate's params, which omit defaults."""
     keys = stored_names(Selection)
     defaults = {keys[f.name]: f.default for f in fields(Selection) if f.name != "classifier"}
@@ -116,10 +116,10 @@ class GlobalStatistics:
     """The statistics that some selections need and that no single bucket can compute."""
 
     critical_values: CriticalValues
-    strengths: Mapping[StrengthKey, Lookup]
+    strengths: Mapping[StrengthKey, TermLookup]
 
 
-def best(scores: Floats, k: int) -> Ints:
+def top_k_indices(scores: Floats, k: int) -> Ints:
     """Return the indices of the k highest scores, ascending. Ties go to the lower index."""
     if k >= len(scores):
         return np.arange(len(scores))
@@ -132,7 +132,7 @@ def best(scores: Floats, k: int) -> Ints:
     return np.flatnonzero(in_top)
 
 
-def within(training: ClassCounts, min_df: int, max_df: float) -> Bools:
+def in_df_range(training: ClassCounts, min_df: int, max_df: float) -> Bools:
     """Mark the terms whose document frequency is in range. A `max_df` up to 1 is a fraction."""
     df = training.total_df
     return (df >= min_df) & ((df / max(training.size, 1) if max_df <= 1 else df) <= max_df)
@@ -140,7 +140,7 @@ def within(training: ClassCounts, min_df: int, max_df: float) -> Bools:
 
 def eligible_terms(training: ClassCounts, ngram_lengths: Ints, selection: Selection) -> Ints:
     """Return the rows of the terms that pass `min_df`, `max_df` and `max_n`."""
-    in_range = within(training, selection.min_df, selection.max_df)
+    in_range = in_df_range(training, selection.min_df, selection.max_df)
     return np.flatnonzero(in_range & (ngram_lengths <= selection.max_n))
 
 
@@ -179,12 +179,12 @@ class _Ranker:
             return list(self._top_per_class(selection, eligible, selection.k))
         if selection.k is None or selection.k >= len(eligible):
             return [eligible]
-        return [eligible[best(self.scores(selection)[eligible], selection.k)]]
+        return [eligible[top_k_indices(self.scores(selection)[eligible], selection.k)]]
 
     def _top_per_class(self, selection: Selection, eligible: Ints, k: int) -> Iterator[Ints]:
         """Yield each class's top k, among the terms that favour that class."""
         counts = self.training.take(eligible)
-        tables = Cells.stored(counts)
+        tables = ContingencyTable.from_counts(counts)
         term, label = eligible[counts.term_of], counts.column_of
         if score := SCORES.get(selection.method.removesuffix("_avg")):
             scores = score(tables)
@@ -193,7 +193,7 @@ class _Ranker:
         entries = np.flatnonzero(tables.favours)
         entries = entries[np.argsort(label[entries], kind="stable")]
         for of_class in np.split(entries, np.bincount(label[entries]).cumsum()[:-1]):
-            yield term[of_class[best(scores[of_class], k)]]
+            yield term[of_class[top_k_indices(scores[of_class], k)]]
 
 
 def top_terms(
@@ -209,11 +209,11 @@ def top_terms(
     """
     training = counts.by_class(layout, parts)
     frequent = training.total_df >= min(s.min_df for s in selections)
-    rows = np.flatnonzero(frequent & permitted(counts.terms, layout, parts))
-    training, lengths = training.take(rows), counts.lengths[rows]
+    rows = np.flatnonzero(frequent & permitted_terms(counts.terms, layout, parts))
+    training, lengths = training.take(rows), counts.ngram_lengths[rows]
     families = {selection.test_family for selection in selections}
     eligible = {family: eligible_terms(training, lengths, family) for family in families}
-    for problem in range(layout.problems):
+    for problem in range(layout.n_problems):
         ranker = _Ranker(counts.terms, rows, training, parts, problem, statistics)
         for selection in selections:
             tops = ranker.top_lists(selection, eligible[selection.test_family])

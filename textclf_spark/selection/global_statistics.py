@@ -19,10 +19,10 @@ from textclf_spark.engine.partitioning import Tables
 from textclf_spark.features.analyser import ngram_length
 from textclf_spark.selection import filters
 from textclf_spark.selection.filters import STRENGTH, GlobalStatistics, Parts, Selection
-from textclf_spark.selection.lookup import Lookup
+from textclf_spark.selection.lookup import TermLookup
 from textclf_spark.selection.term_scores import METHODS, critical_chi2, log_p
 from textclf_spark.selection.training_sample import TrainingSample
-from textclf_spark.topics.ownership import permitted
+from textclf_spark.topics.ownership import permitted_terms
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ class TaskStatistics:
     def load(self, tables: Sequence[pa.Table] | None = None) -> GlobalStatistics:
         if tables is None:
             tables = self.broadcast.tables() if self.broadcast else []
-        strengths = dict(zip(self.strength_keys, map(Lookup, tables), strict=True))
+        strengths = dict(zip(self.strength_keys, map(TermLookup, tables), strict=True))
         return GlobalStatistics(self.critical_values, strengths)
 
 
@@ -76,7 +76,7 @@ def _critical_values(
 ) -> filters.CriticalValues:
     """Run Benjamini-Hochberg on exact histograms of chi2, which are small because most tie."""
     layout, trainings = plan.layout, training_sets(plan)
-    keys = list(itertools.product(trainings, range(layout.problems), families))
+    keys = list(itertools.product(trainings, range(layout.n_problems), families))
     critical_values = dict.fromkeys(keys, np.inf)
     count_values = partial(_chi2_histograms, layout, trainings, families)
     if rows := buckets.tables.aggregate(count_values, sum_by_key):
@@ -98,10 +98,10 @@ def _chi2_histograms(
         counts, keys = Counts.from_table(table, layout.docs.size), itertools.count()
         lengths = ngram_length(counts.terms)
         for parts in trainings:
-            rows = np.flatnonzero(permitted(counts.terms, layout, parts))
+            rows = np.flatnonzero(permitted_terms(counts.terms, layout, parts))
             training = counts.by_class(layout, parts).take(rows)
             eligible = [filters.eligible_terms(training, lengths[rows], f) for f in families]
-            for problem in range(layout.problems):
+            for problem in range(layout.n_problems):
                 scores = METHODS["chi2"](training.problem(problem))
                 for family, tested in zip(families, eligible, strict=True):
                     # A term that fails the uncorrected test only adds to the number of tests.

@@ -10,7 +10,7 @@ from textclf_spark.core.arrays import as_array
 from textclf_spark.features.vocabulary import Vocabulary
 
 
-class Lookup:
+class TermLookup:
     def __init__(self, table: pa.Table) -> None:
         self._vocabulary = Vocabulary(as_array(table.column(0)))
         self._values = table.column(1).to_numpy()

@@ -43,7 +43,7 @@ class SelectedTerms:
 
         # Threads shorten the cluster's wait, but each holds a fold's sums and keeps the memory.
         with ThreadPoolExecutor(2) as threads:
-            map_folds = threads.map if counts.size() < _MAX_THREADED_BYTES else map
+            map_folds = threads.map if counts.size_in_bytes() < _MAX_THREADED_BYTES else map
             lists = [rows for of_fold in map_folds(select_in_fold, plan.folds) for rows in of_fold]
         return cls.from_lists(plan, selections, counts, lists)
 
@@ -61,21 +61,21 @@ class SelectedTerms:
 
     def columns(self, fold: Fold, selection: Selection) -> list[Ints]:
         """Return, for each problem, the only columns that a classifier of this fold may see."""
-        step, problems = len(self.selections), self.plan.layout.problems
+        step, problems = len(self.selections), self.plan.layout.n_problems
         first = self.plan.folds.index(fold) * problems * step + self.selections.index(selection)
         return [self.column_lists[first + step * i].values.to_numpy() for i in range(problems)]
 
     def folds_selected(self, selection: Selection) -> pa.Table:
         """Count, for each term, the cross-validation folds that selected it, if any did."""
         folds = np.zeros(len(self.counts), np.int32)
-        for fold in self.plan.of_split("cv"):
+        for fold in self.plan.folds_of_split("cv"):
             folds[np.concatenate(self.columns(fold, selection))] += 1
         return pa.table({"term": self.counts.terms, "folds_selected": folds}).filter(folds > 0)
 
-    def training(self, fold: Fold) -> ClassCounts:
+    def training_counts(self, fold: Fold) -> ClassCounts:
         return self.counts.by_class(self.plan.layout, fold.train)
 
-    def problems(self, training: ClassCounts, columns: Sequence[Ints]) -> list[ClassCounts]:
+    def problem_counts(self, training: ClassCounts, columns: Sequence[Ints]) -> list[ClassCounts]:
         """Return each problem's counts, restricted to its selected columns."""
         return [training.take(rows).problem(index) for index, rows in enumerate(columns)]
 

@@ -12,7 +12,7 @@ import numpy as np
 from textclf_spark.core.arrays import Ints
 from textclf_spark.corpus.fold_plan import Fold, FoldPlan
 from textclf_spark.counting.buckets import TermBuckets
-from textclf_spark.counting.counts import Counts, joined
+from textclf_spark.counting.counts import Counts, concat_count_tables
 from textclf_spark.engine.checkpoint_files import CheckpointReader
 from textclf_spark.engine.dataset import Checkpoint
 from textclf_spark.engine.partitioning import Tables
@@ -92,14 +92,16 @@ def _any_quota_reached(
 
 def _driver_bytes(plan: FoldPlan, selections: Sequence[Selection], counts: CheckpointReader) -> int:
     """Estimate the memory for these counts, and for each fold's int32 lists of selected rows."""
-    classes = len(plan.classes) // plan.layout.problems
+    classes = len(plan.classes) // plan.layout.n_problems
     max_terms = [(s.k or counts.num_rows) * (classes if s.per_class else 1) for s in selections]
     n_selected = sum(min(terms, counts.num_rows) for terms in max_terms)
-    return int(counts.sizes.sum()) + 4 * n_selected * len(plan.folds) * plan.layout.problems
+    return int(counts.sizes.sum()) + 4 * n_selected * len(plan.folds) * plan.layout.n_problems
 
 
 def _read_counts(plan: FoldPlan, counts: CheckpointReader) -> Counts:
-    return Counts.from_table(joined(counts.read()).sort_by("term"), plan.layout.docs.size)
+    return Counts.from_table(
+        concat_count_tables(counts.read()).sort_by("term"), plan.layout.docs.size
+    )
 
 
 def _no_terms_message(selections: Sequence[Selection]) -> str:

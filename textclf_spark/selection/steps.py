@@ -23,7 +23,7 @@ def select_terms(
     """Make each distinct selection on each fold's training documents."""
     with context.step("select", "Selecting terms"):
         selections = list(dict.fromkeys(selections))
-        sizes = [selection.sample for selection in selections if not selection.from_counts]
+        sizes = [selection.sample for selection in selections if not selection.needs_only_counts]
         sample = TrainingSample.draw(counted, max(sizes), config.evaluate.seed) if sizes else None
         buckets = drop_terms(context, counted, config.features.drop)
         budget_mb = config.limits.vocabulary_mb

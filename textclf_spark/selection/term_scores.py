@@ -1,6 +1,6 @@
 """Term scores, which measure how a term is associated with a class, and their use as filters.
 
-To add a score, write a function from `Cells` to an array, and list it in `SCORES`.
+To add a score, write a function from `ContingencyTable` to an array, and list it in `SCORES`.
 """
 
 from __future__ import annotations
@@ -16,7 +16,7 @@ from textclf_spark.core.arrays import Bools, Floats, ratio
 from textclf_spark.counting.counts import ClassCounts
 
 
-class Cells(NamedTuple):
+class ContingencyTable(NamedTuple):
     """Arrays of 2x2 tables of document counts. The field names are columns of the term tables."""
 
     # Floats, because chi2's numerator overflows int64 from 10,810 documents.
@@ -26,14 +26,16 @@ class Cells(NamedTuple):
     d: Floats  # in another class, without it
 
     @classmethod
-    def of(cls, a: Floats | float, df: Floats, class_size: Floats, size: float) -> Cells:
+    def from_margins(
+        cls, a: Floats | float, df: Floats, class_size: Floats, size: float
+    ) -> ContingencyTable:
         return cls(*np.broadcast_arrays(a, class_size - a, df - a, size - class_size - df + a))
 
     @classmethod
-    def stored(cls, counts: ClassCounts) -> Cells:
+    def from_counts(cls, counts: ClassCounts) -> ContingencyTable:
         """Return a table for each term and each class in which that term occurs."""
         df, class_size = counts.total_df[counts.term_of], counts.docs[counts.column_of]
-        return cls.of(counts.df, df, class_size, counts.size)
+        return cls.from_margins(counts.df, df, class_size, counts.size)
 
     @property
     def favours(self) -> Bools:
@@ -52,10 +54,10 @@ class Cells(NamedTuple):
         return (self.a + self.b > 0) & (self.c + self.d > 0)
 
 
-Score = Callable[[Cells], Floats]
+Score = Callable[[ContingencyTable], Floats]
 
 
-def chi2(table: Cells) -> Floats:
+def chi2(table: ContingencyTable) -> Floats:
     """Pearson's chi-squared, as in Yang and Pedersen (1997), with no continuity correction."""
     a, b, c, d = table
     return ratio((a + b + c + d) * (a * d - b * c) ** 2, ((a + b) * (c + d)) * ((a + c) * (b + d)))
@@ -72,7 +74,7 @@ def critical_chi2(level: float) -> float:
     return float(scipy.special.ndtri(level / 2) ** 2)
 
 
-def class_information(table: Cells) -> Floats:
+def class_information(table: ContingencyTable) -> Floats:
     """One class's part of the mutual information between the term and the label, in bits."""
     a, b, c, d = table
     # observed / expected - 1, taken from the exact determinant, stays accurate near independence.
@@ -82,39 +84,39 @@ def class_information(table: Cells) -> Floats:
     return ratio(present + absent, (a + b + c + d) * np.log(2))
 
 
-def information_gain(table: Cells) -> Floats:
+def information_gain(table: ContingencyTable) -> Floats:
     """The mutual information between the term and membership of the class, in bits."""
     a, b, c, d = table
-    return class_information(table) + class_information(Cells(c, d, a, b))
+    return class_information(table) + class_information(ContingencyTable(c, d, a, b))
 
 
-def pmi(table: Cells) -> Floats:
+def pmi(table: ContingencyTable) -> Floats:
     """Pointwise mutual information, log2 p(t, c) / (p(t) p(c)), but 0 where p(t, c) is 0."""
     a, b, c, d = table
     result: Floats = np.log1p(ratio(a * d - b * c, (a + b) * (a + c) * (a > 0))) / np.log(2)
     return result
 
 
-def weighted_pmi(table: Cells) -> Floats:
+def weighted_pmi(table: ContingencyTable) -> Floats:
     """Pointwise mutual information, weighted by p(t, c)."""
     a, b, c, d = table
     return ratio(a, a + b + c + d) * pmi(table)
 
 
-def odds_ratio(table: Cells) -> Floats:
+def odds_ratio(table: ContingencyTable) -> Floats:
     """The odds ratio, with half a document added to each count (Haldane and Anscombe)."""
     a, b, c, d = table
     return (a + 0.5) * (d + 0.5) / ((b + 0.5) * (c + 0.5)) * table.two_sided
 
 
-def joint_odds(table: Cells) -> Floats:
+def joint_odds(table: ContingencyTable) -> Floats:
     """The odds of p(t, c) over those of p(t, not c). A `c` of 0 counts as half a document."""
     a, b, c, d = table
     size, c = a + b + c + d, np.maximum(c, 0.5)
     return ratio(a * (size - c), (size - a) * c) * table.two_sided
 
 
-def bns(table: Cells) -> Floats:
+def bns(table: ContingencyTable) -> Floats:
     """Bi-normal separation (Forman 2003).
 
     His bound on the rates, 0.0005, would hide a term in 400 of a million documents, so it
@@ -147,7 +149,7 @@ def _score_if_absent(score: Score, counts: ClassCounts, df: Floats) -> Floats:
     That depends on the term only through df, so sparse counts never need to be made dense.
     """
     possible = np.minimum(df[:, None], counts.size - counts.docs)
-    return score(Cells.of(0.0, possible, counts.docs, counts.size))
+    return score(ContingencyTable.from_margins(0.0, possible, counts.docs, counts.size))
 
 
 def _weighted_sum(score: Score, counts: ClassCounts, weights: Floats) -> Floats:
@@ -155,7 +157,9 @@ def _weighted_sum(score: Score, counts: ClassCounts, weights: Floats) -> Floats:
     distinct_df, df_index = np.unique(counts.total_df, return_inverse=True)
     absent = _score_if_absent(score, counts, distinct_df) * weights
     term, label = counts.term_of, counts.column_of
-    change = score(Cells.stored(counts)) * weights[label] - absent[df_index[term], label]
+    change = (
+        score(ContingencyTable.from_counts(counts)) * weights[label] - absent[df_index[term], label]
+    )
     result: Floats = absent.sum(axis=1)[df_index] + np.bincount(term, change, len(counts))
     return result
 
@@ -171,10 +175,12 @@ def max_over_classes(score: Score, counts: ClassCounts) -> Floats:
         # With two classes the counts are nearly dense, and this route is three times as fast.
         df = counts.total_df.copy()
         by_class = zip(counts.matrix(counts.df).T.toarray(), counts.docs, strict=True)
-        first, second = (score(Cells.of(a, df, size, counts.size)) for a, size in by_class)
+        first, second = (
+            score(ContingencyTable.from_margins(a, df, size, counts.size)) for a, size in by_class
+        )
         both: Floats = np.maximum(first, second)
         return both
-    scored = counts.matrix(score(Cells.stored(counts)))
+    scored = counts.matrix(score(ContingencyTable.from_counts(counts)))
     maxima = np.full(len(counts), -np.inf)
     occurs = np.diff(scored.indptr) > 0
     maxima[occurs] = np.maximum.reduceat(scored.data, scored.indptr[:-1][occurs])

@@ -8,7 +8,7 @@ from scipy import sparse
 
 from textclf_spark.core.arrays import Floats, Ints, ratio, row_of_entries, with_values
 from textclf_spark.features.analyser import TermMatrix
-from textclf_spark.selection.filters import best
+from textclf_spark.selection.filters import top_k_indices
 
 _CHUNK_ROWS = 256
 
@@ -38,7 +38,7 @@ def related_pairs(x: sparse.csr_array, max_pairs: int) -> tuple[Ints, Ints]:
         row, column = np.nonzero(products > (cosines.min() if len(cosines) == max_pairs else 0))
         pairs = np.append(pairs, (row + start) * size + column + start)
         cosines = np.append(cosines, products[row, column])
-        top = best(cosines, max_pairs)
+        top = top_k_indices(cosines, max_pairs)
         pairs, cosines = pairs[top], cosines[top]
     return pairs // size, pairs % size
 

@@ -22,7 +22,7 @@ from textclf_spark.engine.partitioning import KeyedTables, Tables, reduce_tables
 from textclf_spark.features.analyser import Analyser, TermMatrix
 from textclf_spark.selection.filters import Parts, StrengthKey
 from textclf_spark.selection.term_strength import strength_table
-from textclf_spark.topics.ownership import permitted
+from textclf_spark.topics.ownership import permitted_terms
 
 _MAX_BYTES = 16 << 20
 
@@ -67,7 +67,9 @@ def _sample_task(plan: FoldPlan, size: int, seed: int, tables: Tables) -> KeyedT
 
     def sample_chunk(docs: pa.Table) -> pa.Table:
         docs = docs.drop_columns([name for name in docs.column_names if name.startswith("keep_")])
-        draw = mix(label_counts.draw(docs) + hash_strings(as_array(docs["id"])) + np.uint64(seed))
+        draw = mix(
+            label_counts.text_hash(docs) + hash_strings(as_array(docs["id"])) + np.uint64(seed)
+        )
         docs = docs.append_column("draw", pa.array(draw))
         return _truncate(size, docs.filter(plan.parts(docs)[0] != TEST))
 
@@ -106,6 +108,6 @@ def _measure_strengths(
 ) -> Tables:
     parts, _, related = keys[index]
     terms, counts = analyser.analyse(texts(next(docs)))
-    rows = np.flatnonzero(permitted(terms, plan.layout, parts))
+    rows = np.flatnonzero(permitted_terms(terms, plan.layout, parts))
     if len(table := strength_table(TermMatrix(terms.take(rows), counts[rows]), related)):
         yield table.append_column("key", pa.repeat(index, len(table)))

@@ -37,7 +37,7 @@ def run_wrappers(
     order = [
         Search(fold.train, problem, selection)
         for fold in plan.folds
-        for problem in range(plan.layout.problems)
+        for problem in range(plan.layout.n_problems)
         for selection in selections
     ]
     pairs = zip(order, filtered.column_lists, strict=True)
@@ -80,7 +80,7 @@ def _scatter_sample(
     for docs in samples:
         x = Vocabulary(arrays.as_array(terms["term"])).vectorise(analyser, texts(docs))
         # Copies and groups stay together in the inner folds too.
-        truth, fold = plan.truth(docs), mix(~label_counts.identity(docs)) % np.uint64(INNER_FOLDS)
+        truth, fold = plan.truth(docs), mix(~label_counts.group_hash(docs)) % np.uint64(INNER_FOLDS)
         for key, (parts, problem, selection) in enumerate(searches):
             mask = training_mask(plan, docs, parts, selection.sample)
             features = x[mask][:, shortlists["columns"][key].values.to_numpy()]

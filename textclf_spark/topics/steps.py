@@ -16,7 +16,7 @@ from textclf_spark.corpus.fold_plan import FoldPlan
 from textclf_spark.engine.partitioning import Tables
 from textclf_spark.features.analyser import Analyser
 from textclf_spark.features.topics import TopicModel, Topics
-from textclf_spark.topics.ownership import owner
+from textclf_spark.topics.ownership import topic_model_key
 
 _MAX_CHARACTERS = 5_000  # Of each text, so that the sample is bounded in bytes too.
 
@@ -27,7 +27,9 @@ def fit_topics(context: RunContext, corpus: Corpus, plan: FoldPlan, analyser: An
     if topics is None:
         return analyser
     with context.step("topics", "Fitting topics"):
-        training_sets = {owner(plan.layout, fold.train): fold.train for fold in plan.folds}
+        training_sets = {
+            topic_model_key(plan.layout, fold.train): fold.train for fold in plan.folds
+        }
         columns = {f"in_{number}": parts for number, parts in enumerate(training_sets.values())}
         take_sample = partial(_sample_each_set, topics.sample_size, list(columns))
         sample = corpus.docs.aggregate(partial(_mark_training_sets, plan, columns), take_sample)
@@ -53,7 +55,7 @@ def _mark_training_sets(
         parts = plan.parts(docs)
         members = {name: np.isin(parts, train).any(axis=0) for name, train in columns.items()}
         short = {n: pc.utf8_slice_codeunits(docs[n], 0, _MAX_CHARACTERS) for n in text_names(docs)}
-        yield pa.table({"draw": label_counts.draw(docs), **members, **short})
+        yield pa.table({"draw": label_counts.text_hash(docs), **members, **short})
 
 
 def _sample_each_set(size: int, columns: Sequence[str], docs: pa.Table) -> pa.Table:

@@ -74,7 +74,7 @@ def _signature_columns(nodes: Hashes, texts: pa.Array) -> dict[str, object]:
 def _group_signatures(tables: Tables) -> Tables:
     """Yield each document's signature. Its node is its group, so that whole groups are linked."""
     for docs in filter(len, map(usable, tables)):
-        nodes = label_counts.identity(docs)
+        nodes = label_counts.group_hash(docs)
         yield pa.table(_signature_columns(nodes, copies.normalised_text(docs)))
 
 
@@ -125,7 +125,7 @@ def _regroup(broadcast: Broadcast, tables: Tables) -> Tables:
     """Set `group` to the document's cluster, if any. The user's group moves to `given_group`."""
     (clusters,) = broadcast.tables()
     for docs in tables:
-        in_cluster, root = minhash.find_roots(clusters, label_counts.identity(docs))
+        in_cluster, root = minhash.find_roots(clusters, label_counts.group_hash(docs))
         given = pa.nulls(len(docs), pa.string())
         if "group" in docs.column_names:
             given = docs["group"]

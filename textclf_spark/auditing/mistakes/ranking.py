@@ -10,8 +10,8 @@ from textclf_spark.auditing.duplicates.copies import join_labels
 from textclf_spark.auditing.terms.tables import first_k_of_runs
 from textclf_spark.core.arrays import Ints, as_array
 from textclf_spark.counting.counts import ClassCounts
-from textclf_spark.selection.filters import best
-from textclf_spark.selection.term_scores import Cells, chi2
+from textclf_spark.selection.filters import top_k_indices
+from textclf_spark.selection.term_scores import ContingencyTable, chi2
 
 MAX_SUSPECTS, MAX_PAIRS, MAX_TERMS, MAX_EXAMPLES = 1000, 20, 10, 3
 
@@ -94,8 +94,10 @@ def separating_terms(pairs: Ints, terms: pa.Array, counts: ClassCounts) -> pa.Ta
     for index, pair in enumerate(pairs):
         (a, c), (first_size, second_size) = df[:, pair].toarray().T, counts.docs[pair]
         rows = np.flatnonzero(a * second_size > c * first_size)
-        scores = chi2(Cells(a[rows], first_size - a[rows], c[rows], second_size - c[rows]))
-        top = best(scores, MAX_TERMS)
+        scores = chi2(
+            ContingencyTable(a[rows], first_size - a[rows], c[rows], second_size - c[rows])
+        )
+        top = top_k_indices(scores, MAX_TERMS)
         columns = {"term": terms.take(rows[top]), "chi2": scores[top]}
         tables.append(pa.table({"pair": np.full(len(top), index), **columns}))
     return pa.concat_tables(tables)

@@ -13,10 +13,10 @@ from textclf_spark.counting.buckets import TermBuckets
 from textclf_spark.counting.counts import ClassCounts, Counts
 from textclf_spark.engine.base import Broadcast
 from textclf_spark.engine.partitioning import Tables
-from textclf_spark.selection.filters import within
-from textclf_spark.selection.lookup import Lookup
+from textclf_spark.selection.filters import in_df_range
+from textclf_spark.selection.lookup import TermLookup
 from textclf_spark.storage.location import Location
-from textclf_spark.topics.ownership import permitted
+from textclf_spark.topics.ownership import permitted_terms
 
 RowBuilder = Callable[[pa.Array, ClassCounts, Sequence[str]], pa.Table]
 """Builds a table's rows from one bucket's terms, their counts, and the names of the classes."""
@@ -37,8 +37,8 @@ class AuditedTerms:
         for bucket in buckets:
             counts = Counts.from_table(bucket, layout.docs.size)
             training = counts.by_class(layout, parts)
-            in_limits = within(training, self.min_df, self.max_df)
-            rows = np.flatnonzero(in_limits & permitted(counts.terms, layout, parts))
+            in_limits = in_df_range(training, self.min_df, self.max_df)
+            rows = np.flatnonzero(in_limits & permitted_terms(counts.terms, layout, parts))
             yield counts.terms.take(rows), training.take(rows)
 
 
@@ -47,7 +47,7 @@ def write_term_tables(
 ) -> pa.Table:
     """Write the three tables, and return the `term_classes` rows of each class's top `k` terms.
 
-    `lookups` are `Lookup` tables of `folds_selected` and `term_strength`. Either may be missing.
+    `lookups` are `TermLookup` tables of `folds_selected` and `term_strength`. Each is optional.
     """
     engine = buckets.tables.engine
     build_rows = partial(_build_rows, audited, engine.broadcast(lookups))
@@ -73,7 +73,9 @@ def _build_rows(
 ) -> Tables:
     """Yield each bucket's rows, with `columns` added from the broadcast lookups, or as nulls."""
     tables = {table.column_names[1]: table for table in broadcast.tables()}
-    lookups = {column: Lookup(tables[column.name]) for column in columns if column.name in tables}
+    lookups = {
+        column: TermLookup(tables[column.name]) for column in columns if column.name in tables
+    }
     for terms, counts in audited.counts(buckets):
         rows = builder(terms, counts, audited.plan.classes)
         for column in columns:

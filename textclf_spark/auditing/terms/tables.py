@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from textclf_spark.core.arrays import Bools, Floats, Ints, as_array
 from textclf_spark.counting.counts import ClassCounts
-from textclf_spark.selection.term_scores import METHODS, SCORES, Cells, chi2, log_p
+from textclf_spark.selection.term_scores import METHODS, SCORES, ContingencyTable, chi2, log_p
 
 TOP_TERMS = 50
 
@@ -16,7 +16,7 @@ def term_rows(terms: pa.Array, counts: ClassCounts, classes: Sequence[str]) -> p
     """Return one row per term, scored over all classes."""
     df, tf = counts.total_df.astype(np.int64), counts.total_tf.astype(np.int64)
     scores = {name: method(counts) for name, method in METHODS.items() if name != "df"}
-    cells = Cells.stored(counts)
+    cells = ContingencyTable.from_counts(counts)
     entries = _argmax_by_term(counts, chi2(cells) * np.where(cells.favours, 1, -1))
     term, label = counts.term_of[entries], np.full(len(counts), -1)
     label[term] = np.where(cells.favours[entries], counts.column_of[entries], -1)
@@ -44,7 +44,7 @@ def top_term_class_rows(
     k: int, terms: pa.Array, counts: ClassCounts, classes: Sequence[str]
 ) -> pa.Table:
     """Return, for each class, the rows of the `k` terms that favour it most. `terms` is sorted."""
-    cells, label = Cells.stored(counts), counts.column_of
+    cells, label = ContingencyTable.from_counts(counts), counts.column_of
     entries = np.flatnonzero(cells.favours)
     entries = entries[np.lexsort((-chi2(cells)[entries], label[entries]))]
     return _rows_at(terms, counts, classes, entries[first_k_of_runs(label[entries], k)])
@@ -53,7 +53,7 @@ def top_term_class_rows(
 def _rows_at(
     terms: pa.Array, counts: ClassCounts, classes: Sequence[str], entries: Ints
 ) -> pa.Table:
-    cells = Cells(*(cell[entries] for cell in Cells.stored(counts)))
+    cells = ContingencyTable(*(cell[entries] for cell in ContingencyTable.from_counts(counts)))
     scores = {name: score(cells) for name, score in SCORES.items()}
     return pa.table(
         {

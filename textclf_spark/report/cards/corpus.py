@@ -8,7 +8,7 @@ from textclf_spark.core.arrays import Bools, Floats, Ints
 from textclf_spark.core.text import pluralise
 from textclf_spark.report.cards.card import Card, axis, bars, lines, series, shorten
 from textclf_spark.report.run import Row, Run, column, group_rows
-from textclf_spark.selection.term_scores import SCORES, Cells, Score
+from textclf_spark.selection.term_scores import SCORES, ContingencyTable, Score
 
 _MAX_BARS, _ZIPF_POINTS, _MAX_CLASSES = 20, 300, 200
 _MAX_RATE_CLASSES, _MAX_RATE_TERMS, _MAX_POINTS = 80, 4000, 24_000
@@ -102,7 +102,7 @@ def term_rates(run: Run) -> Card | None:
     if not inside.any():
         return None
     sizes = np.array([run.classes[label] for label in labels], float)
-    cells = Cells.of(inside, df, sizes[:, None], size)
+    cells = ContingencyTable.from_margins(inside, df, sizes[:, None], size)
     favours, best, curves = cells.favours, {}, {}
     for title, score in SCORES.items():
         values = score(cells)
@@ -204,7 +204,7 @@ def isoclines(score: Score, levels: Floats, class_sizes: Floats, size: float) ->
         outside, inside = rates(along)
         others = size - class_size
         counts = inside * class_size, (1 - inside) * class_size
-        return score(Cells(*counts, outside * others, (1 - outside) * others)) >= level
+        return score(ContingencyTable(*counts, outside * others, (1 - outside) * others)) >= level
 
     low = np.zeros((*levels.shape, 2, len(_RAYS)))
     crosses = ~reaches(low) & reaches(low + 1)
