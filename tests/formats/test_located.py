@@ -41,7 +41,7 @@ def test_folders_patterns_and_lists_give_each_file_once(read, folder, names, tex
 
 
 def test_the_locations_are_what_was_named_or_matched(folder):
-    places = find([folder / "deep", f"{folder}/a.*"]).places
+    places = find([folder / "deep", f"{folder}/a.*"]).locations
     assert places == (Location.of(folder / "deep"), Location.of(folder / "a.csv"))
 
 
