@@ -30,7 +30,7 @@ _STORE = click.Option(["--store"], metavar="DIR", required=True, help="The store
 _BATCH = click.Option(["--batch"], metavar="NAME", required=True, help="The batch's name.")
 _RETRAIN = [
     click.Option(["--force"], is_flag=True, help="Accept the batch whatever the gate says."),
-    click.Option(["--choose"], is_flag=True, help="Evaluate the whole grid again."),
+    click.Option(["--choose"], is_flag=True, help="Pick the best candidate again."),
     click.Option(["--fail-on-reject"], is_flag=True, help="Exit with 3 if the batch is rejected."),
 ]
 _TO = click.Option(["--to"], type=int, metavar="VERSION", help="Default: the one before.")
@@ -82,7 +82,7 @@ def _callback(name: str) -> Callable[..., None]:
         with showing_log():
             result = textclf_spark._load(name)(**arguments)
         # A scheduler's standard output may not encode every label, and the run has succeeded.
-        encoding = sys.stdout.encoding or "utf-8"
+        encoding = getattr(sys.stdout, "encoding", None) or "utf-8"
         print(str(result).encode(encoding, "backslashreplace").decode(encoding))
         if fail_on_reject and result.verdict == "rejected":
             raise SystemExit(3)

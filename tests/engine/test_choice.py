@@ -27,6 +27,7 @@ def no_sign_of_spark(monkeypatch):
 
 
 def test_auto_is_local_with_no_sign_of_spark(no_sign_of_spark, monkeypatch, tmp_path):
+    monkeypatch.setenv("MASTER", "")
     monkeypatch.setenv("SPARK_CONF_DIR", str(tmp_path))
     (tmp_path / "spark-defaults.conf").write_text("# spark.master yarn\nspark.driver.memory 3g\n")
     assert choose_engine(None) == choose_engine("auto") == "local"

@@ -35,7 +35,7 @@ def audit_corpus(
     buckets = drop_terms(context, counted, config.features.drop, check=selected is None)
     audited = AuditedTerms(plan, config.features.min_df, config.features.max_df)
     lookups = []
-    if selected and evaluation and not evaluation.candidate.rule_based:
+    if selected and evaluation and not evaluation.candidate.rule_classifier:
         lookups.append(selected.folds_selected(evaluation.candidate.selection))
     if settings.term_strength:
         with context.step("strength", "Measuring term strength"):

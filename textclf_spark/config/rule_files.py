@@ -15,7 +15,7 @@ from textclf_spark.errors import InputError, listed, nearest
 from textclf_spark.storage.location import Location
 
 _MAX_WORDS = 12
-# The tokenizer drops these, and the rest means something else: `c++` would fire on "vitamin c".
+# The tokenizer drops these symbols, so that a rule for `c++` would match "vitamin c".
 _DROPPED_SYMBOL = re.compile(r"[*|\\^#%$£€¥₹]|(?<!\w)[+@]|[+@](?!\w)")
 _LIST_SEPARATOR = re.compile(r"[,;，、](?!\d)")
 

@@ -11,7 +11,7 @@ from textclf_spark.errors import InputError, listed
 from textclf_spark.formats.input_source import InputSource
 from textclf_spark.storage.location import Location
 
-# Spark or its user sets these. The first comes from spark-submit.
+# Spark or its user sets these. The first comes from spark-submit. MASTER is a configured setting.
 _SPARK_VARIABLES = (
     "PYSPARK_GATEWAY_PORT",
     "PYSPARK_SUBMIT_ARGS",
@@ -22,7 +22,7 @@ _SPARK_VARIABLES = (
 
 def requested_engine(engine: str | None) -> str:
     """Return `engine`, or else $TEXTCLF_ENGINE, or else "auto". Refuse any other name."""
-    name = os.environ.get("TEXTCLF_ENGINE", "").strip() or "auto" if engine is None else engine
+    name = (os.environ.get("TEXTCLF_ENGINE", "").strip() or "auto") if engine is None else engine
     if name not in ("auto", "spark", "local"):
         setting = "TEXTCLF_ENGINE" if engine is None else "The engine"
         raise InputError(f"{setting} is {listed([name])}. Choose auto, spark or local.")

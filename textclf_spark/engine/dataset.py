@@ -63,7 +63,7 @@ class Dataset:
         return Dataset(self.engine, shuffled, partial(_merge_each_key, merge))
 
     def checkpoint(self, bulky: tuple[str, ...] = ()) -> Checkpoint:
-        """Compute the tables now, into scratch storage. Managed Spark forbids `cache`.
+        """Compute the tables now, into scratch files, since some managed platforms forbid `cache`.
 
         Columns whose names start with one of `bulky` move to the end, and can be left unread.
         """

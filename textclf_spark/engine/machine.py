@@ -20,8 +20,17 @@ PACKAGE_PARENT = str(Path(__file__).parents[2])
 
 
 def import_path() -> list[str]:
-    """Return the `sys.path` with which a worker on this machine imports what the driver does."""
-    return [str(Path(entry).absolute()) for entry in [*sys.path, PACKAGE_PARENT]]
+    """Return the `sys.path` with which a worker on this machine imports what the driver does.
+
+    Relative entries go last: since the driver's imports, the working directory may have changed to
+    one whose files would shadow them, or it may have been deleted.
+    """
+    entries = [entry for entry in sys.path if Path(entry).is_absolute()]
+    if PACKAGE_PARENT not in entries:
+        entries.insert(0, PACKAGE_PARENT)
+    with suppress(FileNotFoundError):
+        entries += [str(Path(entry).absolute()) for entry in sys.path if entry not in entries]
+    return entries
 
 
 def worker_count(memory: int, cores: int) -> int:

@@ -33,7 +33,7 @@ def check_candidate(candidate: Candidate, plan: FoldPlan, config: Config) -> Non
             f"{name} holds a number for each pair of the {plan.size:,} training documents, and "
             f"limits.kernel_documents is {max_docs:,}. Use svm, or raise that limit."
         )
-    for reader in candidate.rule_classifiers:
+    for reader in candidate.all_rules:
         reader.check_classes(plan.classes)
 
 

@@ -110,7 +110,7 @@ def _score_fold(
     training = None
     by_selection: dict[Selection | None, list[int]] = {}
     for position, candidate in candidates.items():
-        fits_on_counts = not (candidate.needs_matrix or candidate.rule_based)
+        fits_on_counts = not (candidate.needs_matrix or candidate.rule_classifier)
         selection = candidate.selection if fits_on_counts else None
         by_selection.setdefault(selection, []).append(position)
     for selection, sharing in by_selection.items():
@@ -141,7 +141,7 @@ def _group_by_weighting(
 
 def _read_scores(held_out: HeldOut, position: int, candidate: Candidate) -> HeldOutScores:
     """Read the scores of a candidate whose outputs an earlier pass wrote into the blocks."""
-    if reader := candidate.rule_based:
+    if reader := candidate.rule_classifier:
         scored = rule_outputs.score(reader, held_out.plan.classes, held_out.docs)
     else:
         values = flat_values(held_out.docs[scores_column(held_out.plan, held_out.fold, position)])

@@ -22,7 +22,7 @@ from textclf_spark.features.ngrams import Postings, count_ngrams, count_terms
 from textclf_spark.features.tokenizers import TOKENIZERS, Tokens
 from textclf_spark.features.words import WordOptions
 
-# Raise this whenever some text would yield different terms: saved models record it.
+# Increment this whenever some text would yield different terms: saved models record it.
 ANALYSER_VERSION = 1
 
 BATCH_BYTES = 8 << 20
@@ -72,7 +72,7 @@ class Analyser:
         return [*self.text_columns, *self.other_columns]
 
     def to_json(self) -> dict[str, Any]:
-        """Return the form saved in model.json. Stores hash it, so a new key makes them recount."""
+        """Return the form saved in model.json. A store hashes it, so a new key forces a recount."""
         names = {family_type: name for name, family_type in FAMILIES.items()}
         families = {names[type(family)]: family.to_json() for family in self.families}
         return {**to_stored(replace(self, families=())), "families": families}

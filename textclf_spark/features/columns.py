@@ -16,7 +16,7 @@ from textclf_spark.features import marks
 from textclf_spark.features.batch import Family, TextBatch
 from textclf_spark.features.ngrams import Postings, count_terms
 
-# `calendar` would name them in the machine's language.
+# Not `calendar.day_name`, which depends on the locale.
 _WEEKDAYS = "monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"
 
 

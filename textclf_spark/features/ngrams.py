@@ -62,6 +62,8 @@ def count_ngrams(
 
     terms, endings = words, concat_strings(separator, words)
     positions = sort_by_word(np.arange(len(ids), dtype=np.int32))[0] if max_n > 2 else ids[:0]
+    # On entry, `terms` holds the (n - 1)-grams, and for each token in order of word, `prefixes`
+    # holds the (n - 1)-gram before it. In "a b c" with n = 3, that is "a b" for c, and none else.
     for n in range(2, max_n + 1):
         by_prefix = prefixes, word_offsets, len(terms) + 1
         docs_by_ngram, last_words, prefix_offsets = sort_by_key(docs_by_word, *by_prefix)

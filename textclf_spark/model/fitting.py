@@ -19,11 +19,10 @@ from textclf_spark.model.classifier import FoldConstants, MatrixClassifier, sele
 from textclf_spark.model.grid import Candidate
 from textclf_spark.selection.selected import SelectedTerms
 
-DocsAndCounts = tuple[
-    pa.Table, sparse.csr_array
-]  # Documents, and their counts of every selected term.
-
-_CERTAIN_SCORE = 50.0  # For a class that all documents have. Finite, so that leads are finite.
+# Documents, and their counts of every selected term.
+DocsAndCounts = tuple[pa.Table, sparse.csr_array]
+# The score of a class that all documents have. Finite, so that differences of scores are too.
+_CERTAIN_SCORE = 50.0
 
 
 @dataclass(frozen=True)
@@ -46,6 +45,7 @@ class FoldFit:
 
     @cached_property
     def constants(self) -> FoldConstants:
+        """The idf, and a fixed score for each class that cannot be learned; NaN for the rest."""
         docs, size = self.counts.docs, self.counts.size
         fixed = np.select([docs == 0, docs == size], [-np.inf, _CERTAIN_SCORE], np.nan)
         if not len(self.columns):  # With no terms to learn from, the other classes get their prior.
@@ -59,7 +59,7 @@ class FoldFit:
         return float(12 * self.counts.total_df.sum() + self.counts.size * len(self.counts.docs))
 
     def keep_fold_terms(self, counts: sparse.csr_array) -> sparse.csr_array:
-        """Keep this fold's terms. Other folds chose theirs with its held-out documents' labels."""
+        """Drop other folds' terms: chosen with this fold's held-out labels, they would leak."""
         return select_columns(counts, [self.columns])[0]
 
     def weighted(self, counts: sparse.csr_array) -> sparse.csr_array:
@@ -74,6 +74,7 @@ class FoldFit:
             if len(rows):
                 docs = docs.select(["id", "fingerprint", "label"]).take(rows)
                 y = plan.mode.indicator(plan.truth(docs), len(label_hashes))
+                # Solvers sort by these keys, so that their results do not depend on partitions.
                 content_hashes = mix(label_counts.text_hash(docs) + y @ label_hashes)
                 keys = np.column_stack([content_hashes, hash_strings(as_array(docs["id"]))])
                 x = self.weighted(counts[rows])

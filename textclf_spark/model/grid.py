@@ -13,7 +13,7 @@ from textclf_spark.selection.filters import Selection, expand_selections
 _TFIDF = asdict(WEIGHTINGS["tfidf"])
 # An axis that has this value is left out of a candidate's params, and so out of its name.
 IMPLICIT_DEFAULTS: dict[str, Any] = {**_TFIDF, "weight_norm": False, "overrides": None}
-IMPLICIT_DEFAULTS |= dict.fromkeys(KINDS["vader"].axes)
+IMPLICIT_DEFAULTS |= dict.fromkeys(KINDS["vader"].axes)  # Those default to None.
 _RULE_AXES = "rules", "overrides"
 
 
@@ -45,13 +45,13 @@ class Candidate:
         return {axis: values[axis] for axis in self.kind.axes if axis != "weighting"}
 
     @property
-    def rule_based(self) -> RuleBasedClassifier | None:
+    def rule_classifier(self) -> RuleBasedClassifier | None:
         return self.kind.rule_based(**self.arguments) if self.kind.rule_based else None
 
     @property
-    def rule_classifiers(self) -> list[RuleBasedClassifier]:
+    def all_rules(self) -> list[RuleBasedClassifier]:
         """Everything that it applies to raw text: a rule-based classifier, and overrides."""
-        return [rules for rules in (self.rule_based, self.rule_sets.get("overrides")) if rules]
+        return [rules for rules in (self.rule_classifier, self.rule_sets.get("overrides")) if rules]
 
     @property
     def rule_columns(self) -> list[str]:
@@ -60,21 +60,19 @@ class Candidate:
 
     @property
     def selection(self) -> Selection:
-        """How its terms are selected. A rule-based kind uses none, so it selects next to none."""
-        return (
-            Selection("df", 1, 2**31, 1)
-            if self.kind.rule_based
-            else Selection.from_params(self.params)
-        )
+        """How its terms are selected. Rules need no terms, so theirs is a cheap placeholder."""
+        if self.kind.rule_based:
+            return Selection(method="df", k=1, max_n=2**31, min_df=1)
+        return Selection.from_params(self.params)
 
     @property
     def needs_matrix(self) -> bool:
         return not (self.kind.rule_based or (self.kind.from_counts and self.weighting.is_additive))
 
     @property
-    def from_counts(self) -> bool:
+    def needs_only_counts(self) -> bool:
         """Whether summed counts are enough both to select its terms and to fit it."""
-        return not (self.needs_matrix or self.rule_classifiers) and self.selection.needs_only_counts
+        return not (self.needs_matrix or self.all_rules) and self.selection.needs_only_counts
 
 
 def iter_candidates(

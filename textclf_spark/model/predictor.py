@@ -50,7 +50,7 @@ class Predictor:
         columns = selected.columns(plan.final, candidate.selection)
         if classifier:  # It has one scorer, which reads the terms of all problems.
             columns = [columns[0] if len(columns) == 1 else np.unique(np.concatenate(columns))]
-        elif candidate.rule_based:  # It uses no terms.
+        elif candidate.rule_classifier:  # It uses no terms.
             columns = [columns[0][:0]]
         else:
             problems = selected.problem_counts(selected.training_counts(plan.final), columns)
@@ -89,13 +89,13 @@ class Predictor:
     def _score(self, x: sparse.csr_array | None, outputs: rule_outputs.RuleOutputs) -> Scores:
         if self.classifier:
             return self.classifier.score(select_columns(x, self.columns))
-        assert self.candidate.rule_based
-        return rule_outputs.score(self.candidate.rule_based, self.classes, outputs)
+        assert self.candidate.rule_classifier
+        return rule_outputs.score(self.candidate.rule_classifier, self.classes, outputs)
 
 
 def _trim_analyser(analyser: Analyser, candidate: Candidate) -> Analyser:
     """Drop the features and columns that only other candidates use, so predicting needs none."""
-    if candidate.rule_based:
+    if candidate.rule_classifier:
         analyser = replace(analyser, families=(), word_ngrams=True)
     else:
         analyser = replace(analyser, max_n=candidate.selection.max_n)

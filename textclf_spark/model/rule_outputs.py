@@ -23,9 +23,7 @@ def compute(
     candidates: Iterable[Candidate], analyser: Analyser, columns: Sequence[pa.Array]
 ) -> dict[str, Any]:
     """Apply each distinct rule-based classifier of the candidates to the analyser's columns."""
-    distinct = {
-        column_name(rules): rules for point in candidates for rules in point.rule_classifiers
-    }
+    distinct = {column_name(rules): rules for point in candidates for rules in point.all_rules}
     if not distinct:
         return {}
     arrays, others = [as_array(array) for array in columns], analyser.other_columns

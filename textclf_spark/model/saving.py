@@ -60,7 +60,7 @@ def restore(description: dict[str, Any], tables: list[pa.Table]) -> Predictor:
     classifier: CountClassifier | MatrixClassifier | None = None
     if candidate.needs_matrix:
         classifier = MatrixClassifier.from_table(candidate, rule.policy.mode, weights)
-    elif not candidate.rule_based:
+    elif not candidate.rule_classifier:
         classifier = CountClassifier(candidate, packing.unpack(Linear, weights))
     analyser, classes = Analyser.from_json(description["analyser"]), description["classes"]
     vocabulary = as_array(terms["term"])

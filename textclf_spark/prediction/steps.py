@@ -50,7 +50,7 @@ def _predict(description: dict[str, Any], model: Broadcast, tables: Tables) -> T
     predictor = saving.restore(description, model.tables())
     for docs in filter(len, tables):
         answers = predictor.table(texts(docs))
-        # A record that could not be read keeps its row, but must not look answered.
+        # A record that could not be read keeps its row, with null predictions.
         malformed = pc.equal(docs["skip"], "malformed").fill_null(False).to_numpy()
         if malformed.any():
             answers = answers.take(pa.array(np.arange(len(docs)), mask=malformed))

@@ -78,13 +78,13 @@ class Scan:
             best = [_top(pa.concat_tables([*best, table]), limit, order)]
         return best[0].to_pylist() if best else []
 
-    def grouped(self, order: Sequence[str], limit: int | None = None, **how: str) -> list[Row]:
-        """Group and sort by `order`. Count `rows`, and take each named column's "sum" or "min"."""
+    def grouped(self, order: Sequence[str], limit: int | None = None, **totals: str) -> list[Row]:
+        """Group and sort by `order`. Add a `rows` count, and each named column's "sum" or "min"."""
         groups: list[pa.Table] = []
         keys = [name.lstrip("-") for name in order]
-        for table in self.batches(*keys, *how):
-            table = _aggregate(table.append_column("rows", pa.repeat(1, len(table))), keys, how)
-            table = _aggregate(pa.concat_tables([*groups, table]), keys, how)
+        for table in self.batches(*keys, *totals):
+            table = _aggregate(table.append_column("rows", pa.repeat(1, len(table))), keys, totals)
+            table = _aggregate(pa.concat_tables([*groups, table]), keys, totals)
             groups = [_top(table, limit, order) if limit else table]
         return _top(groups[0], len(groups[0]), order).to_pylist() if groups else []
 
@@ -95,11 +95,11 @@ def _matches(field: pc.Expression, value: object) -> pc.Expression:
     return field.isin(value) if value else pc.scalar(False)
 
 
-def _aggregate(table: pa.Table, keys: Sequence[str], how: Mapping[str, str]) -> pa.Table:
-    how = {**how, "rows": "sum"}
-    groups = table.group_by(keys, use_threads=False).aggregate(list(how.items()))
-    names = [*keys, *(f"{name}_{function}" for name, function in how.items())]
-    return groups.select(names).rename_columns([*keys, *how])
+def _aggregate(table: pa.Table, keys: Sequence[str], totals: Mapping[str, str]) -> pa.Table:
+    totals = {**totals, "rows": "sum"}
+    groups = table.group_by(keys, use_threads=False).aggregate(list(totals.items()))
+    names = [*keys, *(f"{name}_{function}" for name, function in totals.items())]
+    return groups.select(names).rename_columns([*keys, *totals])
 
 
 def _top(table: pa.Table, limit: int, order: Sequence[str]) -> pa.Table:

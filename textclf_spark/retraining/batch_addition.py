@@ -104,7 +104,7 @@ class BatchAddition:
             return "the candidate was to be chosen again"
         if changed := recorded.changed_settings(old, self._config):
             return f"settings changed ({', '.join(changed)})"
-        if not current.candidate.from_counts or self._config.features.topics:
+        if not current.candidate.needs_only_counts or self._config.features.topics:
             return f"counts alone do not give {current.candidate.name}"
         if analyser_digest(self.batch.task.analyser) != analyser_digest(current.analyser):
             return "the text columns or a list of words changed"

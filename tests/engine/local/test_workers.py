@@ -1,6 +1,7 @@
 """The local engine's processes: where they can be started from, and how they end."""
 
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -93,6 +94,17 @@ def test_workers_start_with_the_first_stage_that_reads_enough(tmp_path):
         assert process_ids(engine, 2) == {os.getpid()}
         engine.parallelize([0], tasks.number, nbytes=1 << 20).checkpoint()
         assert os.getpid() not in process_ids(engine, 2)
+
+
+@pytest.mark.parametrize("deleted", [False, True])
+def test_the_working_directory_does_not_shadow_modules(local, tmp_path, monkeypatch, deleted):
+    (folder := tmp_path / "elsewhere").mkdir()
+    (folder / "signal.py").write_text("raise SystemExit(1)")
+    monkeypatch.setattr(sys, "path", ["", *sys.path])
+    monkeypatch.chdir(folder)
+    if deleted:
+        shutil.rmtree(folder)
+    assert len(process_ids(local, 2)) == 2
 
 
 def test_a_worker_killed_at_work_or_at_rest_is_an_error(local):

@@ -66,7 +66,9 @@ class _Worker:
     def _died(self) -> WorkerDied:
         status = self.process.wait()
         how = f"by signal {-status}" if status < 0 else f"with exit status {status}"
-        hint = " The system does that when memory runs out." if status == -signal.SIGKILL else ""
+        hint = " Its own message, if it gave one, is on standard error."
+        if status == -signal.SIGKILL:
+            hint = " The system does that when memory runs out."
         return WorkerDied(f"A worker process was ended {how}.{hint} Nothing was changed.")
 
 

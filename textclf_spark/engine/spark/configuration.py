@@ -29,9 +29,9 @@ def is_local(master: str) -> bool:
 
 def configured_settings() -> dict[str, str]:
     """Return the settings that spark-submit will find by itself. Later sources take precedence."""
-    settings = {"spark.master": os.environ["MASTER"]} if "MASTER" in os.environ else {}
+    settings = {"spark.master": os.environ["MASTER"]} if os.environ.get("MASTER") else {}
     home = os.environ.get("SPARK_HOME")
-    folder = os.environ.get("SPARK_CONF_DIR", home and f"{home}/conf")
+    folder = os.environ.get("SPARK_CONF_DIR") or (home and f"{home}/conf")
     if folder and (defaults := Path(folder, "spark-defaults.conf")).is_file():
         lines = defaults.read_text(errors="replace")
         settings |= dict(re.findall(r"^[ \t]*(spark\.[\w.]+)[ \t=:]+(\S*)", lines, re.MULTILINE))
