@@ -2,6 +2,7 @@
 
 import itertools
 import os
+import signal
 from pathlib import Path
 
 import pyarrow as pa
@@ -12,6 +13,12 @@ from hypothesis import settings
 # No deadline: the first Arrow call can outlast it.
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("quick")
+
+
+def pytest_configure():
+    """Let tests interrupt their child programs, which would inherit a SIGINT that is ignored."""
+    if signal.getsignal(signal.SIGINT) == signal.SIG_IGN:  # As in a script's background job.
+        signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def pytest_collection_modifyitems(items):
