@@ -5,9 +5,10 @@ import io
 import re
 from typing import Annotated
 
-from pydantic import AfterValidator, PositiveFloat, PositiveInt
+from pydantic import AfterValidator, Field, PositiveFloat, PositiveInt
 
 from textclf_spark.config.base import Axis, OneOrMany, Section, one_of
+from textclf_spark.core.values import clean_label
 from textclf_spark.features import mail
 from textclf_spark.features.analyser import Analyser
 from textclf_spark.formats.registry import FORMATS
@@ -34,6 +35,11 @@ def _parse_separator(text: str) -> str:
     if len(separator) != 1 or separator in '"\r\n\0':
         raise ValueError('must be one character, such as "," or ";", or the word "tab"')
     return separator
+
+
+def _clean_label_map(names: dict[str, str]) -> dict[str, str]:
+    """Trim and normalise the names, as the labels that they must match are."""
+    return {clean_label(old) or "": clean_label(new) or "" for old, new in names.items()}
 
 
 class Input(Section):
@@ -71,6 +77,8 @@ class Input(Section):
     """More e-mail headers to take as columns. They often leak the label."""
     multilabel: bool = False
     """Take labels as lists even if the first records have one label each."""
+    label_map: Annotated[dict[str, str], AfterValidator(_clean_label_map)] = Field(default={})
+    """New names for labels, as `{ old = "new" }`. An empty name drops the label."""
     exact_labels: bool = False
     """Accept labels such as `Spam` and `spam`, or `1` and `1.0`, as different classes."""
     on_error: Annotated[str, one_of(["stop", "skip"])] = "stop"

@@ -75,8 +75,25 @@ def _clean_batch(raw: RawBatch, options: Options) -> pa.Table:
         ids = pc.if_else(raw.malformed, None, ids)
         fingerprints = pc.if_else(raw.malformed, None, fingerprints)
     skip = _skip_reasons(columns, texts, raw.malformed)
+    if options.label_map and "label" in columns:
+        columns["label"] = _rename_labels(columns["label"], dict(options.label_map))
+        dropped = pc.and_(skip.is_null(), columns["label"].is_null())
+        skip = pc.if_else(dropped, "label_map", skip)
     _check_split_and_fold(columns, skip, raw.where)
     return pa.table({"id": ids, "fingerprint": fingerprints, "skip": skip, **columns})
+
+
+def _rename_labels(labels: pa.Array, new_names: dict[str, str]) -> pa.Array:
+    """Apply input.label_map. An empty name makes a label null, or takes it out of its list."""
+    if is_list(labels.type):
+        lists = [
+            old and list(dict.fromkeys(filter(None, (new_names.get(name, name) for name in old))))
+            for old in labels.to_pylist()
+        ]
+        return pa.array(lists, labels.type)
+    encoded = labels.dictionary_encode()
+    renamed = [new_names.get(name, name) or None for name in encoded.dictionary.to_pylist()]
+    return pa.array(renamed, pa.string()).take(encoded.indices)
 
 
 def _skip_reasons(

@@ -74,6 +74,7 @@ class Options:
     quotes: bool | None
     sheet: str | None
     multilabel: bool
+    label_map: tuple[tuple[str, str], ...]
     exact_labels: bool
     skip_malformed: bool
     max_document_bytes: int
@@ -109,6 +110,7 @@ class Options:
             quotes=settings.quotes,
             sheet=settings.sheet,
             multilabel=labelled and settings.multilabel,
+            label_map=tuple(settings.label_map.items()),
             exact_labels=settings.exact_labels,
             skip_malformed=settings.on_error == "skip",
             max_document_bytes=int(limits.document_mb * 1e6),
