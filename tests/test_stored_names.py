@@ -18,7 +18,8 @@ from tests.samples import tagged, topical
 # model.json, as `keys_by_path` gives it
 MODEL_KEYS = {
     "": (
-        "analyser analyser_version classes decision format_version params rule_sets unicode_version"
+        "analyser analyser_version classes decision format_version params rule_sets sha256 "
+        "tables_sha256 unicode_version"
     ),
     "analyser": (
         "email families headers max_n min_n options other_columns text_columns tokenizer "
@@ -26,6 +27,7 @@ MODEL_KEYS = {
     ),
     "analyser.options": "keep_case mark_columns stem stop_words strip_html token_pattern",
     "analyser.families": "",
+    "tables_sha256": "columns terms weights",
     "rule_sets": "",
     "decision": "calibration policy thresholds",
     "decision.policy": (
@@ -261,12 +263,12 @@ MANIFEST_KEYS = {
 
 # A store
 STATE_KEYS = {
-    "": ("batches columns current events format_version multilabel versions versions_made"),
+    "": ("batches columns current events format_version multilabel sha256 versions versions_made"),
     "columns": "label text_0",
     "batches": ("analyser classes counts digest documents rejection rows training_documents"),
     "batches.classes": "c0 c1 c2",
-    "batches.rows": "files folder",
-    "batches.counts": "files folder",
+    "batches.rows": "files folder sha256",
+    "batches.counts": "files folder sha256",
     "versions": (
         "accepted batches errors folder forgotten low_margin number params parent settings"
     ),

@@ -13,15 +13,19 @@ from textclf_spark.core.arrays import as_array
 from textclf_spark.decision.rule import DecisionRule
 from textclf_spark.errors import InputError, check_version
 from textclf_spark.features.analyser import ANALYSER_VERSION, Analyser
+from textclf_spark.model import validation
 from textclf_spark.model.classifier import CountClassifier, MatrixClassifier
 from textclf_spark.model.grid import Candidate
 from textclf_spark.model.predictor import Predictor
-from textclf_spark.storage import run_folder
+from textclf_spark.storage import digests, run_folder
 from textclf_spark.storage.location import Location
 
 FORMAT_VERSION = 1
 _DESCRIPTION = "model.json"
 _TABLES = ("terms", "columns", "weights")
+_TABLE_DIGESTS = "tables_sha256"
+# What reading a damaged file can raise. A wrong size in one can ask for any amount of memory.
+_DAMAGE = OSError, ValueError, LookupError, TypeError, AttributeError, ArithmeticError, MemoryError
 
 
 def describe(predictor: Predictor) -> dict[str, Any]:
@@ -69,10 +73,11 @@ def restore(description: dict[str, Any], tables: list[pa.Table]) -> Predictor:
 
 
 def save(predictor: Predictor, folder: Location) -> None:
-    for name, table in zip(_TABLES, to_tables(predictor), strict=True):
-        (folder / name).write_table(table)
+    tables = zip(_TABLES, to_tables(predictor), strict=True)
+    written = {name: digests.write_table(table, folder / name) for name, table in tables}
+    description = {**describe(predictor), _TABLE_DIGESTS: written}
     # Written last, so that a folder which has this file is complete.
-    (folder / _DESCRIPTION).write_json(describe(predictor))
+    (folder / _DESCRIPTION).write_json(digests.with_digest(description))
 
 
 def load(path: Location) -> Predictor:
@@ -88,8 +93,18 @@ def load(path: Location) -> Predictor:
         description = (folder / _DESCRIPTION).read_json()
         for name, supported in {"format": FORMAT_VERSION, "analyser": ANALYSER_VERSION}.items():
             check_version(f"The model in {folder}", description[f"{name}_version"], supported, name)
-        return restore(description, [(folder / name).read_table() for name in _TABLES])
+        digests.check_json(description, folder / _DESCRIPTION)
+        recorded = description.get(_TABLE_DIGESTS, {})
+        tables = [digests.read_table(folder / name, recorded.get(name)) for name in _TABLES]
+        for table in tables:
+            validation.check_table(table)
+        predictor = restore(description, tables)
+        validation.check_predictor(predictor)
     except InputError:
         raise
-    except (OSError, ValueError, KeyError, TypeError) as error:
-        raise InputError(f"The model in {folder} is damaged: {error!r}") from error
+    except (*_DAMAGE, pa.ArrowException) as error:
+        cause = error if isinstance(error, ValueError) else repr(error)
+        raise InputError(
+            f"The model in {folder} is damaged: {cause}. Restore it, or train it again."
+        ) from error
+    return predictor

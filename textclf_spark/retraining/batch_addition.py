@@ -28,6 +28,7 @@ from textclf_spark.retraining.update import (
     without_topics,
 )
 from textclf_spark.selection.steps import select_terms
+from textclf_spark.storage import digests
 
 
 class BatchAddition:
@@ -133,7 +134,7 @@ class BatchAddition:
         low_margin = self._version.low_margin
         scores = self._latest_scores(predictions and recalibration.score_table(predictions), plan)
         if scores is not None:
-            (self._context.results / HELD_OUT_SCORES).write_table(scores)
+            digests.write_checked_table(scores, self._context.results / HELD_OUT_SCORES)
             with self._context.step("calibrate", "Calibrating"):
                 refitted = recalibration.refit_rule(rule, scores, plan.classes, plan.size)
             if refitted and refitted != rule:
@@ -151,7 +152,7 @@ class BatchAddition:
         """Return the latest held-out scores: this batch's, and then the current version's."""
         parts = [] if new is None else [new]
         if (self._current_folder / HELD_OUT_SCORES).exists():
-            old = (self._current_folder / HELD_OUT_SCORES).read_table()
+            old = digests.read_checked_table(self._current_folder / HELD_OUT_SCORES)
             parts.append(recalibration.realign_scores(old, self.gate.current.classes, plan.classes))
         limit = recalibration.max_held_out(len(plan.classes))
         return pa.concat_tables(p.cast(parts[0].schema) for p in parts)[:limit] if parts else None

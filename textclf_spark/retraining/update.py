@@ -5,6 +5,7 @@ import itertools
 import json
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 import pyarrow as pa
@@ -14,6 +15,7 @@ from textclf_spark.context import RunContext
 from textclf_spark.corpus import label_counts, splits
 from textclf_spark.corpus.documents import Corpus
 from textclf_spark.counting.term_counting import write_counts
+from textclf_spark.engine.file_digests import digest_files
 from textclf_spark.errors import InputError, listed
 from textclf_spark.features.analyser import ANALYSER_VERSION, Analyser
 from textclf_spark.features.topics import Topics
@@ -63,6 +65,9 @@ class StoreUpdate:
     context: RunContext  # Its results go to the next version's folder.
     state: State  # as it will be if the change is committed
     _folder_numbers: Iterator[int] = field(default_factory=itertools.count)
+
+    def __post_init__(self) -> None:
+        self.change.digest_files = partial(digest_files, self.context.engine)
 
     @property
     def schema(self) -> pa.Schema:

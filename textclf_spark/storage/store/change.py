@@ -2,13 +2,14 @@
 
 import re
 import uuid
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from datetime import datetime, timezone
 from typing import Any
 
 from textclf_spark.errors import InputError, listed
+from textclf_spark.storage.digests import file_digest
 from textclf_spark.storage.location import PRODUCT, Location
 from textclf_spark.storage.store import log
 from textclf_spark.storage.store.state import Event, State, StoredTable
@@ -27,6 +28,9 @@ class Change:
         self.base = self._base_head.state if self._base_head else None
         self.scratch = store / self.folder_name("scratch", "run")
         self._commit_folder: str | None = None  # set while a commit may have succeeded
+        # Once a run has an engine, it puts a function here that reads large files in tasks.
+        self.digest_files: Callable[[Sequence[Location]], list[str]] = _digest_each
+        self._checked: list[StoredTable] = []
 
     def require_base(self) -> State:
         return self.base or log.require_head(self.store).state
@@ -38,16 +42,26 @@ class Change:
 
     def record_table(self, folder: str) -> StoredTable:
         """Return the state's record of a table that this change has written to `folder`."""
-        return StoredTable(folder, len((self.store / folder).parquet_files()))
+        files = (self.store / folder).parquet_files()
+        self._checked.append(table := StoredTable(folder, len(files), self.digest_files(files)))
+        return table
 
     def table_files(self, table: StoredTable) -> list[Location]:
-        """Return a stored table's files, after checking that none is missing."""
+        """Return a stored table's files, after checking that none is missing or changed."""
         files = (self.store / table.folder).parquet_files()
         if len(files) != table.file_count:
             raise InputError(
                 f"The store {self.store} is damaged: {table.folder} has {len(files)} Parquet "
                 f"file(s), not {table.file_count}. Restore it, or forget that batch."
             )
+        if table.digests and table not in self._checked:
+            pairs = zip(files, self.digest_files(files), table.digests, strict=True)
+            if changed := [file.name for file, found, recorded in pairs if found != recorded]:
+                raise InputError(
+                    f"The store {self.store} is damaged: {table.folder}/{changed[0]} has changed "
+                    "since it was written. Restore it, or forget that batch."
+                )
+            self._checked.append(table)
         return files
 
     def new_event(
@@ -112,6 +126,10 @@ class Change:
                 (self.store / name).delete()
             if not self.store.names():
                 self.store.delete()
+
+
+def _digest_each(files: Sequence[Location]) -> list[str]:
+    return list(map(file_digest, files))
 
 
 @contextmanager

@@ -15,6 +15,7 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 from textclf_spark.errors import InputError, check_version
+from textclf_spark.storage import digests
 from textclf_spark.storage.location import MANIFEST, PRODUCT, Location
 from textclf_spark.storage.store.state import FORMAT_VERSION, State
 
@@ -70,12 +71,15 @@ def read_head(store: Location) -> Head | None:
             if is_committed(store, folder):
                 saved = (store / folder / STATE).read_json()
                 check_version(f"The store {store}", saved["format_version"], FORMAT_VERSION)
+                digests.check_json(saved, store / folder / STATE)
                 return Head(claim, State.from_json(saved))
             if is_marked:
                 cause = f"The store {store} is damaged: it lacks {folder}/{MANIFEST}."
                 raise InputError(f"{cause} Restore that folder.")
     except InputError:
         raise
+    except digests.DigestMismatch as error:
+        raise InputError(f"The store {store} is damaged: {error}. Restore that file.") from error
     except (FileNotFoundError, ValueError, KeyError, TypeError) as error:
         raise InputError(f"The store {store} is damaged: {error!r}") from error
     return None
@@ -94,7 +98,7 @@ def commit(
     if not is_store(store):
         (store / MARKER).write_json({"product": PRODUCT, "format_version": FORMAT_VERSION})
     (store / folder).make_folder()
-    (store / folder / STATE).write_json(state.to_json())
+    (store / folder / STATE).write_json(digests.with_digest(state.to_json()))
     (store / LOG).make_folder()
     number = 1 + max((int(claim[:10]) for claim in list_claims(store)), default=0)
     claim = f"{number:010}.{folder.replace('/', '.')}"

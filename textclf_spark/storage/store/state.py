@@ -17,6 +17,8 @@ class StoredTable:
 
     folder: Annotated[str, Stored("folder")]
     file_count: Annotated[int, Stored("files")]
+    digests: Annotated[list[str], Stored("sha256")] = field(default_factory=list)
+    """Each file's digest, in order of name. Release 0.1.0 recorded none."""
 
 
 @dataclass(frozen=True)
