@@ -40,7 +40,7 @@ bench: java $(INSTALLED)
 	@$(BIN)/python -m benchmarks $(if $(CORPUS),"$(CORPUS)") $(ARGS)
 
 # Not --wheel: by way of the sdist, nothing stale in build/ can get in.
-# A wheel of pure Python is a zip that Python imports, but Spark and Dataproc go by the name.
+# The wheel is a zip that Python imports, but Spark and Dataproc go by the name.
 dist: $(INSTALLED)
 	rm -rf dist
 	$(BIN)/python -m build --quiet
@@ -62,7 +62,8 @@ $(BIN)/pip:
 	  exit 1; }
 	"$(PYTHON)" -m venv .venv
 
-$(INSTALLED): pyproject.toml requirements-dev.txt | $(BIN)/pip
+# Installing also compiles the kernel.
+$(INSTALLED): pyproject.toml setup.py requirements-dev.txt $(wildcard textclf_spark/kernel/src/*) | $(BIN)/pip
 	@echo "Installing into .venv. PySpark is large: the first time takes a few minutes."
 	$(BIN)/pip install --quiet --use-pep517 --requirement requirements-dev.txt --editable .
 	@touch $@

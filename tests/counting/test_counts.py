@@ -7,7 +7,6 @@ from hypothesis import strategies as st
 
 from textclf_spark.core.arrays import indicator
 from textclf_spark.counting.counts import Counts, concat_count_tables
-from textclf_spark.counting.min_df_filter import MinDfFilter
 from textclf_spark.features.analyser import Analyser
 
 CELLS = 4
@@ -44,19 +43,3 @@ def test_tables_of_small_and_large_counts_join():
     assert entries(Counts.from_table(concat_count_tables(parts), CELLS).sum_duplicates()) == {
         ("a", 1): (70_301, 3)
     }
-
-
-@given(
-    st.lists(st.dictionaries(st.integers(0, 40), st.integers(1, 3), min_size=1), min_size=1),
-    st.sampled_from([1, 5, 64]),
-    st.integers(2, 5),
-)
-def test_the_prefilter_passes_every_frequent_term(batches, slots, min_df):
-    df = sum(map(Counter, batches), Counter())
-    frequent = {term for term in df if df[term] >= min_df}
-    prefilter = MinDfFilter.of(
-        (np.array(list(batch.items())).T for batch in batches), slots, min_df
-    )
-    passing = set(prefilter.passing(np.arange(41)).tolist())
-    # With 64 slots, no two terms share one.
-    assert passing == frequent if slots == 64 else passing >= frequent

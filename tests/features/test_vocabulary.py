@@ -9,6 +9,7 @@ from textclf_spark.core import hashing
 from textclf_spark.core.hashing import hash_strings
 from textclf_spark.features.analyser import Analyser
 from textclf_spark.features.vocabulary import Vocabulary
+from textclf_spark.kernel import library
 
 WORDS = ["a", "b", "é", "我", "longerthaneight"]
 TERMS = [*WORDS, *(f"{left} {right}" for left in WORDS for right in WORDS), "absent"]
@@ -27,6 +28,8 @@ HASHES = {
 def test_rows_equal_plain_counts_whatever_the_hash(hashes, terms, texts):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(hashing, "hash_strings", HASHES[hashes])
+        if hashes != "real":  # Only the NumPy reference uses these hashes.
+            patch.setattr(library, "load", lambda: None)
         vocabulary = Vocabulary(pa.array(terms, pa.string()))
         matrix = vocabulary.vectorise(Analyser(), [pa.array(texts, pa.string())])
     expected = [[ngrams(text, "words", 1, 2).count(term) for term in terms] for text in texts]

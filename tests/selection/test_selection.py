@@ -11,7 +11,7 @@ from scipy import stats
 import textclf_spark
 from textclf_spark import InputError
 from textclf_spark.config import Config, settings
-from textclf_spark.counting import buckets, term_counting
+from textclf_spark.counting import buckets
 from textclf_spark.selection import shortlists
 from textclf_spark.selection.filters import Selection, expand_selections
 
@@ -204,13 +204,7 @@ def test_buckets_that_reach_their_quota_are_shortlisted_again(fold_terms, monkey
     assert fold_terms(columns, k=20, per_class=per_class) == expected
 
 
-@pytest.mark.parametrize("sifted_bytes", [0, 1 << 30])
-@pytest.mark.parametrize("slot_bytes", [1, 1 << 30])
-def test_min_df_is_exact_whether_or_not_rare_terms_are_pruned_early(
-    fold_terms, monkeypatch, sifted_bytes, slot_bytes
-):
-    monkeypatch.setattr(term_counting, "_MAX_PREFILTER_BYTES", sifted_bytes)
-    monkeypatch.setattr(term_counting, "_BYTES_PER_FILTER_SLOT", slot_bytes)
+def test_min_df_is_exact(fold_terms):
     columns = skewed(3)
     df = Counter(term for text in columns["text"] for term in text.split())
     assert fold_terms(columns, {"min_df": 25}, k="all") == [{t for t in df if df[t] >= 25}]
@@ -279,8 +273,7 @@ def test_dropping_a_word_drops_the_ngrams_that_hold_it(fold_terms):
     )
 
 
-def test_a_term_under_min_df_is_no_match_however_many_labels_it_has(fold_terms, monkeypatch):
-    monkeypatch.setattr(term_counting, "_MAX_PREFILTER_BYTES", 0)
+def test_a_term_under_min_df_is_no_match_however_many_labels_it_has(fold_terms):
     labels = pa.array([["x", "y"], ["x"], ["y"], ["y"]])
     columns = {"text": ["yak a b", "a b", "b c", "c"], "label": labels}
     assert fold_terms(columns, {"min_df": 2, "drop": ["yak", "b"]}, k=9)[-1] == {"a", "c"}

@@ -37,7 +37,7 @@ class Linear:
 
     def scores(self, x: sparse.csr_array, length: Floats) -> Floats:
         """Return scores (documents, classes), from x (documents, terms) and its row sums."""
-        return self._add_offsets(self._product(x), length)
+        return self.add_offsets(self._product(x), length)
 
     @staticmethod
     def score_many(scorers: Sequence[Linear], x: sparse.csr_array, length: Floats) -> list[Floats]:
@@ -46,7 +46,12 @@ class Linear:
             return [scorer.scores(x, length) for scorer in scorers]
         weights = np.hstack([scorer._dense_part[0] for scorer in scorers])
         products = zip(scorers, np.hsplit(x @ weights, len(scorers)), strict=True)
-        return [scorer._add_offsets(product, length) for scorer, product in products]
+        return [scorer.add_offsets(product, length) for scorer, product in products]
+
+    def dense_weights(self) -> Floats | None:
+        """Return the weights as a dense array, or None if that would waste much memory."""
+        dense, row_of_term = self._dense_part
+        return dense if row_of_term is None else None
 
     @cached_property
     def _dense_part(self) -> tuple[Floats, Ints | None]:
@@ -77,7 +82,8 @@ class Linear:
         x_rare = sparse.csr_array((x.data[rare], x.indices[rare], x.indptr - indptr), x.shape)
         return x_common @ dense + (x_rare @ self.weights).toarray()
 
-    def _add_offsets(self, scores: Floats, length: Floats) -> Floats:
-        scores += np.outer(length, self.weight_offset) + self.bias
+    def add_offsets(self, scores: Floats, length: Floats) -> Floats:
+        """Turn x @ weights into scores, in place."""
+        scores += length[:, None] * self.weight_offset + self.bias
         scores[length == 0] = self.empty_scores
         return scores

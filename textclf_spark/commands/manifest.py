@@ -14,6 +14,7 @@ from textclf_spark.corpus.documents import Corpus
 from textclf_spark.corpus.fold_plan import FoldPlan
 from textclf_spark.corpus.label_counts import LabelCounts
 from textclf_spark.evaluation.steps import Evaluation
+from textclf_spark.kernel.library import fallback_warning
 from textclf_spark.model.predictor import Predictor
 from textclf_spark.report.page import write_report
 from textclf_spark.storage.location import Location
@@ -53,6 +54,9 @@ def finish_run(
     context: RunContext, command: str, source: str, results: StepResults
 ) -> dict[str, Any]:
     """Draw the report, and return the manifest."""
+    kernels = context.engine.kernels
+    if warning := fallback_warning(kernels):
+        context.log.warn(warning)
     versions = {"textclf_spark": __version__, "spark": context.engine.spark_version}
     versions |= {name: version(name) for name in ("numpy", "scipy", "pyarrow")}
     manifest = {
@@ -60,6 +64,7 @@ def finish_run(
         "command": command,
         "input": source,
         "engine": context.engine.name,
+        "kernel": min(kernels) if len(kernels) == 1 else "mixed",
         "started": context.log.started.isoformat(timespec="seconds"),
         **{key: value for key, value in _step_entries(results).items() if value is not None},
         "warnings": context.log.warnings,

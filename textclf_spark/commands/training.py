@@ -19,11 +19,10 @@ from textclf_spark.corpus.steps import (
     plan_without_folds,
     require_two_classes_after_holdout,
 )
-from textclf_spark.counting.analysis import analyse_all
+from textclf_spark.counting.analysis import AnalysedCorpus, analyse_for_two_passes
 from textclf_spark.counting.term_counting import CountedCorpus, count_terms
 from textclf_spark.decision.calibration import MIN_CALIBRATION_DOCS
 from textclf_spark.decision.rule import DecisionPolicy, DecisionRule
-from textclf_spark.engine.dataset import Checkpoint
 from textclf_spark.evaluation.fit_scheduling import FitScheduler, check_candidate
 from textclf_spark.evaluation.steps import Evaluation, evaluate_grid, tune_rules, vectorise
 from textclf_spark.features.analyser import Analyser
@@ -138,11 +137,11 @@ def count_only(
 
 def _analyse_and_count(
     context: RunContext, task: LearningTask, plan: FoldPlan, counts_to: Location | None
-) -> tuple[CountedCorpus, Checkpoint]:
-    """Return the counts, and the analysed documents, so that the text is analysed only once."""
+) -> tuple[CountedCorpus, AnalysedCorpus]:
+    """Return the counts, and the analysed documents for vectorising."""
     analyser = fit_topics(context, task.corpus, plan, task.analyser)
     apply_rules = partial(rule_outputs.compute, task.grid, analyser)
-    analysed = analyse_all(context, task.corpus, analyser, apply_rules)
+    analysed = analyse_for_two_passes(context, task.corpus, plan, analyser, apply_rules)
     min_df = min(task.config.features.min_df)
     return count_terms(context, task.corpus, plan, analyser, min_df, analysed, counts_to), analysed
 

@@ -12,6 +12,7 @@ import scipy.sparse
 from numpy.typing import NDArray
 
 from textclf_spark.core.arrays import Bools, Ints
+from textclf_spark.kernel import library, native
 
 # Below this many values, a fast path's set-up (such as a sparse matrix) costs more than it saves.
 SMALL_INPUT = 1000
@@ -63,6 +64,8 @@ def large_strings(column: pa.Array | pa.ChunkedArray) -> pa.Array:
 
 def factorize(values: pa.Array) -> tuple[pa.Array, Ints]:
     """Return the distinct values, in order of first occurrence, and each value's index in them."""
+    if library.load() and pa.types.is_string(values.type) and not values.null_count:
+        return native.factorize(values)
     encoded = values.dictionary_encode()
     return encoded.dictionary, encoded.indices.to_numpy()
 

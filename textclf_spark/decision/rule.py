@@ -100,6 +100,12 @@ class DecisionRule:
             log_p[usable] = self.calibration.apply(scored.scores[usable], scored.length[usable])
         return self._label_rule.predict(self, log_p, raw)
 
+    def predict(self, scored: Scores) -> Any:
+        """Return only the predictions, which a plain policy makes without calibrating."""
+        if self.policy.is_argmax:
+            return first_argmax(scored.scores[:, 0])
+        return self.decide(scored).predicted
+
     @property
     def _label_rule(self) -> _LabelRule:
         return _MultiLabelRule() if self.policy.multilabel else _SingleLabelRule()

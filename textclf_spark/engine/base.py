@@ -17,6 +17,7 @@ from textclf_spark.engine.dataset import Checkpoint, Dataset, Partitions
 from textclf_spark.engine.partitioning import Tables, task_slices
 from textclf_spark.formats.input_source import InputSource
 from textclf_spark.formats.tasks import plan_tasks, read_task
+from textclf_spark.kernel.library import kernel_name
 from textclf_spark.storage.location import Location
 
 T = TypeVar("T")
@@ -46,6 +47,7 @@ class Engine(ABC):
     def __init__(self, scratch: Location | None) -> None:
         """Whoever supplies `scratch` deletes it afterwards. With None, nothing can be run."""
         self._scratch, self._folder_numbers = scratch, itertools.count()
+        self.kernels = {kernel_name()}  # Those of the driver, and of every task so far.
 
     @property
     @abstractmethod

@@ -15,6 +15,7 @@ import pyarrow as pa
 
 from textclf_spark.engine.checkpoint_files import CheckpointReader, write_tables
 from textclf_spark.engine.partitioning import KeyedTables, Tables, reduce_tables, task_slices
+from textclf_spark.kernel.library import kernel_name
 from textclf_spark.storage.location import Location
 
 if TYPE_CHECKING:
@@ -68,7 +69,7 @@ class Dataset:
         Columns whose names start with one of `bulky` move to the end, and can be left unread.
         """
         folder = self.engine.scratch_folder()
-        written = self.partitions.run(self.followed_by(partial(write_tables, folder, bulky)))
+        written = self.run(partial(write_tables, folder, bulky))
         return Checkpoint(self.engine, CheckpointReader.concat(written), folder)
 
     def collect(self) -> Tables:
@@ -91,6 +92,12 @@ class Dataset:
         reduced = list(reduce((by_task.map_partitions(reduce) if many else by_task).collect()))
         by_task.release()
         return reduced[0] if reduced else None
+
+    def run(self, function: Callable[[Tables], T]) -> list[T]:
+        """Run `function` on each partition's tables now, and note which kernel each task used."""
+        results = self.partitions.run(self.followed_by(partial(_with_kernel_name, function)))
+        self.engine.kernels.update(kernel for _, kernel in results)
+        return [result for result, _ in results]
 
     def followed_by(self, function: Callable[[Tables], T]) -> Callable[[Items], T]:
         """Return the task that computes a partition's tables and passes them to `function`."""
@@ -128,6 +135,10 @@ class Checkpoint(Dataset):
     def release(self) -> None:
         """Delete the files now, rather than at the end of the run."""
         self._folder.delete()
+
+
+def _with_kernel_name(function: Callable[[Tables], T], tables: Tables) -> tuple[T, str]:
+    return function(tables), kernel_name()
 
 
 def _compose(first: Callable[[Items], Tables], second: Callable[[Tables], T], items: Items) -> T:

@@ -29,7 +29,7 @@ def write(rows: Dataset, schema: pa.Schema, folder: Location) -> None:
     """Write one file for each task that has rows, or else one empty file that holds the schema."""
     attempts = folder / "_attempts"
     attempts.make_folder()
-    written = rows.partitions.run(rows.followed_by(partial(_write_file, schema, attempts)))
+    written = rows.run(partial(_write_file, schema, attempts))
     for number, file in enumerate(filter(None, written)):
         file.move_to(folder / f"part-{number:05}.parquet")
     if not any(written):

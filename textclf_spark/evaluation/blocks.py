@@ -1,6 +1,6 @@
 """Make and score blocks: tables of documents with term counts, or with cached held-out scores."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 
@@ -11,7 +11,7 @@ from scipy import sparse
 from textclf_spark.classifiers.scores import Scores
 from textclf_spark.core import arrays
 from textclf_spark.corpus.fold_plan import FoldPlan
-from textclf_spark.counting import analysis
+from textclf_spark.counting.analysis import Batches
 from textclf_spark.engine.base import Broadcast
 from textclf_spark.engine.partitioning import Tables, chunk_by_size
 from textclf_spark.evaluation import held_out
@@ -39,10 +39,10 @@ class ScoringSpec:
     def load_selected(self) -> SelectedTerms:
         return SelectedTerms.from_tables(self.plan, self.selections, self.counts.tables())
 
-    def vectorise(self, analysed: Tables) -> Tables:
+    def vectorise(self, analyse: Callable[[Tables], Batches], tables: Tables) -> Tables:
         vocabulary = Vocabulary(arrays.as_array(self.counts.tables()[0]["term"]))
-        for docs, postings, hashes in analysis.read_postings(analysed):
-            x = vocabulary.count_matrix(postings, len(docs), hashes)
+        for docs, batch in analyse(tables):
+            x = vocabulary.count_matrix(batch)
             block = docs.append_column("columns", arrays.csr_to_lists(x, x.indices))
             yield block.append_column("counts", arrays.csr_to_lists(x, x.data))
 

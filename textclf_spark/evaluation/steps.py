@@ -6,6 +6,7 @@ import json
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import TYPE_CHECKING
 
 import pyarrow as pa
@@ -14,10 +15,10 @@ import pyarrow.compute as pc
 from textclf_spark.classifiers.rules import DEFAULT_RULE_NAME
 from textclf_spark.context import RunContext
 from textclf_spark.corpus.documents import Corpus
+from textclf_spark.counting.analysis import AnalysedCorpus
 from textclf_spark.decision.costs import Costs
 from textclf_spark.decision.cross_fitting import CrossFittedRules
 from textclf_spark.decision.rule import DecisionPolicy, DecisionRule
-from textclf_spark.engine.dataset import Checkpoint
 from textclf_spark.errors import listed
 from textclf_spark.evaluation import curve_tables
 from textclf_spark.evaluation.blocks import ScoringSpec
@@ -51,7 +52,7 @@ class Evaluation:
 def vectorise(
     context: RunContext,
     corpus: Corpus,
-    analysed: Checkpoint,
+    analysed: AnalysedCorpus,
     selected: SelectedTerms,
     grid: Sequence[Candidate],
     config: Config,
@@ -62,7 +63,8 @@ def vectorise(
         spec = ScoringSpec(plan, grid, selected.selections, counts)
         nonzeros = int(selected.counts.df.sum() / plan.layout.repeats)
         size = 5 * nonzeros + corpus.docs.without_bulky_columns().nbytes
-        vectorised = VectorisedCorpus(corpus, analysed.map_partitions(spec.vectorise), spec, size)
+        blocks = analysed.tables.map_partitions(partial(spec.vectorise, analysed.for_vectorising))
+        vectorised = VectorisedCorpus(corpus, blocks, spec, size)
         one_pass = vectorised.should_cache_scores(dict.fromkeys(plan.folds, range(len(grid))))
         one_pass &= not any(candidate.needs_matrix or candidate.rule_sets for candidate in grid)
         if not one_pass or config.evaluate.learning_curve:

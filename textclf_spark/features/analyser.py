@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import scipy.sparse
 
+from textclf_spark.core import buffers
 from textclf_spark.core.arrays import Ints
 from textclf_spark.core.buffers import large_strings, string_buffers
 from textclf_spark.core.stored import Stored, from_stored, to_stored
@@ -17,10 +18,12 @@ from textclf_spark.core.values import to_text
 from textclf_spark.errors import InputError, listed
 from textclf_spark.features import mail
 from textclf_spark.features.batch import Family, TextBatch, lists_to_tuples
+from textclf_spark.features.character_ngrams import CharacterNgrams
 from textclf_spark.features.families import FAMILIES
-from textclf_spark.features.ngrams import Postings, count_ngrams, count_terms
-from textclf_spark.features.tokenizers import TOKENIZERS, Tokens
+from textclf_spark.features.ngrams import Postings, TokenizedTexts
+from textclf_spark.features.tokenizers import TOKENIZERS
 from textclf_spark.features.words import WordOptions
+from textclf_spark.kernel.native import TERMS_TOO_LARGE, NgramSpec, Tokens
 
 # Increment this whenever some text would yield different terms: saved models record it.
 ANALYSER_VERSION = 1
@@ -29,12 +32,30 @@ BATCH_BYTES = 8 << 20
 BATCH_ROWS = 30_000
 _MAX_TERM_BYTES = 2**31 - 1
 
+_NO_POSTINGS = Postings(buffers.from_buffers(np.zeros(1, int), b""), *np.zeros((3, 0), np.int32))
 Columns = Sequence[pa.Array | pa.ChunkedArray]
 
 
 class TermMatrix(NamedTuple):
     terms: pa.Array  # distinct strings, in no particular order
     counts: scipy.sparse.csr_array  # (terms, documents): int32 occurrences
+
+
+class AnalysedBatch(NamedTuple):
+    """A batch's terms: the n-grams of `tokenized`, and those already counted in `postings`."""
+
+    n_documents: int
+    tokenized: list[TokenizedTexts]
+    postings: Postings
+
+    def all_postings(self) -> Postings:
+        ngrams = [part for texts in self.tokenized for part in texts.postings(self.n_documents)]
+        terms = self.postings.terms.cast(pa.large_string())
+        return _concat_postings([*ngrams, self.postings._replace(terms=terms)])
+
+    def term_matrix(self) -> TermMatrix:
+        postings = self.all_postings()
+        return TermMatrix(postings.terms, postings.matrix(self.n_documents))
 
 
 @dataclass(frozen=True)
@@ -117,21 +138,28 @@ class Analyser:
         others = dict(zip(self.other_columns, arrays[n_text:], strict=True))
         return TextBatch(self.text_columns, arrays[:n_text], others, self.tokenizer, self.options)
 
-    def analyse(self, columns: Columns) -> TermMatrix:
-        """Count the terms of one batch. A document is a row, and a null is an empty text."""
-        postings = self.postings(columns)
-        return TermMatrix(postings.terms, postings.matrix(len(columns[0])))
-
-    def postings(self, columns: Columns) -> Postings:
-        """Count the terms of one batch, as `analyse` does, without building a SciPy matrix."""
+    def prepare(self, columns: Columns) -> AnalysedBatch:
+        """Do all of one batch's analysis but forming n-grams. A null is an empty text."""
         batch = self.batch(columns)
-        parts = [
-            postings.prefixed(texts.mark)
+        tokenized = [
+            TokenizedTexts(
+                NgramSpec(texts.mark, " ", self.min_n, self.max_n), texts.tokens, texts.doc_ids
+            )
             for texts in (batch.texts if self.word_ngrams else ())
-            for postings in count_ngrams(texts.tokens, texts.doc_ids, self.min_n, self.max_n)
         ]
-        parts += [postings for family in self.families for postings in family.postings(batch)]
-        return _concat_postings(parts or [count_terms([], np.zeros(0, np.int32))])
+        tokenized += [texts for family in self.families for texts in family.tokenized(batch)]
+        others = [postings for family in self.families for postings in family.postings(batch)]
+        return AnalysedBatch(batch.rows, tokenized, _concat_postings(others))
+
+    def analyse(self, columns: Columns) -> TermMatrix:
+        """Count the terms of one batch, in which a document is a row."""
+        return self.prepare(columns).term_matrix()
+
+    @property
+    def is_slow(self) -> bool:
+        """Whether `prepare` does much more than tokenize, so that its output is worth storing."""
+        others = any(not isinstance(family, CharacterNgrams) for family in self.families)
+        return others or self.options.strip_html or self.options.token_pattern is not None
 
 
 def split_batches(columns: Columns) -> Iterator[list[pa.Array]]:
@@ -153,13 +181,10 @@ def ngram_length(terms: pa.Array) -> Ints:
 
 def _concat_postings(parts: list[Postings]) -> Postings:
     """Concatenate postings that share no term."""
-    terms, df, documents, counts = zip(*parts, strict=True)
+    terms, df, documents, counts = zip(*parts or [_NO_POSTINGS], strict=True)
     all_terms = pa.concat_arrays(terms)
     if all_terms.buffers()[2].size > _MAX_TERM_BYTES:
-        raise InputError(
-            "The terms of one batch take over 2 GB. "
-            "Lower features.max_n, or split the longest documents."
-        )
+        raise InputError(TERMS_TOO_LARGE)
     return Postings(
         all_terms.cast(pa.string()),
         np.concatenate(df),

@@ -12,16 +12,16 @@ import pyarrow as pa
 from textclf_spark.core.arrays import Ints
 from textclf_spark.core.stored import from_stored, to_stored
 from textclf_spark.features import marks
-from textclf_spark.features.ngrams import Postings
-from textclf_spark.features.tokenizers import Tokens
+from textclf_spark.features.ngrams import Postings, TokenizedTexts
 from textclf_spark.features.words import WordOptions
+from textclf_spark.kernel.native import Tokens
 
 
 @dataclass(frozen=True)
 class Texts:
     """The texts of one or more columns, whose terms are counted together."""
 
-    strings: pa.Array  # after features.strip_html
+    strings: pa.Array  # after `WordOptions.preprocess`
     doc_ids: Ints  # (texts,): the document of each text, ascending
     mark: str  # the column mark to put before each term, or ""
     tokenizer: str
@@ -61,9 +61,11 @@ class TextBatch:
 
     def _interleave(self, columns: Sequence[pa.Array], mark: str) -> Texts:
         """Merge columns into one array, in which the texts of each document are adjacent."""
-        strings, width = pa.concat_arrays(columns), len(columns)
+        strings, width = columns[0], len(columns)
         if width > 1:
-            strings = strings.take(np.arange(len(strings)).reshape(width, self.rows).T.ravel())
+            strings = pa.concat_arrays(columns).take(
+                np.arange(width * self.rows).reshape(width, self.rows).T.ravel()
+            )
         doc_ids = np.arange(self.rows, dtype=np.int32).repeat(width)
         return Texts(self.options.preprocess(strings), doc_ids, mark, self.tokenizer, self.options)
 
@@ -77,9 +79,13 @@ class Family(ABC):
     def from_settings(cls, settings: Mapping[str, Any]) -> "Family | None":
         """Build the family from the [features] settings. Return None if it is turned off."""
 
-    @abstractmethod
     def postings(self, batch: TextBatch) -> Iterator[Postings]:
         """Count the family's terms. Yield each term once, with a `marks.prefix` and no space."""
+        yield from ()
+
+    def tokenized(self, batch: TextBatch) -> Iterator[TokenizedTexts]:
+        """Yield tokens whose n-grams are terms. For those, this is much faster than `postings`."""
+        yield from ()
 
     @property
     def columns(self) -> Sequence[str]:

@@ -1,8 +1,4 @@
-"""Character n-grams, counted as integer ids.
-
-They have far more occurrences than word n-grams and far fewer distinct values, so a hash table
-that stays in the processor's cache assigns their ids faster than the sorting in `ngrams` would.
-"""
+"""Character n-grams: the n-grams of tokens that are single characters."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -13,13 +9,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from textclf_spark.core import buffers
-from textclf_spark.core.arrays import Ints
 from textclf_spark.core.stored import Stored
 from textclf_spark.features import characters, marks
 from textclf_spark.features.batch import Family, TextBatch
-from textclf_spark.features.ngrams import Postings, count_ids
-from textclf_spark.features.tokenizers import TOKENIZERS, Tokens
+from textclf_spark.features.ngrams import TokenizedTexts
+from textclf_spark.features.tokenizers import TOKENIZERS
 from textclf_spark.features.words import join_tokens
+from textclf_spark.kernel.native import NgramSpec, Tokens
 
 
 @dataclass(frozen=True)
@@ -30,32 +26,12 @@ class CharacterNgrams(Family):
     def from_settings(cls, settings: Mapping[str, Any]) -> Family | None:
         return cls(settings["char_n"]) if settings["char_n"] else None
 
-    def postings(self, batch: TextBatch) -> Iterator[Postings]:
+    def tokenized(self, batch: TextBatch) -> Iterator[TokenizedTexts]:
         for texts in batch.texts:
             # Tokenizing folds each distinct word only once, and collapses white space.
             words = TOKENIZERS["whitespace"].tokenize(texts.strings, batch.options.keep_case)
-            chars = _split_characters(join_tokens(words))
-            for postings in _count_ngrams(chars, texts.doc_ids, self.max_n):
-                yield postings.prefixed(texts.mark + marks.prefix("char"))
-
-
-def _count_ngrams(tokens: Tokens, doc_ids: Ints, max_n: int) -> Iterator[Postings]:
-    """Yield the postings of the n-grams of one-character tokens, for each n from 1 to max_n."""
-    alphabet, last_chars, offsets = tokens
-    terms, term_ids, sizes = alphabet, last_chars, buffers.sizes_of(offsets)
-    yield count_ids(terms, term_ids, doc_ids.repeat(sizes))
-    for _ in range(1, max_n):
-        # Extend each n-gram, except a text's last, by the last character of the next n-gram.
-        not_first = np.ones(len(term_ids) + 1, np.bool_)
-        not_first[buffers.offsets_of(sizes)] = False
-        last_chars, sizes = last_chars[not_first[:-1]], np.maximum(sizes - 1, 0)
-        keys = term_ids[not_first[1:]].astype(np.int64)
-        keys *= len(alphabet)
-        keys += last_chars
-        distinct, term_ids = buffers.factorize(pa.array(keys))
-        prefix_ids, char_ids = np.divmod(distinct.to_numpy(), len(alphabet))
-        terms = buffers.concat_strings(terms.take(prefix_ids), alphabet.take(char_ids))
-        yield count_ids(terms, term_ids, doc_ids.repeat(sizes))
+            spec = NgramSpec(texts.mark + marks.prefix("char"), "", 1, self.max_n)
+            yield TokenizedTexts(spec, _split_characters(join_tokens(words)), texts.doc_ids)
 
 
 def _split_characters(texts: pa.Array) -> Tokens:

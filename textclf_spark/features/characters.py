@@ -46,6 +46,8 @@ _EMOJI_RANGES = _parse_ranges(
     "2194-2199 21A9-21AA 231A-231B 2328 23CF 23E9-23F3 23F8-23FA 25AA-25AB 25B6 25C0 25FB-25FE"
     " 2600-27BF 2934-2935 2B05-2B07 2B1B-2B1C 2B50 2B55 3030 303D 1F000-1FAFF"
 )
+# Hangul's vowels and final consonants, and a vowel of Kirat Rai: not marks, but they compose.
+_COMBINING_LETTERS = _parse_ranges("1160-11FF 16D67")
 # The first match wins.
 _CLASS_RANGES = {
     SELECTOR: _parse_ranges("180B-180D 180F FE00-FE0F E0100-E01EF"),
@@ -71,6 +73,22 @@ def normalise(lines: str) -> str:
     replacements = pa.array([nfkc(chr(code)) for code in distinct], pa.large_string())
     _, replaced = string_buffers(replacements.take(ids))
     return "\n".join(map(nfkc, str(replaced.data, "utf-8").split("\n")))
+
+
+def fold(text: str, keep_case: bool) -> str:
+    return nfkc(text) if keep_case else nfkc(text).casefold()
+
+
+def describe(code: int, keep_case: bool) -> tuple[int, int | None]:
+    """Return a code point's class, and the one code point that it folds to wherever it stands.
+
+    That is None if it folds to several, or if it can combine with the character before it.
+    """
+    folded, first = fold(chr(code), keep_case), unicodedata.normalize("NFKD", chr(code))[0]
+    combines = unicodedata.category(first)[0] == "M" or any(
+        ord(first) in r for r in _COMBINING_LETTERS
+    )
+    return _char_class(code), None if combines or len(folded) != 1 else ord(folded)
 
 
 def classify(codes: CodePoints) -> CharClasses:

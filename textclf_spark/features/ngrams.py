@@ -16,7 +16,8 @@ import scipy.sparse
 from textclf_spark.core import buffers
 from textclf_spark.core.arrays import Bools, Ints
 from textclf_spark.core.buffers import concat_strings, offsets_of, sizes_of, sort_by_key
-from textclf_spark.features.tokenizers import Tokens
+from textclf_spark.kernel import library, native
+from textclf_spark.kernel.native import NgramSpec, Tokens
 
 
 class Postings(NamedTuple):
@@ -33,6 +34,30 @@ class Postings(NamedTuple):
     def matrix(self, n_documents: int) -> scipy.sparse.csr_array:
         csr = self.counts, self.documents, offsets_of(self.df).astype(np.int32)
         return scipy.sparse.csr_array(csr, shape=(len(self.terms), n_documents))
+
+
+class TokenizedTexts(NamedTuple):
+    """Tokens whose n-grams are terms. The kernel counts or looks them up without spelling each."""
+
+    spec: NgramSpec
+    tokens: Tokens
+    doc_ids: Ints  # (texts,): the document of each text, ascending
+
+    def doc_offsets(self, n_documents: int) -> Ints:
+        """Return where each document's texts start, and then their number."""
+        return self.doc_ids.searchsorted(np.arange(n_documents + 1))
+
+    def postings(self, n_documents: int) -> Iterator[Postings]:
+        prefix, separator, min_n, max_n = self.spec
+        if not library.load():
+            by_length = count_ngrams(self.tokens, self.doc_ids, min_n, max_n, separator)
+            yield from (postings.prefixed(prefix) for postings in by_length)
+            return
+        each_alone = scipy.sparse.csc_array(scipy.sparse.identity(n_documents, np.int8, "csc"))
+        terms, offsets, documents, tf, _ = native.count_ngrams(
+            self.spec, self.tokens, self.doc_offsets(n_documents), each_alone
+        )
+        yield Postings(terms.cast(pa.large_string()), sizes_of(offsets), documents, tf)
 
 
 def count_terms(terms: Sequence[str] | pa.Array, doc_ids: Ints) -> Postings:

@@ -7,7 +7,6 @@ knowledge of Unicode. Chunks repeat, so the slower Unicode rule runs only on the
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
-from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -18,14 +17,10 @@ from textclf_spark.core.arrays import Bools, Ints
 from textclf_spark.core.buffers import factorize, offsets_of, string_buffers
 from textclf_spark.errors import InputError
 from textclf_spark.features import characters, token_boundaries
+from textclf_spark.kernel import library, native
+from textclf_spark.kernel.native import Tokens
 
 _EIGHT_SPACES = np.uint64(0x2020202020202020)
-
-
-class Tokens(NamedTuple):
-    words: pa.Array  # distinct large strings, each of which occurs
-    ids: Ints  # (tokens,): indices into `words`, in reading order
-    offsets: Ints  # (texts + 1,): where each text starts in `ids`
 
 
 @dataclass(frozen=True)
@@ -36,11 +31,16 @@ class Tokenizer:
 
     def tokenize(self, texts: pa.Array, keep_case: bool = False) -> Tokens:
         """Tokenize an array of non-null large strings."""
+        if library.load():
+            return native.tokenize(self.native_settings(keep_case), texts)
         # Case is folded later: lowering "J" before NFKC changes which marks compose with it.
         chunks, chunk_ids, chunk_offsets = split_chunks(texts, self.separators)
         words, word_ids, starts, lengths = self._tokenize_chunks(chunks, keep_case)
         positions, offsets = buffers.concat_ranges(starts.take(chunk_ids), lengths.take(chunk_ids))
         return Tokens(words, word_ids.take(positions), offsets[chunk_offsets])
+
+    def native_settings(self, keep_case: bool) -> native.TokenizerSettings:
+        return _native_settings(self.rule.__name__, self.separators, keep_case)
 
     def _tokenize_chunks(
         self, chunks: pa.Array, keep_case: bool
@@ -103,11 +103,24 @@ def _non_separator_table(separators: bytes) -> bytes:
     return bytes(byte not in separators for byte in range(256))
 
 
+@cache
+def _native_settings(rule: str, separators: bytes, keep_case: bool) -> native.TokenizerSettings:
+    return native.TokenizerSettings(rule, separators, keep_case, characters.describe, _fold_chunk)
+
+
+def _fold_chunk(chunk: bytes, keep_case: bool) -> str:
+    return characters.fold(_decode(chunk), keep_case)
+
+
 def _join_lines(chunks: pa.Array) -> str:
     """Decode the chunks into one str, with a line break after each."""
     offsets, data = string_buffers(chunks)
+    return _decode(np.insert(data, offsets[1:], ord("\n")).data)
+
+
+def _decode(content: bytes | memoryview) -> str:
     try:
-        return str(np.insert(data, offsets[1:], ord("\n")).data, "utf-8")
+        return str(content, "utf-8")
     except UnicodeDecodeError as error:
         nearby = error.object[max(error.start - 10, 0) : error.end]
         raise InputError(

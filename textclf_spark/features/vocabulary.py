@@ -1,5 +1,9 @@
 """A fixed list of terms, which turns documents into a (documents, terms) count matrix."""
 
+import operator
+from functools import cached_property, reduce
+from typing import Any
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -8,14 +12,65 @@ import scipy.sparse
 from textclf_spark.core.arrays import Ints
 from textclf_spark.core.buffers import SMALL_INPUT, concat_ranges, offsets_of, sort_by_key
 from textclf_spark.core.hashing import short_hashes
-from textclf_spark.features.analyser import Analyser, Columns
+from textclf_spark.features.analyser import AnalysedBatch, Analyser, Columns
 from textclf_spark.features.ngrams import Postings
+from textclf_spark.kernel import library, native
+from textclf_spark.kernel.native import NgramSpec
 
 _LOW_HALF = (1 << 32) - 1
 
 
 class Vocabulary:
-    """Distinct terms with a hash index, which Arrow's `index_in` would rebuild on every call."""
+    """Distinct terms, with the indexes that find them. Each is built when it is first needed."""
+
+    def __init__(self, terms: pa.Array) -> None:
+        self.terms = terms
+        self._ngram_indexes: dict[NgramSpec, native.NgramIndex] = {}
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Vocabulary, (self.terms,)  # The kernel's indexes cannot be pickled.
+
+    def vectorise(self, analyser: Analyser, columns: Columns) -> scipy.sparse.csr_array:
+        """Analyse one batch of documents, and return its counts (documents, terms)."""
+        return self.count_matrix(analyser.prepare(columns))
+
+    def count_matrix(self, batch: AnalysedBatch) -> scipy.sparse.csr_array:
+        """Return the counts (documents, terms) of the known terms, with sorted indices."""
+        if not library.load():
+            return self._known_postings(batch.all_postings(), batch.n_documents)
+        matrices = [
+            self.ngram_index(texts.spec).vectorise(
+                texts.tokens, texts.doc_offsets(batch.n_documents)
+            )
+            for texts in batch.tokenized
+        ]
+        if len(batch.postings.terms) or not matrices:
+            matrices.append(self._known_postings(batch.postings, batch.n_documents))
+        return reduce(operator.add, matrices)
+
+    def ngram_index(self, spec: NgramSpec) -> native.NgramIndex:
+        if spec not in self._ngram_indexes:
+            self._ngram_indexes[spec] = native.NgramIndex(self.terms, spec)
+        return self._ngram_indexes[spec]
+
+    def lookup(self, terms: pa.Array) -> tuple[Ints, Ints]:
+        """Return the indices of the known `terms` and their columns, in order of column."""
+        return self._hash_index.lookup(terms)
+
+    @cached_property
+    def _hash_index(self) -> "_HashIndex":
+        return _HashIndex(self.terms)
+
+    def _known_postings(self, postings: Postings, n_documents: int) -> scipy.sparse.csr_array:
+        rows, columns = self.lookup(postings.terms)
+        # Transposing sorts each document's entries by row, and these rows are in column order.
+        counts, indices, offsets = _transpose_rows(postings, rows, n_documents)
+        csr = counts, columns.take(indices), offsets.astype(np.int32, copy=False)
+        return scipy.sparse.csr_array(csr, shape=(n_documents, len(self.terms)))
+
+
+class _HashIndex:
+    """Finds whole terms by their hashes. Arrow's `index_in` would rebuild this on every call."""
 
     def __init__(self, terms: pa.Array) -> None:
         self.terms = terms
@@ -28,26 +83,8 @@ class Vocabulary:
         sizes = np.bincount(self._hashes >> self._shift, minlength=1 << (31 - self._shift))
         self._slot_offsets = offsets_of(sizes).astype(np.int32)
 
-    def vectorise(self, analyser: Analyser, columns: Columns) -> scipy.sparse.csr_array:
-        """Analyse one batch of documents, and return its counts (documents, terms)."""
-        return self.count_matrix(analyser.postings(columns), len(columns[0]))
-
-    def count_matrix(
-        self, postings: Postings, n_documents: int, hashes: Ints | None = None
-    ) -> scipy.sparse.csr_array:
-        """Return the counts (documents, terms) of the known terms, with sorted indices."""
-        rows, columns = self.lookup(postings.terms, hashes)
-        # Transposing sorts each document's entries by row, and these rows are in column order.
-        counts, indices, offsets = _transpose_rows(postings, rows, n_documents)
-        csr = counts, columns.take(indices), offsets.astype(np.int32, copy=False)
-        return scipy.sparse.csr_array(csr, shape=(n_documents, len(self.terms)))
-
-    def lookup(self, terms: pa.Array, hashes: Ints | None = None) -> tuple[Ints, Ints]:
-        """Return the indices of the known `terms` and their columns, in order of column.
-
-        A caller that already has the terms' `short_hashes` can pass them as `hashes`.
-        """
-        hashes = short_hashes(terms) if hashes is None else hashes
+    def lookup(self, terms: pa.Array) -> tuple[Ints, Ints]:
+        hashes = short_hashes(terms)
         slots = (hashes >> self._shift).astype(np.intp)
         starts = self._slot_offsets.take(slots)
         sizes = self._slot_offsets[1:].take(slots) - starts

@@ -16,7 +16,8 @@ from textclf_spark.core.buffers import concat_strings, factorize, offsets_of, si
 from textclf_spark.core.stored import Stored
 from textclf_spark.features import characters, marks
 from textclf_spark.features.markup import strip_html
-from textclf_spark.features.tokenizers import TOKENIZERS, Tokens
+from textclf_spark.features.tokenizers import TOKENIZERS
+from textclf_spark.kernel.native import Tokens
 
 
 @dataclass(frozen=True)

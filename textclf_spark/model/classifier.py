@@ -84,9 +84,12 @@ class FoldConstants:
 
     def pack_scores(self, x: sparse.csr_array, learned_scores: Floats) -> Floats:
         """Return (documents, classes + 2): every class's score, the length, and the known terms."""
-        packed = np.tile(np.append(self.fixed_scores, [0, 0]), (x.shape[0], 1))
+        return self.pack(learned_scores, x.sum(axis=1), np.diff(x.indptr))
+
+    def pack(self, learned_scores: Floats, length: Floats, known_terms: Ints) -> Floats:
+        packed = np.tile(np.append(self.fixed_scores, [0, 0]), (len(length), 1))
         packed[:, self.learned_classes] = learned_scores
-        packed[:, -2], packed[:, -1] = x.sum(axis=1), np.diff(x.indptr)
+        packed[:, -2], packed[:, -1] = length, known_terms
         return packed
 
 

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import logging
 import os
 from collections.abc import Iterable, Mapping, Sequence, Sized
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -13,6 +15,7 @@ from numpy.typing import NDArray
 from textclf_spark.core.arrays import Floats
 from textclf_spark.decision.costs import NO_LABEL
 from textclf_spark.errors import InputError, listed
+from textclf_spark.kernel import library
 from textclf_spark.model import language_model
 from textclf_spark.model.explanation import Explanation, explain
 from textclf_spark.model.predictor import Predictor
@@ -35,7 +38,9 @@ class Model:
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Model:
         """Load the model of a run's folder, of its `model` folder, or of a store."""
-        return cls(load(Location.of(path)))
+        predictor = load(Location.of(path))
+        _warn_once_without_kernel()
+        return cls(predictor)
 
     @property
     def classes_(self) -> NDArray[np.object_]:
@@ -54,8 +59,8 @@ class Model:
         classes = self._predictor.classes
         return [
             None if answer == NO_LABEL else classes[answer]
-            for _, decisions in self._predictor.decide(self._to_arrays(documents))
-            for answer in decisions.predicted.tolist()
+            for scored in self._predictor.score(self._to_arrays(documents))
+            for answer in self._predictor.rule.predict(scored).tolist()
         ]
 
     def predict_table(self, documents: Documents) -> pa.Table:
@@ -112,6 +117,12 @@ class Model:
             return [pa.array(column, pa.large_string(), from_pandas=True) for column in columns]
         except (pa.ArrowException, UnicodeError) as error:
             raise InputError(f"Each text must be a string or None: {error}") from error
+
+
+@cache
+def _warn_once_without_kernel() -> None:
+    if warning := library.fallback_warning({library.kernel_name()}):
+        logging.getLogger("textclf_spark").warning(warning)
 
 
 def _column_values(document: object, names: Sequence[str]) -> list[object]:

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pyarrow as pa
@@ -13,11 +13,13 @@ from scipy import sparse
 
 from textclf_spark.classifiers.scores import Scores, row_slices
 from textclf_spark.core.arrays import Ints
+from textclf_spark.core.buffers import large_strings
 from textclf_spark.decision.rule import DecisionRule, Decisions
 from textclf_spark.features.analyser import Analyser, split_batches
 from textclf_spark.features.vocabulary import Vocabulary
 from textclf_spark.model import prediction_table, rule_outputs
 from textclf_spark.model.classifier import CountClassifier, MatrixClassifier, select_columns
+from textclf_spark.model.fused_scoring import FusedScorer
 from textclf_spark.model.grid import Candidate
 
 if TYPE_CHECKING:  # It imports the engine and the file formats, which predicting does not need.
@@ -68,8 +70,23 @@ class Predictor:
         """Return the term counts (documents, terms) of one batch."""
         return self._vocabulary.vectorise(self.analyser, texts)
 
-    def decide(self, texts: Sequence[pa.Array]) -> Iterator[tuple[Scores, Decisions]]:
-        """Yield scores and decisions by chunk, in order. No documents give one empty chunk."""
+    @cached_property
+    def _fused(self) -> FusedScorer | None:
+        if not self.classifier or self.candidate.all_rules:
+            return None
+        return FusedScorer.build(self.analyser, self._vocabulary, self.classifier)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Pickle the fields alone, since the kernel's objects cannot be pickled."""
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
+    def score(self, texts: Sequence[pa.Array]) -> Iterator[Scores]:
+        """Yield scores by chunk, in order. No documents give one empty chunk."""
+        if len(texts) == 1 and self._fused:
+            strings = large_strings(texts[0])
+            for rows in row_slices(len(strings), len(self.classes)):
+                yield self._fused.score(strings[rows])
+            return
         for batch in split_batches(texts) if len(texts[0]) else [texts]:
             x = self.counts(batch) if self.classifier else None
             batch_outputs = rule_outputs.compute([self.candidate], self.analyser, batch)
@@ -77,8 +94,11 @@ class Predictor:
             for rows in chunks:
                 outputs = {name: values[rows] for name, values in batch_outputs.items()}
                 scored = self._score(x if x is None or len(chunks) == 1 else x[rows], outputs)
-                scored = rule_outputs.apply_overrides(scored, self.candidate, self.classes, outputs)
-                yield scored, self.rule.decide(scored)
+                yield rule_outputs.apply_overrides(scored, self.candidate, self.classes, outputs)
+
+    def decide(self, texts: Sequence[pa.Array]) -> Iterator[tuple[Scores, Decisions]]:
+        """Yield each chunk of `score` with its decisions."""
+        return ((scored, self.rule.decide(scored)) for scored in self.score(texts))
 
     def table(self, texts: Sequence[pa.Array]) -> pa.Table:
         return pa.concat_tables(

@@ -13,9 +13,10 @@ import pyarrow as pa
 from numpy.typing import NDArray
 from scipy.sparse.csgraph import connected_components
 
-from textclf_spark.core.arrays import Bools, Hashes, flat_values, indicator
+from textclf_spark.core.arrays import Bools, Hashes, Ints, flat_values, indicator
 from textclf_spark.core.hashing import hash_strings, mix
 from textclf_spark.features.tokenizers import TOKENIZERS
+from textclf_spark.kernel import library, native
 
 HASHES, BANDS = 64, 16
 _SALTS = mix(np.arange(1, HASHES + 1, dtype=np.uint64))
@@ -34,15 +35,22 @@ def signatures(texts: pa.Array) -> tuple[Bools, NDArray[np.uint16]]:
     previous = np.roll(mix(hashes)[ids], 1)
     previous[starts] = 0  # The first word pairs with the text's start, so one word is a shingle.
     shingles = (mix(previous + hashes[ids]) >> np.uint64(32)).astype(np.uint32)
+    return has_words, mix(_min_hashes(shingles, starts) + _SALTS).astype(np.uint16)
+
+
+def _min_hashes(shingles: NDArray[np.uint32], starts: Ints) -> NDArray[np.uint32]:
+    """Return (texts, HASHES): the least product of each factor with a text's shingles."""
+    factors, bounds = _SALTS.astype(np.uint32) | np.uint32(1), np.append(starts, len(shingles))
+    if library.load():
+        return native.min_hashes(shingles, bounds, factors)
     minima = np.empty((HASHES, len(starts)), np.uint32)
     chunk_starts = np.flatnonzero(np.diff(starts // _CHUNK_SHINGLES, prepend=-1))
-    bounds = np.append(starts, len(shingles))
     for first, end in pairwise([*chunk_starts, len(starts)]):
         chunk = shingles[bounds[first] : bounds[end]]
         starts_in_chunk = starts[first:end] - starts[first]
-        for row, odd_factor in zip(minima, _SALTS.astype(np.uint32) | np.uint32(1), strict=True):
+        for row, odd_factor in zip(minima, factors, strict=True):
             row[first:end] = np.minimum.reduceat(chunk * odd_factor, starts_in_chunk)
-    return has_words, mix(np.ascontiguousarray(minima.T) + _SALTS).astype(np.uint16)
+    return np.ascontiguousarray(minima.T)
 
 
 def band_rows(nodes: Hashes, signature: NDArray[np.uint16]) -> pa.Table:

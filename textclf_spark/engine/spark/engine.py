@@ -33,10 +33,6 @@ class SparkEngine(Engine):
 
     def __init__(self, spark: SparkSession, scratch: Location | None) -> None:
         super().__init__(scratch)
-        # Spark says so at every mapInArrow, though no data passes through pandas.
-        warnings.filterwarnings(
-            "ignore", "PySpark does not yet fully support pandas", FutureWarning
-        )
         artifacts.send_package(spark)
         self._spark, self._context, self.spark_version = spark, spark_context(spark), spark.version
         self._marker = self.scratch_folder() if scratch and scratch.scheme == "file" else None
@@ -49,6 +45,10 @@ class SparkEngine(Engine):
                 "The DataFrame is a stream, which only predict takes, and only with no `out`. "
                 "Write the DataFrame that predict returns with writeStream."
             )
+        # Spark says so at its start and at each mapInArrow, though no data passes through pandas.
+        warnings.filterwarnings(
+            "ignore", "PySpark does not yet fully support pandas", FutureWarning
+        )
         return cls(get_session() if frame is None else frame.sparkSession, scratch)
 
     @property

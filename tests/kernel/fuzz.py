@@ -1,0 +1,80 @@
+"""fuzz.py LIBRARY ROUNDS: call every function of that build of the kernel on hostile input."""
+
+import ctypes
+import sys
+from contextlib import suppress
+
+import numpy as np
+import pyarrow as pa
+from scipy import sparse
+
+from textclf_spark.errors import InputError
+from textclf_spark.features.tokenizers import TOKENIZERS
+from textclf_spark.kernel import library, native
+
+PIECES = [
+    *(text.encode() for text in "ab Z9,\0\né中ﷺ\u0301\u200d\ufe0f😀🏽🇫\U000e0067\U0010ffff"),
+    *(b" a b ", b"  ", b"x" * 15, b"y" * 17, b"z" * 4095),
+]
+INVALID = [
+    b"\x80",
+    b"\xc3",
+    b"\xe4\xb8",
+    b"\xf0\x9f\x98",
+    b"\xff",
+    b"\xed\xa0\x80",
+    b"\xf4\x90\x80\x80",
+]
+
+
+def strings(random, pieces, count):
+    """Return a slice of an array whose buffer has no padding, so that any overrun is caught."""
+    rows = [random.integers(len(pieces), size=random.integers(12)) for _ in range(count)]
+    values = [b"".join(pieces[i] for i in row) for row in rows]
+    offsets = np.cumsum([0, *map(len, values)], dtype=np.int64)
+    data = np.frombuffer(b"".join(values), np.uint8).copy()
+    array = pa.LargeStringArray.from_buffers(count, pa.py_buffer(offsets), pa.py_buffer(data))
+    return array[random.integers(min(count, 2) + 1) :]
+
+
+def exercise(random, texts, terms):
+    tokenizer = TOKENIZERS[random.choice(sorted(TOKENIZERS))]
+    settings, max_n = (
+        tokenizer.native_settings(bool(random.integers(2))),
+        int(random.integers(1, 6)),
+    )
+    prefix, separator = (str(random.choice(values)) for values in (["", "a", "é"], ["", " ", "ab"]))
+    spec = native.NgramSpec(prefix, separator, int(random.integers(1, max_n + 1)), max_n)
+    for array in (texts, terms):
+        native.hash_strings(array)
+        native.factorize(array)
+    damaged = native.NgramIndex(terms, spec)
+    tokens = native.tokenize(settings, texts)
+    docs = np.sort([0, len(texts), *random.integers(len(texts) + 1, size=2)])
+    groups = sparse.csc_array(random.integers(2, size=(3, random.integers(1, 4))))
+    counted, *_ = native.count_ngrams(spec, tokens, docs, groups)
+    native.min_hashes(tokens.ids, tokens.offsets, np.arange(64))
+    for index in (damaged, native.NgramIndex(counted, spec)):
+        index.vectorise(tokens, docs).check_format()
+        weights, idf = np.ones((index.size, random.integers(1, 4))), np.zeros(index.size)
+        native.LinearScorer(index, settings, weights, "log", idf, True)(texts)
+
+
+def main(path, rounds):
+    build = ctypes.CDLL(path)
+    build.release.argtypes = [ctypes.c_void_p]
+    library._try_loading = lambda: (build, "")
+    random, finished = np.random.default_rng(0), 0
+    for number in range(int(rounds)):
+        texts = strings(random, PIECES + INVALID * (number % 4 == 0), random.integers(6))
+        with suppress(InputError):
+            exercise(random, texts, strings(random, PIECES + INVALID, random.integers(20)))
+            finished += 1
+    many = " ".join(map(str, random.integers(10**5, size=10**5)))
+    huge = pa.array(["x" * 3_000_000, "é" * 10**6, "ﷺ" * 10**4, many], pa.large_string())
+    exercise(random, huge, huge)
+    print(finished)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

@@ -1,0 +1,263 @@
+// The kernel's C interface, which kernel/library.py declares for ctypes. It uses no Python API, so
+// one build serves every version of Python, and ctypes releases the GIL around each call.
+//
+// Functions trust their arguments: the Python side checks every size and offset first.
+#include <cmath>
+#include <memory>
+
+#include "counting.h"
+#include "ngram_index.h"
+#include "tokenizer.h"
+
+#define EXPORT extern "C" __attribute__((visibility("default")))
+
+enum Status { OK, OUT_OF_MEMORY, CALLBACK_FAILED, TERMS_TOO_LARGE };
+
+// An array whose size only the kernel can know. The caller gives `owner` back to `release`.
+struct Result {
+    void* data;
+    int64_t bytes;
+    std::shared_ptr<void>* owner;
+
+    template <class T>
+    void take(Array<T>& array) {
+        auto moved = std::make_shared<Array<T>>(std::move(array));
+        *this = {moved->data(), int64_t(moved->size() * sizeof(T)),
+                 new std::shared_ptr<void>(moved)};
+    }
+};
+
+// Runs `work`, and turns its exceptions into a status, since none may cross a C interface.
+template <class Work>
+static Status guarded(Work work) {
+    try {
+        work();
+        return OK;
+    } catch (const CallbackFailed&) {
+        return CALLBACK_FAILED;
+    } catch (const TermsTooLarge&) {
+        return TERMS_TOO_LARGE;
+    } catch (const std::exception&) {
+        return OUT_OF_MEMORY;
+    }
+}
+
+// Appends `look_up` of each key to `ids`, with the table's slots prefetched.
+template <class Ids, class LookUp>
+static void number_keys(const StringTable& table, const Key* keys, size_t count, Ids& ids,
+                        LookUp look_up) {
+    for (size_t i = 0; i < count; i++) table.prefetch(keys[i]);
+    size_t start = ids.size();
+    ids.resize(start + count);
+    for (size_t i = 0; i < count; i++) ids[start + i] = look_up(keys[i]);
+}
+
+template <class LookUp>
+static Array<int32_t> number_strings(const StringTable& table, const StringsView& strings,
+                                     LookUp look_up) {
+    Array<int32_t> ids;
+    ids.reserve(strings.count);
+    Key keys[64];
+    for (int64_t start = 0; start < strings.count; start += 64) {
+        size_t count = std::min<int64_t>(64, strings.count - start);
+        const char* limit = strings.data + strings.offsets[strings.count];
+        for (size_t i = 0; i < count; i++) keys[i] = Key::within(strings[start + i], limit);
+        number_keys(table, keys, count, ids, look_up);
+    }
+    return ids;
+}
+
+EXPORT void release(std::shared_ptr<void>* owner) { delete owner; }
+
+// Results: the distinct words' offsets and bytes, each token's word, and each text's first token.
+EXPORT Status tokenize(const TokenizerSettings* settings, const StringsView* texts,
+                       Result* results) {
+    return guarded([&] {
+        size_t bytes = texts->offsets[texts->count] - texts->offsets[0];
+        Tokenizer tokenizer(*settings);
+        StringTable words(std::min<size_t>(bytes / 8, 30000));
+        Array<int32_t> ids;
+        Array<int64_t> offsets{0};
+        ids.reserve(bytes / 4);
+        for (int64_t text = 0; text < texts->count; text++) {
+            tokenizer.tokenize((*texts)[text], [&](const Key* keys, size_t count) {
+                number_keys(words, keys, count, ids,
+                            [&](const Key& key) { return words.insert(key); });
+            });
+            offsets.push_back(ids.size());
+        }
+        results[0].take(words.strings.offsets), results[1].take(words.strings.data);
+        results[2].take(ids), results[3].take(offsets);
+    });
+}
+
+// Results: the distinct strings' offsets and bytes, and each string's number among them.
+EXPORT Status factorize(const StringsView* strings, Result* results) {
+    return guarded([&] {
+        StringTable table(strings->count / 2);
+        auto ids =
+            number_strings(table, *strings, [&](const Key& key) { return table.insert(key); });
+        results[0].take(table.strings.offsets), results[1].take(table.strings.data),
+            results[2].take(ids);
+    });
+}
+
+// `affixes` are the terms' prefix and their separator. Results: the members of `TermCounts`.
+EXPORT Status count_ngrams(const TokensView* tokens, const GroupsView* groups,
+                           const StringsView* affixes, int32_t min_n, int32_t max_n,
+                           Result* results) {
+    return guarded([&] {
+        NgramCounter counter(*tokens, (*affixes)[1]);
+        TermCounts out;
+        for (int32_t n = 1; n <= max_n; n++) {
+            if (n > 1) counter.extend();
+            if (n >= min_n) counter.count(*groups, (*affixes)[0], out);
+        }
+        if (out.terms.data.size() >= INT32_MAX) throw TermsTooLarge();
+        results[0].take(out.terms.offsets), results[1].take(out.terms.data),
+            results[2].take(out.offsets);
+        results[3].take(out.groups), results[4].take(out.tf), results[5].take(out.df);
+    });
+}
+
+// The one result holds the index.
+EXPORT Status build_index(const StringsView* terms, const StringsView* affixes, int32_t min_n,
+                          int32_t max_n, Result* result) {
+    return guarded([&] {
+        auto index =
+            std::make_shared<NgramIndex>(*terms, (*affixes)[0], (*affixes)[1], min_n, max_n);
+        *result = {index.get(), 1, new std::shared_ptr<void>(index)};
+    });
+}
+
+// Results: the offsets, columns and counts of a (documents, terms) matrix in CSR form.
+EXPORT Status vectorise(const NgramIndex* index, const TokensView* tokens, Result* results) {
+    return guarded([&] {
+        auto known = number_strings(index->words, tokens->words,
+                                    [&](const Key& key) { return index->words.find(key); });
+        RowBuilder& row = RowBuilder::for_columns(index->columns);
+        Array<int32_t> offsets{0}, columns, counts;
+        columns.reserve(2 * tokens->size()), counts.reserve(2 * tokens->size());
+        std::vector<int32_t> ids, nodes, found;
+        for (int64_t doc = 0; doc < tokens->docs; doc++) {
+            found.clear();
+            for (int64_t text = tokens->doc_offsets[doc]; text < tokens->doc_offsets[doc + 1];
+                 text++) {
+                ids.assign(tokens->ids + tokens->text_offsets[text],
+                           tokens->ids + tokens->text_offsets[text + 1]);
+                for (int32_t& id : ids) id = known[id];
+                index->match(ids, nodes, found);
+            }
+            row.add(found);
+            row.drain([&](int32_t column, uint32_t count) {
+                columns.push_back(column), counts.push_back(count);
+            });
+            if (columns.size() >= INT32_MAX) throw std::bad_alloc();
+            offsets.push_back(columns.size());
+        }
+        results[0].take(offsets), results[1].take(columns), results[2].take(counts);
+    });
+}
+
+// A linear model over an index's columns, with the weighting of classifiers/weighting.py.
+struct LinearModel {
+    enum Tf { BINARY, RAW, LOG, SUBLINEAR };
+    const NgramIndex* index;
+    const double* weights;  // (columns, classes)
+    const double* idf;      // (columns,), or null
+    int32_t classes, tf, unit_length;
+
+    double value(int32_t column, double count) const {
+        double value = tf == BINARY ? 1
+                       : tf == RAW  ? count
+                       : tf == LOG  ? std::log1p(count)
+                                    : 1 + std::log(count);
+        return idf ? value * idf[column] : value;
+    }
+};
+
+// Tokenizes, looks up and scores in one pass. Fills a row of `out` for each text: its product with
+// the weights, the sum of its values, and its number of known terms.
+EXPORT Status score(const LinearModel* model, const TokenizerSettings* settings,
+                    const StringsView* texts, double* out) {
+    return guarded([&] {
+        const NgramIndex& index = *model->index;
+        const size_t classes = model->classes;
+        Tokenizer tokenizer(*settings);
+        RowBuilder& row = RowBuilder::for_columns(index.columns);
+        std::vector<int32_t> ids, nodes, found;
+        std::vector<double> values;
+        for (int64_t text = 0; text < texts->count; text++, out += classes + 2) {
+            ids.clear(), found.clear();
+            tokenizer.tokenize((*texts)[text], [&](const Key* keys, size_t count) {
+                number_keys(index.words, keys, count, ids,
+                            [&](const Key& key) { return index.words.find(key); });
+            });
+            index.match(ids, nodes, found);
+            row.add(found);
+            values.resize(found.size());
+            size_t known = 0;
+            row.drain([&](int32_t column, uint32_t count) {
+                __builtin_prefetch(model->weights + column * classes);
+                found[known] = column, values[known++] = count;
+            });
+            double squares = 0, length = 0;
+            for (size_t i = 0; i < known; i++) values[i] = model->value(found[i], values[i]);
+            for (size_t i = 0; model->unit_length && i < known; i++)
+                squares += values[i] * values[i];
+            double scale = !model->unit_length ? 1 : squares ? 1 / std::sqrt(squares) : 0;
+            for (size_t i = 0; i < known; i++) length += values[i] *= scale;
+            // Two classes at a time keep their sums in registers, and in the order that SciPy has.
+            for (size_t first = 0; first < classes; first += 2) {
+                size_t second = std::min(first + 1, classes - 1);
+                double sums[2] = {};
+                for (size_t i = 0; i < known; i++) {
+                    const double* weights = model->weights + found[i] * classes;
+                    sums[0] += values[i] * weights[first], sums[1] += values[i] * weights[second];
+                }
+                out[first] = sums[0], out[second] = sums[1];
+            }
+            out[classes] = length, out[classes + 1] = known;
+        }
+    });
+}
+
+// The same as `core.hashing.hash_strings`, bit for bit.
+EXPORT Status hash_strings(const StringsView* strings, uint64_t* hashes) {
+    constexpr uint64_t GOLDEN = 0x9E3779B97F4A7C15;
+    const char* limit = strings->data + strings->offsets[strings->count];
+    for (int64_t i = 0; i < strings->count; i++) {
+        uint64_t sum = GOLDEN;
+        for (std::string_view rest = (*strings)[i]; !rest.empty();
+             rest.remove_prefix(std::min<size_t>(8, rest.size()))) {
+            char copy[8] = {};
+            const char* start = limit - rest.data() >= 8 ? rest.data() : (rest.copy(copy, 8), copy);
+            sum += mix(load_prefix(start, rest.size()) + rest.size() * GOLDEN);
+        }
+        hashes[i] = mix(sum);
+    }
+    return OK;
+}
+
+// Fills `minima` (rows, 64) with the least product of each of 64 factors and a row's values.
+#if defined(__x86_64__) && defined(__GLIBC__)
+__attribute__((target_clones("avx2", "default")))
+#endif
+static void least_products(const uint32_t* values, int64_t count, const uint32_t* factors,
+                           uint32_t* minima) {
+    uint32_t least[64];
+    std::fill_n(least, 64, UINT32_MAX);
+    for (int64_t i = 0; i < count; i++) {
+        for (int k = 0; k < 64; k++) least[k] = std::min(least[k], values[i] * factors[k]);
+    }
+    std::copy_n(least, 64, minima);
+}
+
+EXPORT Status min_hashes(const uint32_t* values, const int64_t* offsets, int64_t rows,
+                         const uint32_t* factors, uint32_t* minima) {
+    for (int64_t row = 0; row < rows; row++) {
+        least_products(values + offsets[row], offsets[row + 1] - offsets[row], factors,
+                       minima + 64 * row);
+    }
+    return OK;
+}
