@@ -60,7 +60,7 @@ SAMPLE_CASES: dict[str, tuple[str, dict[str, Any]]] = {
 """By name: a command, and the sections of settings that replace those of SAMPLE_DEFAULTS."""
 
 UNCOMPARED_KEYS = {
-    "manifest.json": {"started", "seconds", "versions", "input", "model", "engine"},
+    "manifest.json": {"started", "seconds", "versions", "input", "model", "engine", "kernel"},
     "state.json": {"id", "time", "files"},
 }
 FOLDER_IDS = re.compile(r"-[0-9a-f]{12}\b|(?<=counts/)\d+-")
