@@ -76,14 +76,14 @@ def _clean_batch(raw: RawBatch, options: Options) -> pa.Table:
         fingerprints = pc.if_else(raw.malformed, None, fingerprints)
     skip = _skip_reasons(columns, texts, raw.malformed)
     if options.label_map and "label" in columns:
-        columns["label"] = _rename_labels(columns["label"], dict(options.label_map))
+        columns["label"] = rename_labels(columns["label"], dict(options.label_map))
         dropped = pc.and_(skip.is_null(), columns["label"].is_null())
         skip = pc.if_else(dropped, "label_map", skip)
     _check_split_and_fold(columns, skip, raw.where)
     return pa.table({"id": ids, "fingerprint": fingerprints, "skip": skip, **columns})
 
 
-def _rename_labels(labels: pa.Array, new_names: dict[str, str]) -> pa.Array:
+def rename_labels(labels: pa.Array, new_names: dict[str, str]) -> pa.Array:
     """Apply input.label_map. An empty name makes a label null, or takes it out of its list."""
     if is_list(labels.type):
         lists = [
@@ -137,6 +137,12 @@ def _to_nfc_bytes(texts: pa.Array) -> list[bytes]:
         text if text.isascii() else unicodedata.normalize("NFC", text.decode()).encode()
         for text in texts.cast(pa.binary()).fill_null(b"").to_pylist()
     ]
+
+
+def default_ids(texts: list[pa.Array]) -> pa.Array:
+    """Return the ids that documents with these text columns get if the input gives them none."""
+    documents = zip(*map(_to_nfc_bytes, texts), strict=True)
+    return pa.array(map(_default_id, documents), pa.string())
 
 
 def _default_id(parts: tuple[bytes, ...]) -> str:

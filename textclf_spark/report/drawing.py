@@ -79,7 +79,8 @@ def _verdict(run: Run) -> Row:
     if len(warnings) > MAX_WARNINGS:
         warnings[MAX_WARNINGS:] = ["There are more warnings in manifest.json."]
     if batch := manifest.get("retrain"):
-        headline = f"The batch {shorten(batch['batch'])} was {batch['verdict']}."
+        subject = f"The batch {shorten(batch['batch'])} was" if batch["batch"] else "Documents were"
+        headline = f"{subject} {batch['verdict']}."
         sentences = batch["reasons"]
     elif scores:
         headline, *sentences = *_describe_scores(run, scores), *_describe_ranking(run)
