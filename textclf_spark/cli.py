@@ -1,13 +1,15 @@
 """The command line: parse arguments, call the command, and set the exit status."""
 
 import sys
+import traceback
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import click
 
 import textclf_spark
-from textclf_spark.errors import InputError, WorkerDied
+from textclf_spark.failures import describe_failure
 
 _SETTINGS = [
     click.Option(["--config"], metavar="FILE.toml", help="A file of settings."),
@@ -42,6 +44,7 @@ _ENGINE = click.Option(
     type=click.Choice(["auto", "spark", "local"]),
     help="Spark, or this machine's cores with no JVM. Default: $TEXTCLF_ENGINE, or else auto.",
 )
+_VERBOSE = click.Option(["--verbose"], is_flag=True, help="Show the traceback of a failure.")
 _TEXT = click.Argument(["text"], metavar="TEXT...", nargs=-1, required=True)
 _PATH = click.Argument(["path"], metavar="DIR")
 # Each command's help and parameters. It calls the Python function of the same name.
@@ -65,11 +68,20 @@ _COMMANDS: dict[str, tuple[str, Sequence[click.Parameter]]] = {
 }
 
 
+@dataclass
+class _Job:
+    """What `main` and a command's callback tell each other."""
+
+    prefers_spark: bool
+    verbose: bool = False
+
+
 def _callback(name: str) -> Callable[..., None]:
     """Return what click calls for a command: load the settings, run it, and print its result."""
 
     @click.pass_obj
-    def call(is_spark_job: bool, /, fail_on_reject: bool = False, **arguments: Any) -> None:
+    def call(job: _Job, /, verbose: bool, fail_on_reject: bool = False, **arguments: Any) -> None:
+        job.verbose = verbose
         # Imported this late so that help, and a mistake in a setting, answer at once.
         from textclf_spark.config import load
         from textclf_spark.engine.choice import requested_engine
@@ -77,7 +89,7 @@ def _callback(name: str) -> Callable[..., None]:
 
         if "config" in arguments:
             arguments["config"] = load(arguments["config"], arguments.pop("assignments"))
-        if is_spark_job and requested_engine(arguments["engine"]) == "auto":
+        if job.prefers_spark and requested_engine(arguments["engine"]) == "auto":
             arguments["engine"] = "spark"
         with showing_log():
             result = textclf_spark._load(name)(**arguments)
@@ -94,7 +106,9 @@ _TEXTCLF = click.version_option(textclf_spark.__version__)(
     click.Group(
         "textclf",
         [
-            click.Command(name, callback=_callback(name), params=[*params, _ENGINE], help=summary)
+            click.Command(
+                name, callback=_callback(name), params=[*params, _ENGINE, _VERBOSE], help=summary
+            )
             for name, (summary, params) in _COMMANDS.items()
         ],
         help="Text classification and feature audits. INPUT is a file, folder or glob.",
@@ -109,15 +123,19 @@ def main(arguments: Sequence[str] | None = None, *, command: str | None = None) 
     On success this returns, because Databricks takes any SystemExit for a failure.
     """
     argv = [*([command] if command else []), *(sys.argv[1:] if arguments is None else arguments)]
+    job = _Job(prefers_spark=bool(command))
     try:
-        _TEXTCLF.main(argv or ["--help"], "textclf", standalone_mode=False, obj=bool(command))
-    except (InputError, click.ClickException) as error:
+        _TEXTCLF.main(argv or ["--help"], "textclf", standalone_mode=False, obj=job)
+    except Exception as error:
         from textclf_spark.core.text import printable
 
-        message = str(error) if isinstance(error, InputError) else error.format_message()
+        if isinstance(error, click.ClickException):
+            message, status = error.format_message(), 2
+        elif isinstance(error, click.Abort):
+            message, status = "interrupted.", 1
+        else:
+            message, status = describe_failure(error)
+        if job.verbose:
+            print(*map(printable, traceback.format_exc().splitlines()), sep="\n", file=sys.stderr)
         print(f"textclf: {printable(message)}", file=sys.stderr)
-        raise SystemExit(2) from None
-    except (WorkerDied, click.Abort) as error:
-        message = str(error) if isinstance(error, WorkerDied) else "interrupted."
-        print(f"textclf: {message}", file=sys.stderr)
-        raise SystemExit(1) from None
+        raise SystemExit(status) from None

@@ -1,11 +1,31 @@
-"""The one error that users are meant to see, and helpers that word its messages."""
+"""The errors that users are meant to see, and helpers that word their messages."""
 
 import difflib
+import errno
 import json
 import re
 from collections.abc import Iterable
 
 _TRACEBACK_LINE = re.compile(r"textclf_spark\.errors\.InputError: (.*)")
+# pyarrow raises a plain OSError for all that S3, Google Cloud Storage and Azure answer.
+_FROM_OBJECT_STORE = re.compile(r"AWS Error|google::cloud::Status|Azure Error")
+_ACCESS_DENIED = re.compile(
+    r"ACCESS_DENIED|INVALID_ACCESS_KEY_ID|SIGNATURE_DOES_NOT_MATCH|HTTP status 40[13]"
+    r"|PERMISSION_DENIED|UNAUTHENTICATED|Authorization\w*(Failure|Mismatch)|AuthenticationFailed"
+)
+_BAD_ADDRESS = re.compile(
+    r"NO_SUCH_BUCKET|NO_SUCH_KEY|InvalidBucketName|PermanentRedirect|HTTP status 301"
+    r"|Status\(NOT_FOUND|(Container|Filesystem|Blob)NotFound"
+)
+_BAD_PATH_ERRNOS = {
+    *(errno.ENOENT, errno.ENOTDIR, errno.EISDIR, errno.EEXIST, errno.ELOOP, errno.ENAMETOOLONG),
+    *(errno.EACCES, errno.EPERM, errno.EROFS, errno.EINVAL),
+}
+_CREDENTIALS_HINT = (
+    "Give the driver and the executors credentials that may list, read, write and delete under "
+    "that path. pyarrow takes them from the environment, such as the AWS_* variables or the "
+    "machine's role, and not from spark.hadoop.* settings."
+)
 
 
 class InputError(ValueError):
@@ -18,6 +38,43 @@ class InputError(ValueError):
 
 class WorkerDied(RuntimeError):
     """A worker process of the local engine ended in the middle of a run."""
+
+
+class StorageError(OSError):
+    """A disk or a server failed. The same command may succeed later."""
+
+
+def is_access_denied(error: BaseException) -> bool:
+    return isinstance(error, PermissionError) or is_refused_by_object_store(str(error))
+
+
+def is_refused_by_object_store(message: str) -> bool:
+    return bool(_FROM_OBJECT_STORE.search(message) and _ACCESS_DENIED.search(message))
+
+
+def is_transient(error: BaseException) -> bool:
+    """Return whether the storage or the machine failed, and not the user's path, rights or file."""
+    if isinstance(error, StorageError | MemoryError):
+        return True
+    if isinstance(error, InputError):
+        return False
+    if _FROM_OBJECT_STORE.search(text := str(error)):
+        return not (_ACCESS_DENIED.search(text) or _BAD_ADDRESS.search(text))
+    # Parsers report a corrupt file as an OSError with no number.
+    return isinstance(error, OSError) and error.errno not in (None, *_BAD_PATH_ERRNOS)
+
+
+def file_error(failed: str, error: BaseException) -> InputError | StorageError:
+    """Return what to raise when reading or writing fails. `failed` is as "Cannot read FILE".
+
+    Schedulers do not retry an InputError, so it is only for what the user must change.
+    """
+    message = " ".join(f"{failed}: {error}".splitlines())
+    if is_transient(error):
+        return StorageError(message)
+    if is_refused_by_object_store(message) and _CREDENTIALS_HINT not in message:
+        return InputError(f"{message.rstrip('. ')}. {_CREDENTIALS_HINT}")
+    return InputError(message)
 
 
 def find_input_error(error: BaseException) -> InputError | None:

@@ -54,8 +54,8 @@ def start_run(
 
             corpus = read_corpus(context, located, config.limits.classes)
             yield Run(context, config, analyser, corpus, publish)
-    except BaseException:
-        folder.discard()
+    except BaseException as error:
+        folder.discard(error)
         raise
 
 

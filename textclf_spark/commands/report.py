@@ -4,7 +4,7 @@ import pyarrow as pa
 
 from textclf_spark.commands.result import Result
 from textclf_spark.engine.choice import requested_engine
-from textclf_spark.errors import InputError
+from textclf_spark.errors import file_error
 from textclf_spark.report.page import PAGE, UNDRAWN, write_page
 from textclf_spark.storage.location import MANIFEST, Location, PathLike
 
@@ -24,5 +24,5 @@ def report(path: PathLike, *, engine: str | None = None) -> str:
         if manifest != original:
             (folder / MANIFEST).write_json(manifest)
     except (OSError, pa.ArrowInvalid) as error:
-        raise InputError(f"Cannot draw the report of {folder}: {error}") from error
+        raise file_error(f"Cannot draw the report of {folder}", error) from error
     return str(folder / PAGE)

@@ -18,7 +18,7 @@ from pydantic import (
     field_validator,
 )
 
-from textclf_spark.errors import InputError, listed, nearest
+from textclf_spark.errors import InputError, file_error, listed, nearest
 from textclf_spark.storage.location import Location
 
 if sys.version_info >= (3, 11):
@@ -94,7 +94,7 @@ def read_toml(location: Location) -> dict[str, Any]:
     try:
         return parse_toml(location.read_bytes().decode("utf-8-sig"))
     except OSError as error:
-        raise InputError(f"Cannot read {location}: {error}") from error
+        raise file_error(f"Cannot read {location}", error) from error
     except ValueError as error:
         hint = ". Put text with a backslash in 'single quotes'." if "'\\'" in str(error) else ""
         raise InputError(f"{location} is not valid TOML in UTF-8: {error}{hint}") from error

@@ -10,7 +10,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, PositiveFloat, Posi
 from textclf_spark.config.base import Axis, OneOrMany, Section, one_of
 from textclf_spark.config.input import Input
 from textclf_spark.core import extras
-from textclf_spark.errors import InputError, listed
+from textclf_spark.errors import InputError, file_error, listed
 from textclf_spark.features.analyser import Analyser
 from textclf_spark.features.families import FAMILIES
 from textclf_spark.features.tokenizers import TOKENIZERS
@@ -157,9 +157,7 @@ def _read_stop_words(path: str) -> list[str]:
     try:
         text = location.read_bytes().decode("utf-8-sig")
     except (OSError, UnicodeError) as error:
-        raise InputError(
-            f"Cannot read {location} (features.stop_words) as UTF-8: {error}"
-        ) from error
+        raise file_error(f"Cannot read {location} (features.stop_words) as UTF-8", error) from error
     lines = (re.sub(r"(^|\s)#(\s.*|$)", "", line) for line in text.splitlines())
     return re.split(r'[\s,;"]+', " ".join(lines))
 

@@ -13,8 +13,9 @@ import pyarrow as pa
 
 from textclf_spark.errors import InputError, listed
 from textclf_spark.formats.clean import is_list
-from textclf_spark.formats.files import File, list_files
+from textclf_spark.formats.files import File
 from textclf_spark.formats.json_files import KEY_SAMPLE_SIZE
+from textclf_spark.formats.listing import list_files
 from textclf_spark.formats.options import Options
 from textclf_spark.formats.records import BATCH_BYTES
 from textclf_spark.formats.registry import FORMATS, ColumnFormat, assign_formats

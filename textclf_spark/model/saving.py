@@ -11,7 +11,13 @@ from textclf_spark.classifiers.rules import RuleSet
 from textclf_spark.core import extras, packing
 from textclf_spark.core.arrays import as_array
 from textclf_spark.decision.rule import DecisionRule
-from textclf_spark.errors import InputError, check_version
+from textclf_spark.errors import (
+    InputError,
+    check_version,
+    file_error,
+    is_access_denied,
+    is_transient,
+)
 from textclf_spark.features.analyser import ANALYSER_VERSION, Analyser
 from textclf_spark.model import validation
 from textclf_spark.model.classifier import CountClassifier, MatrixClassifier
@@ -103,6 +109,8 @@ def load(path: Location) -> Predictor:
     except InputError:
         raise
     except (*_DAMAGE, pa.ArrowException) as error:
+        if is_transient(error) or is_access_denied(error):
+            raise file_error(f"Cannot read the model in {folder}", error) from error
         cause = error if isinstance(error, ValueError) else repr(error)
         raise InputError(
             f"The model in {folder} is damaged: {cause}. Restore it, or train it again."

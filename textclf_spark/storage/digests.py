@@ -10,7 +10,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from textclf_spark.errors import InputError
+from textclf_spark.errors import InputError, file_error, is_access_denied, is_transient
 from textclf_spark.storage.location import Location
 
 _KEY = "sha256"  # In a JSON file: the digest of all its other keys.
@@ -84,4 +84,6 @@ def read_checked_table(folder: Location) -> pa.Table:
     try:
         return read_table(folder, file.read_bytes().decode() if file.exists() else None)
     except (OSError, ValueError, pa.ArrowException) as error:
+        if is_transient(error) or is_access_denied(error):
+            raise file_error(f"Cannot read the table {folder}", error) from error
         raise InputError(f"The table {folder} is damaged: {error}. Restore it.") from error

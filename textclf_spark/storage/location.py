@@ -5,7 +5,9 @@ from __future__ import annotations
 import json
 import os
 import re
+import shutil
 import uuid
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -16,7 +18,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from pyarrow import fs
 
-from textclf_spark.errors import InputError
+from textclf_spark.errors import InputError, file_error, is_access_denied
 
 PathLike = str | os.PathLike[str]
 MANIFEST = "manifest.json"
@@ -26,6 +28,8 @@ PRODUCT = "textclf-spark"
 _URI = re.compile(r"([A-Za-z][A-Za-z0-9+.-]+):(?://|(?=/))(.*)", re.DOTALL)
 _ARROW_SCHEMES = {"s3a": "s3", "s3n": "s3"}
 _SYSTEMS_WITH_RENAME = ("local", "hdfs")
+_OBJECT_STORES = ("s3", "gcs", "abfs")
+_S3_RETRIES = 10  # The pauses double, and add up to 25 seconds.
 
 
 @cache
@@ -34,7 +38,24 @@ def _connect(root: str) -> tuple[fs.FileSystem, str]:
     if root == "hdfs:///":  # Hadoop's configured name node, which pyarrow cannot take from a URI
         return fs.HadoopFileSystem("default", 0), "/"
     system, path = fs.FileSystem.from_uri(root)
+    if system.type_name == "s3":
+        # A URI cannot set the retries, and its client gives up sooner than a server restarts.
+        rebuild, (options,) = system.__reduce__()
+        retries = int(os.environ.get("AWS_MAX_ATTEMPTS") or _S3_RETRIES)
+        system = rebuild(options | {"retry_strategy": fs.AwsDefaultS3RetryStrategy(retries)})
     return system, path
+
+
+def _absolute_path(text: str) -> str:
+    """Return a local path with "~" and its links resolved."""
+    try:
+        path = Path(os.path.realpath(Path(text).expanduser()))
+    except (RuntimeError, ValueError) as error:
+        raise InputError(f"{text} is not a valid path: {error}") from error
+    # All that `realpath` leaves unresolved is a loop.
+    if any(map(os.path.islink, [path, *path.parents])):
+        raise InputError(f"{text} leads into a loop of symbolic links. Fix the link, or remove it.")
+    return path.as_posix()
 
 
 @dataclass(frozen=True, order=True)
@@ -60,7 +81,7 @@ class Location:
             text = unquote(re.sub(r"^file:(//(localhost)?)?", "", text))
         elif uri := _URI.fullmatch(text):
             return cls(uri[1].lower(), uri[2].rstrip("/"))
-        return cls("file", Path(text).expanduser().resolve().as_posix())
+        return cls("file", _absolute_path(text))
 
     def __truediv__(self, name: str) -> Location:
         return Location(self.scheme, f"{self.path.rstrip('/')}/{name}")
@@ -71,6 +92,12 @@ class Location:
     @property
     def name(self) -> str:
         return self.path.rpartition("/")[2]
+
+    @property
+    def parent(self) -> Location | None:
+        """The folder above, or None at the top of a file system or bucket."""
+        above, slash, name = self.path.rpartition("/")
+        return Location(self.scheme, above or "/") if slash and name else None
 
     @property
     def arrow_root(self) -> str:
@@ -85,7 +112,7 @@ class Location:
         try:
             system, root = _connect(self.arrow_root)
         except (pa.ArrowException, OSError) as error:
-            raise InputError(f"pyarrow cannot open {self}: {error}") from error
+            raise file_error(f"pyarrow cannot open {self}", error) from error
         return system, f"{root.rstrip('/')}/{self.path.partition('/')[2]}".rstrip("/") or "/"
 
     def contains(self, other: Location) -> bool:
@@ -95,7 +122,12 @@ class Location:
 
     def info(self) -> fs.FileInfo:
         system, path = self.resolve()
-        return system.get_file_info(path)
+        try:
+            return system.get_file_info(path)
+        except OSError as error:
+            if system.type_name in _OBJECT_STORES and is_access_denied(error):
+                return _info_from_listings(system, path)
+            raise
 
     def exists(self) -> bool:
         return bool(self.info().type != fs.FileType.NotFound)
@@ -114,15 +146,21 @@ class Location:
         return [self / name for name in names if name.endswith(".parquet")]
 
     def make_folder(self) -> None:
+        """Make a folder and its parents. On an object store, a folder appears with its files."""
         system, path = self.resolve()
-        system.create_dir(path)
+        # There, pyarrow would need rights on the whole bucket, and might create a missing one.
+        if system.type_name not in _OBJECT_STORES:
+            system.create_dir(path)
 
     def delete(self) -> None:
         system, path = self.resolve()
-        if self.is_folder():
-            system.delete_dir(path)
-        elif self.exists():
-            system.delete_file(path)
+        kind = self.info().type
+        # Another run may be deleting it too, and an object store's folder may have no marker.
+        with suppress(FileNotFoundError):
+            if kind == fs.FileType.Directory:
+                system.delete_dir(path)
+            elif kind != fs.FileType.NotFound:
+                system.delete_file(path)
 
     def move_to(self, target: Location) -> None:
         """Rename this file or folder. On an object store, copy it and leave the original."""
@@ -133,6 +171,12 @@ class Location:
             target.make_folder()
             for name in self.names():
                 (self / name).move_to(target / name)
+        elif system.type_name == "abfs":  # pyarrow's copy can fail in a hierarchical namespace.
+            with (
+                system.open_input_stream(path, compression=None) as source,
+                system.open_output_stream(target.resolve()[1], compression=None) as copy,
+            ):
+                shutil.copyfileobj(source, copy, 8 << 20)
         else:
             system.copy_file(path, target.resolve()[1])
 
@@ -168,3 +212,22 @@ class Location:
         self.make_folder()
         system, path = (self / "part-0.parquet").resolve()
         pq.write_table(table, path, filesystem=system)
+
+
+def _info_from_listings(system: fs.FileSystem, path: str) -> fs.FileInfo:
+    """Find out what is at `path` on an object store that refuses to say.
+
+    Rights on `run/*` do not cover the key `run`, and S3 may answer 403 for a key that is missing.
+    """
+    if system.get_file_info(fs.FileSelector(path, allow_not_found=True)):
+        return fs.FileInfo(path, fs.FileType.Directory)
+    try:
+        beside = system.get_file_info(
+            fs.FileSelector(path.rpartition("/")[0], allow_not_found=True)
+        )
+    except OSError as error:
+        if not is_access_denied(error):
+            raise
+        beside = []
+    missing = fs.FileInfo(path, fs.FileType.NotFound)
+    return next((entry for entry in beside if entry.path == path), missing)

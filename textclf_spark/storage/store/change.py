@@ -101,8 +101,7 @@ class Change:
                     (self.store / folder).delete()
         for claim in claims:
             if log.folder_of(claim) not in in_use and log.folder_of(claim) != base_folder:
-                with suppress(FileNotFoundError):
-                    (self.store / log.LOG / claim).delete()
+                log.delete_claim(self.store, claim)
 
     def _list_folders(self) -> Iterator[str]:
         for area in _AREAS:

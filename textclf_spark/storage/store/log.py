@@ -5,13 +5,15 @@ There is no lock for a killed run to leave behind. Each change has a folder, and
 
 1. Write a claim: an empty file in log/ that names the folder and is numbered above all others.
 2. If the head (the highest claim whose folder has a manifest) has not moved, write the manifest.
-3. Mark the claim, so that a manifest lost later is not taken for one that was never written.
+3. Mark the claim, so that a manifest lost later is not taken for one that was never written. The
+   mark is a second file: on HDFS, a file that is overwritten is missing for a moment.
 4. Wait for higher claims: if two runs both pass step 2, the higher one wins.
 """
 
 import re
 import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from typing import Any, NamedTuple
 
 from textclf_spark.errors import InputError, check_version
@@ -21,6 +23,7 @@ from textclf_spark.storage.store.state import FORMAT_VERSION, State
 
 MARKER, LOG, STATE = "store.json", "log", "state.json"
 _CLAIM = re.compile(r"(\d{10})\.(\w+)\.([\w-]+)")  # number.area.folder
+_MARK_SUFFIX = ".committed"
 _TIMEOUT_SECONDS = 30
 
 
@@ -53,6 +56,18 @@ def list_claims(store: Location) -> list[str]:
     return [name for name in (store / LOG).names() if _CLAIM.fullmatch(name)]
 
 
+def delete_claim(store: Location, claim: str) -> None:
+    (store / LOG / f"{claim}{_MARK_SUFFIX}").delete()
+    (store / LOG / claim).delete()
+
+
+def _is_marked(store: Location, claim: str) -> bool:
+    # Release 0.1 marked a claim by writing into it.
+    return (store / LOG / f"{claim}{_MARK_SUFFIX}").exists() or bool(
+        (store / LOG / claim).info().size
+    )
+
+
 def is_committed(store: Location, folder: str) -> bool:
     return (store / folder / MANIFEST).exists()
 
@@ -61,13 +76,19 @@ def read_head(store: Location) -> Head | None:
     """Return the newest committed change, or None if there is none."""
     if not is_store(store):
         return None
-    try:
+    with _reporting_damage(store):
         marker = (store / MARKER).read_json()
         check_version(f"The store {store}", marker["format_version"], FORMAT_VERSION)
+    return _head_of_log(store)
+
+
+def _head_of_log(store: Location) -> Head | None:
+    """Find the head without the store's marker, which a rival first run may be overwriting."""
+    with _reporting_damage(store):
         for claim in reversed(list_claims(store)):
             folder = folder_of(claim)
             # Look at the mark before the manifest, since they are written in the opposite order.
-            is_marked = (store / LOG / claim).info().size
+            is_marked = _is_marked(store, claim)
             if is_committed(store, folder):
                 saved = (store / folder / STATE).read_json()
                 check_version(f"The store {store}", saved["format_version"], FORMAT_VERSION)
@@ -76,13 +97,19 @@ def read_head(store: Location) -> Head | None:
             if is_marked:
                 cause = f"The store {store} is damaged: it lacks {folder}/{MANIFEST}."
                 raise InputError(f"{cause} Restore that folder.")
+    return None
+
+
+@contextmanager
+def _reporting_damage(store: Location) -> Iterator[None]:
+    try:
+        yield
     except InputError:
         raise
     except digests.DigestMismatch as error:
         raise InputError(f"The store {store} is damaged: {error}. Restore that file.") from error
     except (FileNotFoundError, ValueError, KeyError, TypeError) as error:
         raise InputError(f"The store {store} is damaged: {error!r}") from error
-    return None
 
 
 def require_head(store: Location) -> Head:
@@ -104,16 +131,17 @@ def commit(
     claim = f"{number:010}.{folder.replace('/', '.')}"
     (store / LOG / claim).write_bytes(b"")
     try:
-        if read_head(store) != base:
+        if _head_of_log(store) != base:
             return False
         (store / folder / MANIFEST).write_json(manifest)
     finally:
         if not is_committed(store, folder):
             (store / LOG / claim).delete()
     with suppress(OSError):  # The change is committed even without the mark.
-        (store / LOG / claim).write_bytes(b"committed")
+        (store / LOG / f"{claim}{_MARK_SUFFIX}").write_bytes(b"")
     _await_higher_claims(store, claim)
-    return state.events[-1] in require_head(store).state.events
+    head = _head_of_log(store)
+    return head is not None and state.events[-1] in head.state.events
 
 
 def _await_higher_claims(store: Location, claim: str) -> None:
