@@ -103,3 +103,8 @@ def listed(values: Iterable[object], most: int = 30) -> str:
 def nearest(name: str, valid: Iterable[str]) -> str:
     """Return the valid name that is most similar to `name`."""
     return max(valid, key=lambda other: difflib.SequenceMatcher(None, name.lower(), other).ratio())
+
+
+def is_near(name: str, valid: str) -> bool:
+    """Return whether `name` could be a slip for `valid`, and not another word altogether."""
+    return difflib.SequenceMatcher(None, name.lower(), valid).ratio() >= 0.65

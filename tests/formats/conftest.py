@@ -1,5 +1,12 @@
-import pytest
+import json
+import re
 
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+from pyarrow import orc
+
+from textclf_spark.config.base import parse_toml
 from textclf_spark.config.input import Input, Limits
 from textclf_spark.formats.input_source import locate
 from textclf_spark.formats.tasks import plan_tasks, read_task
@@ -43,3 +50,28 @@ def write(tmp_path):
         return path
 
     return write
+
+
+@pytest.fixture(params=["jsonl", "parquet", "orc"])
+def typed(request, write):
+    """Write records in each format that has nested values."""
+
+    def typed(rows):
+        path = write(f"rows.{request.param}", "".join(json.dumps(row) + "\n" for row in rows))
+        if request.param != "jsonl":
+            (orc if request.param == "orc" else pq).write_table(pa.Table.from_pylist(rows), path)
+        return path
+
+    return typed
+
+
+@pytest.fixture(scope="session")
+def advised():
+    """The settings that a message tells the user to set, as `input.name = value` in TOML."""
+
+    def advised(message):
+        value = r"""("(?:[^"\\]|\\.)*"|'[^']*'|true|false)"""
+        found = re.findall(rf"(?:[Ss]et|and|with|,) input\.(\w+) = {value}", str(message))
+        return parse_toml("\n".join(f"{name} = {text}" for name, text in dict(found[::-1]).items()))
+
+    return advised

@@ -12,7 +12,7 @@ def test_the_labels_are_not_text_under_another_spelling(read, write):
     assert read(both, text="Label") == [("pos", "fine")]
 
 
-@pytest.mark.parametrize("cell", ["a,b", "a; b", "a|b", "['a']"])
+@pytest.mark.parametrize("cell", ["a,b", "a; b", "a|b", "[a, b]"])
 def test_several_labels_in_one_cell_are_not_one_class(read, write, corpus, cell):
     files = write("a.csv", f'text,label\nx,"{cell}"\n'), corpus(text=["x"], label=[cell])
     for file in files:

@@ -1,11 +1,16 @@
 import json
+import re
+import unicodedata
 import zlib
 from hashlib import blake2b
 
 import pyarrow as pa
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from textclf_spark.errors import InputError
+from textclf_spark.formats import text_hashes
 from textclf_spark.formats.cell_values import check_labels
 
 
@@ -166,3 +171,14 @@ def test_a_document_over_the_limit_is_refused(read, write, name, start, end, siz
     assert read(write(name, start + "é" * 500 + end), "label", document_mb=0.001) == ["a"]
     with pytest.raises(InputError, match=rf"{name}, (line|record) \d, .*limits\.document_mb"):
         read(write(name, start + "é" * size + end), document_mb=0.001, on_error="skip")
+
+
+@given(st.lists(st.none() | st.text("a \r\né\u0301\u212b好", max_size=5), min_size=1, max_size=5))
+def test_fingerprints_and_ids_follow_their_definitions(texts):
+    columns = text_hashes.normalised_columns([pa.array(["skipped", *texts], pa.string())[1:]] * 2)
+    normal = [unicodedata.normalize("NFC", text or "").encode() for text in texts]
+    checksums = [zlib.crc32(b"".join((text * 2).split())) for text in normal]
+    assert text_hashes.fingerprints(columns).to_pylist() == checksums
+    joined = [re.sub(rb"\r\n?", b"\n", text + b"\xff" + text) for text in normal]
+    ids = text_hashes.with_default_ids(pa.nulls(len(texts), pa.string()), columns)
+    assert ids.to_pylist() == [blake2b(text, digest_size=8).hexdigest() for text in joined]

@@ -89,7 +89,7 @@ def test_bytes_that_are_not_text_name_their_row(read, store):
 
 def test_a_nested_text_column_is_refused(read, store):
     with pytest.raises(InputError, match=r'list<.*"text".*one plain value'):
-        read(store(text=[["a"]], label=["a"]))
+        read(store(text=[[{"a": "b"}]], label=["a"]))
 
 
 def test_a_large_file_is_split_by_row_groups_and_rows_keep_their_numbers(read, tmp_path):

@@ -77,15 +77,18 @@ def predict(
 
 
 def _count_rows(context: RunContext, corpus: Corpus) -> DocumentCounts:
-    """Count the rows that get an answer, which is all but malformed records."""
+    """Count the rows that get an answer, which is all that parse and match input.where."""
     with context.step("survey", "Counting rows"):
         counts = label_counts.count_by(corpus, label_counts.constant_key)
     if malformed := counts.skipped.get("malformed", 0):
         context.log.warn(f"{malformed:,} malformed records have a row of nulls.")
     if blank := counts.skipped.get("no_text"):
         context.log.warn(f"{blank:,} rows have a null text. Their known_terms is 0.")
-    skipped = {"malformed": malformed} if malformed else {}
-    return DocumentCounts(corpus.docs.num_rows - malformed, skipped, corpus.malformed_messages)
+    skipped = {
+        reason: n for reason, n in counts.skipped.items() if reason in ("malformed", "where")
+    }
+    n_answered = corpus.docs.num_rows - sum(skipped.values())
+    return DocumentCounts(n_answered, skipped, corpus.malformed_messages)
 
 
 def _predict_lazily(

@@ -18,7 +18,7 @@ from pydantic import (
     field_validator,
 )
 
-from textclf_spark.errors import InputError, file_error, listed, nearest
+from textclf_spark.errors import InputError, file_error, is_near, listed, nearest
 from textclf_spark.storage.location import Location
 
 if sys.version_info >= (3, 11):
@@ -69,10 +69,9 @@ def one_of(registry: Collection[str]) -> AfterValidator:
 
     def check(name: str) -> str:
         if name not in registry:
-            raise ValueError(
-                f'is unknown. Did you mean "{nearest(name, registry)}"? '
-                f"The choices are {listed(registry, most=99)}"
-            )
+            closest = nearest(name, registry)
+            guess = f' Did you mean "{closest}"?' if is_near(name, closest) else ""
+            raise ValueError(f"is unknown.{guess} The choices are {listed(registry, most=99)}")
         return name
 
     return AfterValidator(check)

@@ -15,7 +15,7 @@ from textclf_spark.features.analyser import Analyser
 from textclf_spark.features.families import FAMILIES
 from textclf_spark.features.tokenizers import TOKENIZERS
 from textclf_spark.features.words import WordOptions
-from textclf_spark.formats.options import normalise_name
+from textclf_spark.formats.paths import normalise_name
 from textclf_spark.storage.location import Location
 
 NgramLength = Annotated[int, Field(ge=0, le=8)]
@@ -122,8 +122,9 @@ def _find_conflicts(
         yield "features.words = false leaves no features. Turn on others, such as features.char_n."
     if features.token_pattern and features.tokenizer != "words":
         yield "features.token_pattern and features.tokenizer each decide the tokens. Set only one."
-    if normalise_name(source.label) in map(normalise_name, columns):
-        yield f"{listed([source.label])} holds the labels, so it cannot also be a feature."
+    for label in source.label_columns:
+        if normalise_name(label) in map(normalise_name, columns):
+            yield f"{listed([label])} holds the labels, so it cannot also be a feature."
     if len(set(map(normalise_name, source.text_columns))) < len(source.text_columns):
         yield f"input.text names a column twice: {listed(source.text_columns)}."
     if source.email_headers and not source.email_column:

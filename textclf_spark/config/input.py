@@ -3,12 +3,13 @@
 import codecs
 import io
 import re
-from typing import Annotated
+from collections.abc import Mapping
+from typing import Annotated, Any
 
-from pydantic import AfterValidator, Field, PositiveFloat, PositiveInt
+from pydantic import AfterValidator, BeforeValidator, Field, PositiveFloat, PositiveInt
 
-from textclf_spark.config.base import Axis, OneOrMany, Section, one_of
-from textclf_spark.core.values import clean_label
+from textclf_spark.config.base import Axis, OneOrMany, Section, either, one_of
+from textclf_spark.core.values import clean_label, to_text
 from textclf_spark.features import mail
 from textclf_spark.features.analyser import Analyser
 from textclf_spark.formats.registry import FORMATS
@@ -42,11 +43,62 @@ def _clean_label_map(names: dict[str, str]) -> dict[str, str]:
     return {clean_label(old) or "": clean_label(new) or "" for old, new in names.items()}
 
 
+def _parse_label_separator(text: str) -> str:
+    return _SEPARATOR_NAMES.get(text.lower(), text)
+
+
+def _parse_character(text: str) -> str:
+    character = "\\" if text in ("backslash", "\\\\") else text  # Shells make the count unclear.
+    if len(character) != 1 or character.isspace() or character.isalnum() or character in ",;\0":
+        raise ValueError("must be one character, such as a quote or a backslash")
+    return character
+
+
+def _check_names(names: Any) -> Any:
+    """Refuse a list of classes that is empty, or has a blank or repeated name."""
+    if not isinstance(names, tuple):
+        return names
+    if not names or not all(map(clean_label, names)) or len(set(names)) < len(names):
+        raise ValueError("must have at least one name, and no blank or repeated one")
+    return names
+
+
+def _clean_names(names: Any) -> Any:
+    return tuple(map(clean_label, names)) if isinstance(names, tuple) else names
+
+
+def _flatten_conditions(conditions: Any, prefix: str = "") -> Any:
+    """Give each path a list of texts. TOML reads the key `meta.lang` as a table in a table."""
+    if not isinstance(conditions, Mapping):
+        return conditions
+    flat: dict[str, list[str]] = {}
+    for name, value in conditions.items():
+        if isinstance(value, Mapping):
+            flat |= _flatten_conditions(value, f"{prefix}{name}.")
+        else:
+            values = value if isinstance(value, list | tuple | set) else [value]
+            flat[f"{prefix}{name}"] = [to_text(each) or "" for each in values]
+    return flat
+
+
+_Character = Annotated[str, AfterValidator(_parse_character)]
+_LabelColumns = Annotated[
+    str | tuple[str, ...], either("a column, or a list of columns"), AfterValidator(_check_names)
+]
+_LabelNames = Annotated[
+    bool | tuple[str, ...],
+    either("true, or a list of names in brackets"),
+    AfterValidator(_check_names),
+    AfterValidator(_clean_names),
+]
+_Conditions = Annotated[dict[str, tuple[str, ...]], BeforeValidator(_flatten_conditions)]
+
+
 class Input(Section):
     text: Axis[str] = ("text",)
     """The column of text, or a list of columns that are analysed side by side."""
-    label: str = "label"
-    """The column of labels. A column of lists makes the task multi-label."""
+    label: _LabelColumns = "label"
+    """The column of labels, or a list of 0/1 columns, one for each class."""
     id: str | None = None
     """The column that names each document. Default: `id` if there is one, else a text hash."""
     fold: str | None = None
@@ -59,6 +111,8 @@ class Input(Section):
     """A column of dates, times or numbers. Folds then train on the past and test on later rows."""
     keep: OneOrMany[str] = ()
     """Columns to pass through to `predictions`."""
+    where: _Conditions = Field(default={})
+    """Keep only the rows with these values, as `{ answer = "accept" }`. A list allows several."""
     format: Annotated[str, one_of([*FORMATS, "table"])] | None = None
     """The files' format, or `table`. Default: from each file's extension."""
     encoding: Annotated[str, AfterValidator(_parse_encoding)] = "utf-8"
@@ -68,21 +122,52 @@ class Input(Section):
     header: bool = True
     """Whether a CSV file or a sheet names its columns. If not, they are `1`, `2`, ..."""
     quotes: bool | None = None
-    """Whether `"` quotes CSV fields. Default: yes, except in a TSV file that uses it as text."""
+    """Whether CSV fields can be quoted. Default: yes, unless a TSV file uses quotes as text."""
+    quote: _Character = '"'
+    """The character that quotes CSV fields."""
+    escape: _Character | None = None
+    """The character before a quote inside a quoted CSV field. Default: the quote is doubled."""
+    unescape: bool = False
+    """Turn each `\\n` that is written out in a text into a line break."""
+    records: str | None = None
+    """The path to the list of records, if a JSON file is one object."""
     sheet: str | None = None
     """The sheet of a workbook. Default: the only one that has the columns."""
     email: str | None = None
     """A column of raw e-mails, parsed into subject, body, sender, sender_domain and date."""
     email_headers: OneOrMany[str] = ()
     """More e-mail headers to take as columns. They often leak the label."""
-    multilabel: bool = False
-    """Take labels as lists even if the first records have one label each."""
+    multilabel: bool | None = None
+    """Whether a row can have several labels. Default: yes if the first records have lists."""
+    multi_hot: bool | None = None
+    """Whether lists of 0 and 1 are read by position. Default: as the first records show."""
+    label_separator: Annotated[str, AfterValidator(_parse_label_separator)] | None = None
+    """The text between several labels in one cell, such as `,` or `#`."""
+    label_from: Annotated[str, one_of(["folder", "file"])] | None = None
+    """Label each row by the name of its `folder` or its `file`, and not by a column."""
+    label_names: _LabelNames = False
+    """The names of the classes 0, 1, ..., or `true` for those in a Hugging Face Parquet file."""
     label_map: Annotated[dict[str, str], AfterValidator(_clean_label_map)] = Field(default={})
     """New names for labels, as `{ old = "new" }`. An empty name drops the label."""
     exact_labels: bool = False
     """Accept labels such as `Spam` and `spam`, or `1` and `1.0`, as different classes."""
     on_error: Annotated[str, one_of(["stop", "skip"])] = "stop"
     """What to do at a malformed record: `stop` the run, or `skip` it and count it."""
+
+    @property
+    def label_columns(self) -> tuple[str, ...]:
+        """The columns that hold the labels."""
+        if self.label_from:
+            return ()
+        return (self.label,) if isinstance(self.label, str) else self.label
+
+    @property
+    def asks_for_multilabel(self) -> bool:
+        """Whether the settings alone make the task multi-label."""
+        if self.multilabel is not None:
+            return self.multilabel
+        has_class_columns = not (self.label_from or isinstance(self.label, str))
+        return bool(self.label_separator or self.multi_hot or has_class_columns)
 
     @property
     def email_column(self) -> str | None:
@@ -99,8 +184,8 @@ class Input(Section):
         """The columns to analyse. For whole e-mails: subject, body and the unused headers."""
         if not self.reads_whole_messages:
             return self.text
-        roles = self.label, self.id, self.fold, self.group, self.split, self.time, *self.keep
-        used = {mail.key(name) for name in roles if name}
+        roles = self.id, self.fold, self.group, self.split, self.time, *self.keep
+        used = {mail.key(name) for name in (*self.label_columns, *roles) if name}
         headers = [name for name in self.email_headers if mail.key(name) not in used]
         return "subject", "body", *headers
 

@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Iterable, Mapping
-from typing import Any, get_origin
+from typing import Any
 
 from textclf_spark.config.base import parse_toml, read_toml
 from textclf_spark.config.settings import Config, all_settings, describe_unknown
@@ -43,7 +43,7 @@ def _parse_assignment(assignment: str) -> tuple[list[str], Any]:
             return path, parse_toml(f"value = {text}")["value"]
         except ValueError as error:
             raise InputError(f"{name} = {text} is not a valid TOML table: {error}") from error
-    if get_origin(all_settings()[name].annotation) is tuple and text[:1] + text[-1:] == "[]":
+    if "tuple[" in str(all_settings()[name].annotation) and text[:1] + text[-1:] == "[]":
         return path, _split_outside_quotes(text[1:-1], ",")
     return path, _unquote(text)
 

@@ -14,9 +14,9 @@ from textclf_spark.config.features import Features, make_analyser
 from textclf_spark.config.input import Input, Limits
 from textclf_spark.config.sections import Audit, Decision, Evaluate, Model, Retrain, Select
 from textclf_spark.core import extras
-from textclf_spark.errors import InputError, listed, nearest
+from textclf_spark.errors import InputError, is_near, listed, nearest
 from textclf_spark.features.analyser import Analyser
-from textclf_spark.formats.options import normalise_name
+from textclf_spark.formats.paths import normalise_name
 from textclf_spark.model.grid import Candidate, iter_candidates
 
 MULTILABEL_K = (100, 1_000)
@@ -113,8 +113,9 @@ def _find_conflicts(config: Config) -> Iterator[str]:
         yield 'model.kind = "rules" needs a TOML file of rules. Name it in model.rules.'
     if "rules" not in config.model.kind and any(config.model.rules):
         yield 'model.rules is for model.kind = "rules". Add that kind, or use model.overrides.'
-    if normalise_name(config.input.label) in map(normalise_name, _rule_columns(config)):
-        yield f"{listed([config.input.label])} holds the labels, so no rule may read it."
+    for label in config.input.label_columns:
+        if normalise_name(label) in map(normalise_name, _rule_columns(config)):
+            yield f"{listed([label])} holds the labels, so no rule may read it."
     if len(expand_grid(config)) > limits.candidates:
         yield (
             f"The grid has over {limits.candidates:,} candidates. "
@@ -153,7 +154,15 @@ def _describe_error(error: Any) -> str:
 
 def describe_unknown(name: str, is_section: bool = False) -> str:
     if is_section and "." not in name:
-        return f"There is no section [{name}]. Did you mean [{nearest(name, Config.model_fields)}]?"
+        if is_near(name, section := nearest(name, Config.model_fields)):
+            return f"There is no section [{name}]. Did you mean [{section}]?"
+        return f"There is no section [{name}]. The sections are {', '.join(Config.model_fields)}."
+    section, _, key = name.rpartition(".")
+    keys = {valid: valid.rpartition(".")[2] for valid in all_settings()}
+    siblings = [valid for valid in keys if valid.startswith(f"{section}.")]
     # The right name in the wrong section is a likelier slip than a look-alike in this one.
-    same_key = [valid for valid in all_settings() if valid.endswith("." + name.rpartition(".")[2])]
-    return f"There is no setting {name}. Did you mean {nearest(name, same_key or all_settings())}?"
+    same_key = [valid for valid in keys if keys[valid] == key]
+    if alike := same_key or [valid for valid in siblings or keys if is_near(key, keys[valid])]:
+        return f"There is no setting {name}. Did you mean {nearest(name, alike)}?"
+    known = f" [{section}] has {', '.join(keys[valid] for valid in siblings)}." if siblings else ""
+    return f"There is no setting {name}.{known}"

@@ -12,6 +12,8 @@ import pyarrow.compute as pc
 
 from textclf_spark.context import RunContext
 from textclf_spark.corpus.label_modes import LabelMode, label_mode, mode_of
+from textclf_spark.corpus.label_warnings import describe_odd_labels
+from textclf_spark.corpus.row_warnings import describe_duplicate_ids, describe_escaped_line_breaks
 from textclf_spark.engine.base import Engine
 from textclf_spark.engine.dataset import Checkpoint
 from textclf_spark.engine.partitioning import Tables
@@ -40,12 +42,16 @@ class Corpus:
 
 
 def read_corpus(context: RunContext, source: InputSource, max_classes: int) -> Corpus:
-    """Read and clean the input, and warn of malformed e-mails."""
+    """Read and clean the input, and warn of what looks wrong in it."""
     with context.step("read", "Reading the input"):
         rows = context.engine.read_input(source)
         checked = rows.docs.map_partitions(partial(_refuse_many_classes, max_classes))
         docs = checked.checkpoint(TEXT_PREFIXES)
         corpus = Corpus(docs, rows.passthrough_schema, label_mode(rows.multilabel))
+        duplicates = describe_duplicate_ids(docs, source.has_ids)
+        escapes = None if source.options.unescape else describe_escaped_line_breaks(docs)
+    for warning in filter(None, [*source.warnings, duplicates, escapes]):
+        context.log.warn(warning)
     if not source.options.email:
         return corpus
     total = corpus.without_text().aggregate(partial(map, _count_malformed), _count_malformed)
@@ -73,10 +79,11 @@ def texts(docs: pa.Table) -> list[pa.ChunkedArray]:
 
 def check_class_count(labels: set[str], max_classes: int) -> None:
     if len(labels) > max_classes:
+        cause = describe_odd_labels(labels) or "input.label probably names the wrong column."
         raise InputError(
             f"The labels have over {max_classes:,} distinct values, such as "
-            f"{listed(sorted(labels)[:3])}. input.label probably names the wrong column. "
-            "If not, raise limits.classes."
+            f"{listed(sorted(labels)[:3])}. {cause} "
+            "If they are right, raise limits.classes."
         )
 
 

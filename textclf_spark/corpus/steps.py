@@ -13,6 +13,7 @@ from textclf_spark.corpus import label_counts, splits
 from textclf_spark.corpus.documents import Corpus, check_class_count
 from textclf_spark.corpus.fold_plan import FoldPlan
 from textclf_spark.corpus.label_counts import LabelCounts
+from textclf_spark.corpus.label_warnings import describe_odd_labels
 from textclf_spark.errors import InputError, listed
 from textclf_spark.formats.cell_values import check_labels
 
@@ -60,6 +61,9 @@ def _check_labels(context: RunContext, counts: LabelCounts, config: Config) -> N
     check_class_count(set(counts.labels), config.limits.classes)
     if not config.input.exact_labels:
         check_labels(counts.labels)
+    n_documents = None if counts.mode.multilabel else sum(counts.splits.values())
+    if warning := describe_odd_labels(counts.labels, n_documents):
+        context.log.warn(warning)
 
 
 def can_make_folds(counts: LabelCounts, config: Config) -> bool:

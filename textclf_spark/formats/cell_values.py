@@ -1,13 +1,10 @@
 """Parse and check single cell values: split names, times and labels."""
 
-import re
 from collections.abc import Collection
 
 from textclf_spark.core.values import ParsedTime, canonical_text, clean_label, parse_timestamp
 from textclf_spark.errors import InputError, listed
-from textclf_spark.formats.options import Options
 
-_LOOKS_LIKE_A_LIST = re.compile(r"[,;|]|^\s*\[")
 SPLITS = {
     **dict.fromkeys(["train", "training"], "train"),
     **dict.fromkeys(["validation", "validate", "valid", "val", "dev", "development"], "validation"),
@@ -34,27 +31,18 @@ def check_labels(labels: Collection[str]) -> None:
     """Refuse labels that are probably one class spelled in two ways."""
     seen: dict[str, str] = {}
     for label in sorted(labels):
-        key = canonical_text(label.rstrip(". ") or label)
+        key = canonical_text(label.rstrip("., ") or label)
         if (other := seen.setdefault(key, label)) != label:
             raise InputError(
                 f"The labels {listed([other])} and {listed([label])} differ only in case, width, "
-                "spacing, a full stop or a decimal zero. Spell each class in one way, or set "
+                "spacing, a final full stop or comma, or a decimal zero. Spell each class in one "
+                "way, as input.label_map can, or set "
                 "input.exact_labels = true if they are different classes."
             )
 
 
-def as_label_list(label: str, where: object, options: Options) -> list[str] | None:
-    """Wrap one label in a list. A blank is None (missing), since [] would mean "no class"."""
-    if _LOOKS_LIKE_A_LIST.search(label) and not options.exact_labels:
-        raise InputError(
-            f"{where} has {listed([label])}, which could be one label or several. Give several as "
-            "a list, in JSON or Parquet. If it is one, set input.exact_labels = true."
-        )
-    return [label] if label.strip() else None
-
-
-def unexpected_list_error(where: str) -> InputError:
-    return InputError(
-        f"{where} has a list of labels, where the input's first records have one label each. "
-        "Set input.multilabel = true."
-    )
+def comparable(text: str) -> str:
+    """Return a value as input.where compares it: trimmed, and with True as true and 1.0 as 1."""
+    canonical = canonical_text(text)
+    is_typed = canonical in ("true", "false") or canonical.lstrip("-").isdecimal()
+    return canonical if is_typed else clean_label(text) or ""

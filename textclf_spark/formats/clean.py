@@ -1,28 +1,28 @@
 """Convert raw batches from any source into the clean tables that every command starts from.
 
 A clean table has one row per record. Its columns are `id`, `fingerprint` (a checksum of the text
-that ignores white space), `skip` (why the row is unusable, or null), and one per `Column.role`.
+that ignores white space), `skip` (why the row is unusable, or null), and `Options.clean_columns`.
 """
 
-import unicodedata
-import zlib
-from collections.abc import Callable, Iterable, Iterator
-from hashlib import blake2b
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from textclf_spark.core.values import clean_label, to_text
-from textclf_spark.errors import InputError, listed
-from textclf_spark.formats import cell_values
+from textclf_spark.core.arrays import Bools
+from textclf_spark.core.values import clean_label
+from textclf_spark.errors import InputError
+from textclf_spark.formats import cell_values, paths, text_hashes
+from textclf_spark.formats.cell_arrays import Locator, as_string_lists, as_strings, map_distinct
 from textclf_spark.formats.email_files import parse_email_columns
+from textclf_spark.formats.labels import read_labels
 from textclf_spark.formats.options import Column, Options
 from textclf_spark.formats.records import BATCH_BYTES, BATCH_ROWS, RawBatch
 
-Locator = Callable[[int], str]  # locates a row, by its index, for an error message
-Parser = Callable[[str], object]
-_WHITE_SPACE = b" \t\n\v\f\r"
+# In order. 0xFF never occurs in UTF-8, so it can stand for a backslash that is itself escaped.
+_UNESCAPES = (rb"\\", b"\xff"), (rb"\r\n", b"\n"), (rb"\n", b"\n"), (b"\xff", b"\\")
 
 
 def clean_tables(batches: Iterable[RawBatch], options: Options) -> Iterator[pa.Table]:
@@ -51,41 +51,48 @@ def clean_tables(batches: Iterable[RawBatch], options: Options) -> Iterator[pa.T
         yield pa.concat_tables(pending).combine_chunks()
 
 
-def is_list(dtype: pa.DataType) -> bool:
-    return isinstance(dtype, pa.ListType | pa.LargeListType | pa.FixedSizeListType)
-
-
 def _clean_batch(raw: RawBatch, options: Options) -> pa.Table:
-    email_fields, email_flags = parse_email_columns(raw, options)
-    inputs = raw.columns | email_fields
-    columns = email_flags | {
-        column.role: _convert_column(inputs[column.role], column, raw.where, options)
-        for column in options.columns
-        if column.role in inputs
-    }
+    email_fields, columns = parse_email_columns(raw, options)
+    raw = replace(raw, columns=raw.columns | email_fields)
+    reasons = {"malformed": raw.malformed}
+    if options.where:
+        # Rows that are left out lose their cells, so that no fault in those stops the run.
+        left_out = ~_matches_where(raw, options)
+        reasons["where"] = pa.array(left_out)
+        raw = replace(raw, columns={r: _blank(a, left_out) for r, a in raw.columns.items()})
+    for column in options.clean_columns:
+        if column.role == "label":
+            labels = read_labels(raw, options)
+            reasons["no_label"] = labels.is_null()
+            new_names = dict(options.label_map)
+            columns["label"] = rename_labels(labels, new_names) if new_names else labels
+        elif column.role in raw.columns:
+            array = raw.columns[column.role]
+            columns[column.role] = _convert_column(array, column, raw.where, options)
     texts = [columns[column.role] for column in options.columns_for("text")]
-    documents = list(zip(*map(_to_nfc_bytes, texts), strict=True))
-    ids = columns.pop("id", pa.nulls(len(documents), pa.string()))
-    if ids.null_count:
-        pairs = zip(ids.to_pylist(), documents, strict=True)
-        ids = pa.array([_default_id(parts) if id_ is None else id_ for id_, parts in pairs])
-    unspaced = (b"".join(parts).translate(None, _WHITE_SPACE) for parts in documents)
-    fingerprints = pa.array([zlib.crc32(text) for text in unspaced], pa.int64())
-    if raw.malformed is not None:
-        ids = pc.if_else(raw.malformed, None, ids)
-        fingerprints = pc.if_else(raw.malformed, None, fingerprints)
-    skip = _skip_reasons(columns, texts, raw.malformed)
-    if options.label_map and "label" in columns:
-        columns["label"] = rename_labels(columns["label"], dict(options.label_map))
-        dropped = pc.and_(skip.is_null(), columns["label"].is_null())
-        skip = pc.if_else(dropped, "label_map", skip)
+    documents = text_hashes.normalised_columns(texts)
+    ids = columns.pop("id", pa.nulls(len(texts[0]), pa.string()))
+    ids, fingerprints = (
+        text_hashes.with_default_ids(ids, documents),
+        text_hashes.fingerprints(documents),
+    )
+    for unread in (raw.malformed, reasons.get("where")):
+        if unread is not None and unread.true_count:
+            ids, fingerprints = (
+                pc.if_else(unread, None, ids),
+                pc.if_else(unread, None, fingerprints),
+            )
+    reasons["no_text"] = pa.array(np.all([np.asarray(text.is_null()) for text in texts], axis=0))
+    reasons["no_time"] = columns["time"].is_null() if "time" in columns else None
+    reasons["label_map"] = columns["label"].is_null() if "label" in columns else None
+    skip = _first_reason(reasons, len(ids))
     _check_split_and_fold(columns, skip, raw.where)
     return pa.table({"id": ids, "fingerprint": fingerprints, "skip": skip, **columns})
 
 
 def rename_labels(labels: pa.Array, new_names: dict[str, str]) -> pa.Array:
     """Apply input.label_map. An empty name makes a label null, or takes it out of its list."""
-    if is_list(labels.type):
+    if paths.is_list(labels.type):
         lists = [
             old and list(dict.fromkeys(filter(None, (new_names.get(name, name) for name in old))))
             for old in labels.to_pylist()
@@ -96,20 +103,39 @@ def rename_labels(labels: pa.Array, new_names: dict[str, str]) -> pa.Array:
     return pa.array(renamed, pa.string()).take(encoded.indices)
 
 
-def _skip_reasons(
-    columns: dict[str, pa.Array], texts: list[pa.Array], malformed: pa.Array | None
-) -> pa.Array:
-    """Return why each row is unusable, or null. A later reason overrides an earlier one."""
-    no_text = np.all([text.is_null().to_numpy(zero_copy_only=False) for text in texts], axis=0)
-    reasons = {
-        "no_time": columns["time"].is_null() if "time" in columns else None,
-        "no_text": pa.array(no_text),
-        "no_label": columns["label"].is_null() if "label" in columns else None,
-        "malformed": malformed,
-    }
-    skip = pa.nulls(len(no_text), pa.string())
-    for reason, applies in reasons.items():
-        if applies is not None:
+def default_ids(texts: list[pa.Array]) -> pa.Array:
+    """Return the ids that documents with these text columns get if the input gives them none."""
+    no_ids = pa.nulls(len(texts[0]), pa.string())
+    return text_hashes.with_default_ids(no_ids, text_hashes.normalised_columns(texts))
+
+
+def _matches_where(raw: RawBatch, options: Options) -> Bools:
+    """Return which rows meet every condition of input.where. A list does if any item does."""
+    matches = []
+    for column, values in zip(options.columns_for("where"), options.where, strict=True):
+        array = raw.columns[column.role]
+        rows = np.arange(n_rows := len(array))
+        if paths.is_list(array.type):
+            lists = as_string_lists(paths.flat_lists(array), column, raw.where, options)
+            rows, array = pc.list_parent_indices(lists).to_numpy(), lists.flatten()
+        strings = as_strings(array, column, raw.where, options).fill_null("")
+        found = map_distinct(strings, cell_values.comparable, pa.string(), column, raw.where)
+        wanted = pa.array(map(cell_values.comparable, values), pa.string())
+        matches.append(np.bincount(rows[np.asarray(pc.is_in(found, wanted))], minlength=n_rows) > 0)
+    return np.asarray(np.all(matches, axis=0))
+
+
+def _blank(cells: pa.Array, mask: Bools) -> pa.Array:
+    if isinstance(cells, list):
+        return [None if blank else cell for cell, blank in zip(cells, mask, strict=True)]
+    return paths.null_rows(cells, mask)
+
+
+def _first_reason(reasons: dict[str, pa.Array | None], n_rows: int) -> pa.Array:
+    """Return the first reason that makes each row unusable, or null."""
+    skip = pa.nulls(n_rows, pa.string())
+    for reason, applies in reversed(reasons.items()):
+        if applies is not None and applies.true_count:
             skip = pc.if_else(applies, reason, skip)
     return skip
 
@@ -132,123 +158,28 @@ def _check_split_and_fold(columns: dict[str, pa.Array], skip: pa.Array, where: L
             )
 
 
-def _to_nfc_bytes(texts: pa.Array) -> list[bytes]:
-    return [
-        text if text.isascii() else unicodedata.normalize("NFC", text.decode()).encode()
-        for text in texts.cast(pa.binary()).fill_null(b"").to_pylist()
-    ]
-
-
-def default_ids(texts: list[pa.Array]) -> pa.Array:
-    """Return the ids that documents with these text columns get if the input gives them none."""
-    documents = zip(*map(_to_nfc_bytes, texts), strict=True)
-    return pa.array(map(_default_id, documents), pa.string())
-
-
-def _default_id(parts: tuple[bytes, ...]) -> str:
-    """Hash a document's text columns, joined by 0xFF since that byte never occurs in UTF-8."""
-    text = b"\xff".join(parts).replace(b"\r\n", b"\n").replace(b"\r", b"\n")
-    return blake2b(text, digest_size=8).hexdigest()
-
-
 def _convert_column(array: pa.Array, column: Column, where: Locator, options: Options) -> pa.Array:
-    """Convert a column to its role's type: seconds for times, otherwise strings or lists."""
+    """Convert a column to its role's type: seconds for times, otherwise strings."""
     if column.setting == "input.keep":
         return array
     if pa.types.is_dictionary(array.type):
         array = array.dictionary_decode()
-    if column.role == "label" and (options.multilabel or is_list(array.type)):
-        return _as_label_lists(array, column, where, options)
     if column.role == "time" and pa.types.is_timestamp(array.type):
         per_second = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}[array.type.unit]
         return pc.divide(array.cast(pa.int64()).cast(pa.float64(), safe=False), float(per_second))
     strings = as_strings(array, column, where, options)
+    if column.setting == "input.text" and options.unescape:
+        return _unescape(strings)
     if column.setting in ("input.text", "input.id"):
         return strings
     if column.role == "time":
-        return _map_distinct(strings, cell_values.parse_time, pa.float64(), column, where)
+        return map_distinct(strings, cell_values.parse_time, pa.float64(), column, where)
     parse = cell_values.parse_split if column.role == "split" else clean_label
-    return _map_distinct(strings, parse, pa.string(), column, where)
+    return map_distinct(strings, parse, pa.string(), column, where)
 
 
-def as_strings(array: pa.Array, column: Column, where: Locator, options: Options) -> pa.Array:
-    """Convert any flat column to valid UTF-8 strings. A binary id becomes hexadecimal."""
-    dtype = array.type
-    if pa.types.is_nested(dtype):
-        if not column.required:
-            return pa.nulls(len(array), pa.string())
-        raise InputError(
-            f"{where(0)} has {dtype} in the column {listed([column.name])}, "
-            f"but {column.requested_by} needs one plain value in each row."
-        )
-    if pa.types.is_integer(dtype) or pa.types.is_null(dtype):
-        return array.cast(pa.string())
-    if "binary" in str(dtype) and column.role == "id":
-        return pa.array([cell and cell.hex() for cell in array.to_pylist()], pa.string())
-    if "binary" in str(dtype):
-        return _decode(array, options.encoding, column, where)
-    if "string" in str(dtype):
-        try:
-            # Neither Spark nor Parquet checks that its strings are UTF-8.
-            return array.cast(pa.binary()).cast(pa.string())
-        except pa.ArrowInvalid:
-            return _decode(array.cast(pa.binary()), options.encoding, column, where)
-    if pa.types.is_float32(dtype):  # Cast straight to float64, 0.1 would print as 0.10000000149.
-        array = array.cast(pa.string()).cast(pa.float64())
-    return pa.array(map(to_text, array.to_pylist()), pa.string())
-
-
-def _decode(array: pa.Array, encoding: str, column: Column, where: Locator) -> pa.Array:
-    texts: list[str | None] = []
-    try:
-        for cell in array.to_pylist():
-            texts.append(None if cell is None else cell.decode(encoding))
-    except UnicodeError as error:
-        raise InputError(
-            f"{where(len(texts))} has bytes that are not {encoding} text in the column "
-            f"{listed([column.name])}. Store it as binary, and set input.encoding to its encoding."
-        ) from error
-    return pa.array(texts, pa.string())
-
-
-def _map_distinct(
-    strings: pa.Array, parse: Parser, dtype: pa.DataType, column: Column, where: Locator
-) -> pa.Array:
-    """Apply `parse` once per distinct string. A ValueError is reported with its first row."""
-    encoded = strings.dictionary_encode()
-    results = []
-    for text in encoded.dictionary.to_pylist():
-        try:
-            results.append(parse(text))
-        except ValueError as error:
-            row = pc.index(strings, text).as_py()
-            raise InputError(
-                f"{where(row)} has {listed([text])} for {column.setting}. {error}."
-            ) from error
-    return pa.array(results, dtype).take(encoded.indices)
-
-
-def _as_label_lists(array: pa.Array, column: Column, where: Locator, options: Options) -> pa.Array:
-    """Convert a label column to lists of distinct, trimmed labels, for a multi-label task."""
-    if not options.multilabel:
-        raise cell_values.unexpected_list_error(where(0))
-    if not is_list(array.type):
-        cells = as_strings(array, column, where, options).to_pylist()
-        lists = [
-            cell_values.as_label_list(clean_label(cell or "") or "", where(row), options)
-            for row, cell in enumerate(cells)
-        ]
-        return pa.array(lists, pa.list_(pa.string()))
-    lengths = pc.list_value_length(array)
-    ends = np.cumsum(lengths.fill_null(0).to_numpy())
-
-    def where_item(item: int) -> str:
-        return where(int(np.searchsorted(ends, item, side="right")))
-
-    strings = as_strings(array.flatten(), column, where_item, options)
-    flat = _map_distinct(strings, clean_label, pa.string(), column, where_item).to_pylist()
-    lists = [
-        None if length is None else list(dict.fromkeys(filter(None, flat[end - length : end])))
-        for length, end in zip(lengths.to_pylist(), ends.tolist(), strict=True)
-    ]
-    return pa.array(lists, pa.list_(pa.string()))
+def _unescape(texts: pa.Array) -> pa.Array:
+    data = texts.cast(pa.binary())
+    for written, meant in _UNESCAPES:
+        data = pc.replace_substring(data, written, meant)
+    return data.cast(pa.string())

@@ -4,14 +4,20 @@ Tasks read them with Arrow, not Spark: the text then never passes through the JV
 by bytes on any version of Spark, and each file's columns are matched by its own names.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
+import json
+from collections.abc import Iterable, Iterator
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from textclf_spark.core.values import clean_label
+from textclf_spark.errors import InputError
+from textclf_spark.formats import paths
 from textclf_spark.formats.files import File, open_bytes
 from textclf_spark.formats.options import Options
-from textclf_spark.formats.records import BATCH_BYTES, RawBatch, with_path_columns
+from textclf_spark.formats.records import BATCH_BYTES, RawBatch
+from textclf_spark.formats.schemas import match_columns
 
 # A footer understates the size of repeated texts, so rows are bounded too.
 _MAX_BATCH_ROWS = 4096
@@ -22,9 +28,9 @@ def read_parquet(file: File, options: Options) -> Iterator[RawBatch]:
     with open_bytes(file) as stream:
         # Spark writes INT96 times, which overflow as nanoseconds outside 1677 to 2262.
         reader = pq.ParquetFile(stream, buffer_size=2**20, coerce_int96_timestamp_unit="us")
-        names, in_file = _match_columns(reader.schema_arrow.names, file, options)
+        layout = _Layout(reader.schema_arrow, file, options)
         if options.peeking:
-            yield from _raw_batches([_empty_batch(reader.schema_arrow)], names, file, "", 0)
+            yield from layout.raw_batches([_empty_batch(reader.schema_arrow)], "", 0)
             return
         groups = [reader.metadata.row_group(i) for i in range(reader.num_row_groups)]
         indices = _indices_of_part(len(groups), file)
@@ -33,8 +39,8 @@ def read_parquet(file: File, options: Options) -> Iterator[RawBatch]:
             group = groups[index]
             fitting_rows = BATCH_BYTES * group.num_rows // max(group.total_byte_size, 1)
             size = min(max(fitting_rows, 1), _MAX_BATCH_ROWS)
-            batches = reader.iter_batches(size, [index], in_file, use_threads=False)
-            yield from _raw_batches(batches, names, file, "", first_row)
+            batches = reader.iter_batches(size, [index], layout.in_file, use_threads=False)
+            yield from layout.raw_batches(batches, "", first_row)
             first_row += group.num_rows
 
 
@@ -43,16 +49,16 @@ def read_orc(file: File, options: Options) -> Iterator[RawBatch]:
 
     with open_bytes(file) as stream:
         reader = orc.ORCFile(stream)
-        names, in_file = _match_columns(reader.schema.names, file, options)
+        layout = _Layout(reader.schema, file, options)
         if options.peeking:
-            yield from _raw_batches([_empty_batch(reader.schema)], names, file, "", 0)
+            yield from layout.raw_batches([_empty_batch(reader.schema)], "", 0)
             return
         # Arrow reads a dot in a name as a path into a struct, so then read every column.
-        columns = None if any("." in name for name in in_file) else in_file
+        columns = None if any("." in name for name in layout.in_file) else layout.in_file
         for index in _indices_of_part(reader.nstripes, file):
             stripe = pa.Table.from_batches([reader.read_stripe(index, columns)])
             batches = stripe.to_batches(_MAX_BATCH_ROWS)
-            yield from _raw_batches(batches, names, file, f"stripe {index + 1}, ", 0)
+            yield from layout.raw_batches(batches, f"stripe {index + 1}, ", 0)
 
 
 def _empty_batch(schema: pa.Schema) -> pa.RecordBatch:
@@ -64,32 +70,62 @@ def _indices_of_part(count: int, file: File) -> range:
     return range(count * file.part // file.parts, count * (file.part + 1) // file.parts)
 
 
-def _match_columns(
-    file_columns: Sequence[str], file: File, options: Options
-) -> tuple[dict[str, str], list[str]]:
-    """Return the column name for each role, and those of them that are stored in the file."""
-    names = with_path_columns(file_columns, file)
-    options.require(names, file)
-    positions = zip(options.roles, options.positions(names, file), strict=True)
-    by_role = {role: names[index] for role, index in positions if index is not None}
-    return by_role, [name for name in file_columns if name in by_role.values()]
+class _Layout:
+    """Where each role's values are in one file."""
+
+    def __init__(self, schema: pa.Schema, file: File, options: Options) -> None:
+        self.file, self.from_path = file, dict(file.path_columns)
+        names = [*schema.names, *(name for name in self.from_path if name not in schema.names)]
+        matched = match_columns(schema, names, options, file)
+        self.sources = {role: (names[index], path) for role, (index, path) in matched.items()}
+        used = {name for name, _ in self.sources.values()}
+        self.in_file = [name for name in schema.names if name in used]
+        has_label = "label" in self.sources
+        self.class_names = _class_names(schema, *self.sources["label"]) if has_label else ()
+        if has_label and options.label_names is True and not self.class_names:
+            raise missing_names_error(file)
+
+    def raw_batches(
+        self, batches: Iterable[pa.RecordBatch], prefix: str, first: int
+    ) -> Iterator[RawBatch]:
+        """Key each batch's columns by role. `prefix` and `first` locate its rows in messages."""
+        for batch in batches:
+            columns = {
+                role: paths.follow_array(batch[name], path)
+                if name in batch.schema.names
+                else pa.repeat(pa.scalar(self.from_path[name], pa.string()), len(batch))
+                for role, (name, path) in self.sources.items()
+            }
+
+            def where(row: int, first: int = first) -> str:
+                return f"{self.file}, {prefix}row {first + row + 1},"
+
+            yield RawBatch(columns, where, class_names=self.class_names)
+            first += len(batch)
 
 
-def _raw_batches(
-    batches: Iterable[pa.RecordBatch], names: dict[str, str], file: File, prefix: str, first: int
-) -> Iterator[RawBatch]:
-    """Key each batch's columns by role. `prefix` and `first` locate its rows in messages."""
-    path_columns = dict(file.path_columns)
-    for batch in batches:
-        columns = {
-            role: batch[name]
-            if name in batch.schema.names
-            else pa.repeat(pa.scalar(path_columns[name], pa.string()), len(batch))
-            for role, name in names.items()
-        }
+def missing_names_error(source: object) -> InputError:
+    return InputError(
+        f"{source} has no names for its labels in Hugging Face metadata. "
+        "Give input.label_names as a list."
+    )
 
-        def where(row: int, first: int = first) -> str:
-            return f"{file}, {prefix}row {first + row + 1},"
 
-        yield RawBatch(columns, where)
-        first += len(batch)
+def _class_names(schema: pa.Schema, name: str, path: str) -> tuple[str, ...]:
+    """Return the names of a Hugging Face ClassLabel, or of a list of them. Otherwise none."""
+    try:
+        features = json.loads((schema.metadata or {})[b"huggingface"])["info"]["features"]
+        feature = _item_feature(features[name])
+        for step in path.split(".") if path else ():
+            feature = feature if step.lstrip("-").isdecimal() else _item_feature(feature[step])
+        names = feature["names"] if feature["_type"] == "ClassLabel" else ()
+        return tuple(clean_label(str(name)) or str(index) for index, name in enumerate(names))
+    except (LookupError, TypeError, ValueError):
+        return ()
+
+
+def _item_feature(feature: Any) -> Any:
+    """Look inside lists, which the metadata writes as [feature] or as {"feature": feature}."""
+    if isinstance(feature, list):
+        return _item_feature(feature[0])
+    return _item_feature(feature["feature"]) if "feature" in feature else feature

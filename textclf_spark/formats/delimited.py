@@ -4,44 +4,20 @@ import csv
 import re
 from collections import deque
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import replace
 from itertools import chain, islice
 
 from textclf_spark.errors import InputError, listed
 from textclf_spark.formats import header_rows
+from textclf_spark.formats.csv_dialect import Dialect
 from textclf_spark.formats.files import File, iter_lines
 from textclf_spark.formats.options import Options
-from textclf_spark.formats.records import Record
+from textclf_spark.formats.records import Record, with_path_columns
 
 _SEPARATORS = ",\t;|"
 _HEAD_LINES = 200
 _EXCEL_SEP_LINE = re.compile(r'"?sep=(.)"?[,;\t ]*[\r\n]*', re.IGNORECASE)
 _QUOTED = re.compile(r'"[^"]*(?:""[^"]*)*"')
-
-
-@dataclass(frozen=True)
-class _Dialect:
-    separator: str
-    quotes: bool = True
-    padded: bool = False  # a space follows each separator
-
-    def reader(self, source: Iterable[str], *, strict: bool = True) -> Iterator[list[str]]:
-        return csv.reader(
-            source,
-            delimiter=self.separator,
-            quoting=csv.QUOTE_MINIMAL if self.quotes else csv.QUOTE_NONE,
-            skipinitialspace=self.padded,
-            strict=strict,
-        )
-
-    def sample(self, head: list[str]) -> list[list[str]]:
-        """Parse the first non-blank rows leniently. The full read reports any errors."""
-        rows = self.reader((line.replace("\0", "") for line in head), strict=False)
-        non_blank = (row for row in rows if not header_rows.is_blank(row))
-        try:
-            return list(islice(non_blank, header_rows.HEADER_SEARCH_ROWS))
-        except csv.Error:
-            return []
 
 
 def read_delimited(file: File, options: Options) -> Iterator[Record]:
@@ -56,8 +32,12 @@ def read_delimited(file: File, options: Options) -> Iterator[Record]:
     separator = separator or _detect_separator(head, file, options)
     quotes = options.quotes
     if quotes is None:
-        quotes = separator != "\t" or _tsv_has_quoting(file, options)
-    dialect = _Dialect(separator, quotes, _is_padded(head, separator, file, options))
+        is_described = options.quote != '"' or options.escape is not None
+        quotes = separator != "\t" or is_described or _tsv_has_quoting(file, options)
+    if separator in (options.quote, options.escape):
+        raise InputError(f"{listed([separator])} cannot both separate and quote or escape fields.")
+    dialect = Dialect(separator, options.quote, options.escape, quotes)
+    dialect = replace(dialect, padded=_is_padded(head, dialect, file, options))
     rows = _parse_rows(chain(head, source), dialect, file)
     yield from header_rows.to_records(rows, file, options, separator)
 
@@ -67,8 +47,16 @@ def _detect_separator(head: list[str], file: File, options: Options) -> str:
     default = "\t" if file.format == "tsv" else ","
     scores = {}
     for separator in dict.fromkeys(default + _SEPARATORS):
-        rows = _Dialect(separator, separator != "\t" or options.header, padded=True).sample(head)
+        if separator in (options.quote, options.escape):
+            continue
+        quotes = separator != "\t" or options.header or options.escape is not None
+        rows = Dialect(separator, options.quote, options.escape, quotes, padded=True).sample(head)
         widths = [len(row) for row in rows] or [0]
+        # Spark writes no header, and a part of a few rows may fit another separator by chance.
+        if options.escape and not options.header and separator == default and len(set(widths)) == 1:
+            numbers = [str(number + 1) for number in range(widths[0])]
+            if not options.missing_columns(with_path_columns(numbers, file)):
+                return separator
         header = header_rows.find_header(rows, file, options) if options.header else None
         if header is not None:
             scores[separator] = (1, widths[header])
@@ -83,13 +71,14 @@ def _detect_separator(head: list[str], file: File, options: Options) -> str:
     raise InputError(f"{file} could be separated by any of {listed(best)}. Set input.separator.")
 
 
-def _is_padded(head: list[str], separator: str, file: File, options: Options) -> bool:
+def _is_padded(head: list[str], dialect: Dialect, file: File, options: Options) -> bool:
     """Return whether a space follows every separator in the header (if none, the first rows)."""
+    separator = dialect.separator
     if options.header:
-        parse = _Dialect(separator, padded=True).sample
+        parse = replace(dialect, quotes=True, padded=True).sample
         headers = (row for row in head if header_rows.find_header(parse([row]), file, options) == 0)
         head = list(islice(headers, 1))
-    unquoted = _QUOTED.sub("x", "".join(head))
+    unquoted = re.sub(dialect.quoted_text + re.escape(dialect.quote), "x", "".join(head))
     text = "".join(line.rstrip(separator + " ") for line in re.split("[\r\n]", unquoted))
     return separator != " " and 0 < text.count(separator) == text.count(separator + " ")
 
@@ -116,7 +105,7 @@ def _tsv_has_quoting(file: File, options: Options) -> bool:
         return True
     position = None
     try:
-        for number, row in enumerate(_Dialect("\t").reader(source()), 1):
+        for number, row in enumerate(Dialect("\t", '"', None).reader(source()), 1):
             if len(row) not in (1, n_tabs + 1) and not header_rows.is_blank(row):
                 return False
             if position is None and any("\n" in cell or "\r" in cell for cell in row):
@@ -131,7 +120,7 @@ def _tsv_has_quoting(file: File, options: Options) -> bool:
     )
 
 
-def _parse_rows(source: Iterator[str], dialect: _Dialect, file: File) -> Iterator[header_rows.Row]:
+def _parse_rows(source: Iterator[str], dialect: Dialect, file: File) -> Iterator[header_rows.Row]:
     """Yield each row with its line number. After a quoting error, resume at the next record."""
     row_lines: list[str] = []
     to_reread: deque[str] = deque()
@@ -159,22 +148,23 @@ def _parse_rows(source: Iterator[str], dialect: _Dialect, file: File) -> Iterato
             # An open quote has swallowed the lines after it, which may be valid records.
             to_reread.extendleft(reversed(row_lines[1:]))
             to_reread.extend(islice(source, max(_HEAD_LINES - len(to_reread), 0)))
-            n_broken = _lines_until_closed(to_reread, dialect) if row_lines[0].count('"') % 2 else 0
+            is_open = row_lines[0].count(dialect.quote) % 2
+            n_broken = _lines_until_closed(to_reread, dialect) if is_open else 0
             for _ in range(n_broken):
                 to_reread.popleft()
             number += 1 + n_broken
             row_lines.clear()
 
 
-def _lines_until_closed(following: Iterable[str], dialect: _Dialect) -> int:
+def _lines_until_closed(following: Iterable[str], dialect: Dialect) -> int:
     """Count the remaining lines of a broken record: 0 if another quoted field opens first."""
-    separator = re.escape(dialect.separator)
+    separator, quote = re.escape(dialect.separator), re.escape(dialect.quote)
     start, end = f"(?:^|{separator}{' ?' * dialect.padded})", rf"{separator}|\s*$"
-    field_edge = re.compile(f'(?P<closes>"(?={end}))|{start}"(?!{end})')
+    field_edge = re.compile(f"(?P<closes>{quote}(?={end}))|{start}{quote}(?!{end})")
     for count, line in enumerate(islice(following, _HEAD_LINES), 1):
         if (match := field_edge.search(line)) and not match["closes"]:
             return 0
-        if line.count('"') % 2:
+        if line.count(dialect.quote) % 2:
             return count if match else 0
     return 0
 
@@ -182,7 +172,4 @@ def _lines_until_closed(following: Iterable[str], dialect: _Dialect) -> int:
 def _describe_error(error: csv.Error) -> str:
     if "NUL" in str(error):
         return "holds a zero byte, which Python 3.10 cannot read as CSV"
-    return (
-        "has a quote that never closes, or that closes before its field ends "
-        "(input.quotes = false reads quotes as ordinary text)"
-    )
+    return "has a quote that never closes, or that closes before its field ends"

@@ -4,7 +4,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
 
 from textclf_spark.formats.files import File
-from textclf_spark.formats.options import Options, normalise_name
+from textclf_spark.formats.options import Options
+from textclf_spark.formats.paths import normalise_name
 from textclf_spark.formats.records import Record, malformed_record, row_selector, with_path_columns
 
 Row = tuple[str, list[str] | str]  # a position ("line 7"), and the cells or an error message

@@ -2,29 +2,24 @@
 
 from __future__ import annotations
 
-import math
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import islice
 from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 
 from textclf_spark.errors import InputError, listed
-from textclf_spark.formats.clean import is_list
+from textclf_spark.formats import path_labels, peeking
+from textclf_spark.formats.columnar import missing_names_error
 from textclf_spark.formats.files import File
-from textclf_spark.formats.json_files import KEY_SAMPLE_SIZE
 from textclf_spark.formats.listing import list_files
 from textclf_spark.formats.options import Options
-from textclf_spark.formats.records import BATCH_BYTES
 from textclf_spark.formats.registry import FORMATS, ColumnFormat, assign_formats
 from textclf_spark.storage.location import Location
 
 if TYPE_CHECKING:
     from textclf_spark.config.input import Input, Limits
-
-_PEEKED_FILES = 8
 
 
 @dataclass(frozen=True)
@@ -40,6 +35,8 @@ class InputSource:
     ] = ()  # the input.keep columns' types, if the input is files
     table: str | None = None
     frame: Any = None
+    has_ids: bool | None = None  # whether the rows bring their own ids; None if that is unknown
+    warnings: tuple[str, ...] = ()
 
 
 def locate(
@@ -51,18 +48,28 @@ def locate(
     """
     options = Options.from_settings(settings, limits, labelled=labelled, others=others)
     if hasattr(type(source), "mapInArrow"):
-        return InputSource("DataFrame", options, frame=source)
+        _refuse_file_settings("A DataFrame", settings, labelled)
+        return InputSource("DataFrame", options, frame=source, has_ids=bool(settings.id) or None)
     paths = _as_paths(source)
     if settings.format == "table" or any(path.startswith("table:") for path in paths):
         name = paths[0].removeprefix("table:").strip()
         if len(paths) > 1 or not name:
             raise InputError(f"Name one table, as table:NAME, and nothing else: {listed(paths)}.")
-        return InputSource(f"table:{name}", options, table=name)
+        _refuse_file_settings("A table", settings, labelled)
+        return InputSource(f"table:{name}", options, table=name, has_ids=bool(settings.id) or None)
     locations, files = _list_with_formats(paths, settings.format, options)
-    step = math.ceil(len(files) / _PEEKED_FILES)
-    peeked = [types for file in files[::step] if (types := _peek_types(file, options))]
-    if any(is_list(types["label"]) for types in peeked if "label" in types):
-        options = replace(options, multilabel=True)
+    warnings = peeking.check_documents_are_not_tables(files, options)
+    if labelled:
+        files, options = _prepare_labels(files, settings, options)
+        warnings += path_labels.folder_warnings(files) if settings.label_from == "folder" else []
+    peeks = peeking.peek(files, options)
+    options = peeking.settle_labels(peeks, options)
+    if options.class_names and not (settings.label_names or settings.label_map):
+        warnings.append(
+            f"The labels are numbers, and the input names them: {listed(options.class_names, 8)}. "
+            "Set input.label_names = true to use the names."
+        )
+    peeked = [peek.types for peek in peeks]
     types_seen = [
         {types[column.role] for types in peeked if not column.email_column} - {pa.null()}
         for column in options.columns_for("keep")
@@ -72,10 +79,32 @@ def locate(
         options=options,
         locations=tuple(locations),
         files=tuple(files),
+        has_ids=any(peek.has_ids for peek in peeks),
+        warnings=tuple(warnings),
         passthrough_types=tuple(
             types.pop() if len(types) == 1 else pa.string() for types in types_seen
         ),
     )
+
+
+def _refuse_file_settings(source: str, settings: Input, labelled: bool) -> None:
+    if labelled and settings.label_from:
+        raise InputError(f"{source} has no paths for input.label_from. Use input.label.")
+    if labelled and settings.label_names is True:
+        raise missing_names_error(source)
+
+
+def _prepare_labels(
+    files: list[File], settings: Input, options: Options
+) -> tuple[list[File], Options]:
+    """Label the files by their paths, or else prepare to suggest that if they have no labels."""
+    if settings.label_names is True:
+        for file in files:
+            if not isinstance(FORMATS[file.format], ColumnFormat):
+                raise missing_names_error(file)
+    if settings.label_from:
+        return path_labels.label_by_path(files, settings.label_from), options
+    return files, replace(options, label_advice=path_labels.missing_label_advice(files))
 
 
 def _list_with_formats(
@@ -102,23 +131,3 @@ def _as_paths(source: object) -> list[str]:
                 f"not {type(item).__module__.partition('.')[0]}.{type(item).__name__}."
             )
     return [os.fspath(item) for item in items]
-
-
-def _peek_types(file: File, options: Options) -> dict[str, pa.DataType]:
-    """Return each role's type, from the file's first records or footer. Empty if it has none."""
-    file_format = FORMATS[file.format]
-    if isinstance(file_format, ColumnFormat):
-        (raw,) = file_format.read(file, replace(options, peeking=True))
-        return {role: array.type for role, array in raw.columns.items()}
-    if file.size > BATCH_BYTES // 8:
-        # A peek can misjudge a large file's quoting, so leave malformed records to the tasks.
-        options = replace(options, peeking=True, skip_malformed=True)
-    types, size = {}, 0
-    for record in islice(file_format.read(file, options), KEY_SAMPLE_SIZE + 1):
-        for role, value in zip(options.roles, record.values or (), strict=False):
-            if isinstance(value, list) or role not in types:
-                types[role] = pa.list_(pa.string()) if isinstance(value, list) else pa.string()
-            size += len(value or "")
-        if size > BATCH_BYTES:
-            break
-    return types

@@ -1,79 +1,165 @@
-"""Stream records from JSON Lines, and from JSON arrays of objects."""
+"""Turn the objects of a JSON file into records. This strict reader defines what a file holds."""
 
 import json
-import re
-from collections.abc import Callable, Iterator
-from decimal import Decimal
-from itertools import count
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from itertools import chain, islice
 from typing import Any
 
 from textclf_spark.core.values import to_text
 from textclf_spark.errors import InputError, listed
-from textclf_spark.formats.files import File, iter_chunks, iter_lines, max_record_length
+from textclf_spark.formats import json_syntax, paths
+from textclf_spark.formats.files import File
+from textclf_spark.formats.label_cells import as_flag
 from textclf_spark.formats.options import Column, Options
-from textclf_spark.formats.records import Record, malformed_record, row_selector, with_path_columns
+from textclf_spark.formats.records import (
+    Record,
+    RowSelector,
+    malformed_record,
+    row_selector,
+    with_path_columns,
+)
 
 # Writers leave out null keys, so a column is missing only if this many records lack it.
 KEY_SAMPLE_SIZE = 1_000
-_CHUNK_SIZE = 2**16
-_SPACE = re.compile(r"\s*")
-_LAYOUT_HINT = "; the file must be an array of objects, or one on each line"
-
-
-def _dict_without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    if len(mapping := dict(pairs)) < len(pairs):
-        raise ValueError("a key is repeated")
-    return mapping
-
-
-_DECODER = json.JSONDecoder(parse_float=Decimal, object_pairs_hook=_dict_without_repeats)
+_LAYOUTS = (
+    "an array of objects, an object on each line, or one object with a list that "
+    "input.records names"
+)
+_PANDAS_ADVICE = 'From pandas, write it with to_json(orient="records").'
 
 
 def read_json(file: File, options: Options) -> Iterator[Record]:
-    """Yield a record for each object. The first character tells an array from JSON Lines."""
-    start = next(filter(str.strip, iter_chunks(file, options, _CHUNK_SIZE)), "")
-    parse = _parse_array if start.lstrip().startswith("[") else _parse_lines
-    selectors: dict[tuple[str, ...], Callable[[list[Any]], list[Any]]] = {}  # by an object's keys
-    seen_keys: dict[str, None] = {}
-    n_objects = 0
-    for position, item in parse(file, options):
-        if not isinstance(item, dict):
-            is_error = isinstance(item, Exception)
-            expected = f"valid JSON ({_error_text(item)})" if is_error else "an object"
-            hint = "" if n_objects else _LAYOUT_HINT
-            yield malformed_record(file, position, f"is not {expected}{hint}", options)
-            continue
-        if (keys := tuple(item)) not in selectors:
-            if len(selectors) > KEY_SAMPLE_SIZE:
-                selectors.clear()
-            selectors[keys] = row_selector(keys, file, options)
-        if (n_objects := n_objects + 1) <= KEY_SAMPLE_SIZE:
-            seen_keys.update(dict.fromkeys(keys))
-        if n_objects == KEY_SAMPLE_SIZE:
-            options.require(with_path_columns(list(seen_keys), file), file)
-        try:
-            values = list(map(_to_cell, selectors[keys](list(item.values())), options.columns))
-        except ValueError as error:
-            yield malformed_record(file, position, str(error), options)
-        else:
-            yield Record(file, position, values)
-    if n_objects:
-        options.require(with_path_columns(list(seen_keys), file), file)
+    """Yield a record for each object."""
+    items = json_syntax.parse_file(file, options)
+    head = list(islice(items, 2))
+    reader = ObjectReader(file, options)
+    if len(head) == 1 and isinstance(head[0][1], dict) and not options.records:
+        _refuse_whole_table(head[0][1], reader)
+    yield from reader.records(chain(head, items))
+    reader.require_columns()
 
 
-def _error_text(error: object) -> str:
-    return error.msg.removesuffix(" at") if isinstance(error, json.JSONDecodeError) else str(error)
+class ObjectReader:
+    """Picks the columns out of one file's objects, and checks that the first ones have them."""
+
+    def __init__(self, file: File, options: Options) -> None:
+        self.file, self.options = file, options
+        self.n_objects = 0
+        self.seen_keys: dict[str, None] = {}
+        self._nested_paths: list[str] = []
+        self._selectors: dict[tuple[str, ...], RowSelector] = {}  # by an object's keys
+        self._dotted = [column for column in options.columns if "." in column.source_name]
+
+    def records(self, items: Iterable[tuple[object, object]]) -> Iterator[Record]:
+        file, options = self.file, self.options
+        for position, item in items:
+            if isinstance(item, list) and not options.header:
+                item = {str(number): value for number, value in enumerate(item, 1)}
+            if not isinstance(item, dict):
+                yield malformed_record(file, position, self._describe(item), options)
+                continue
+            if not self.n_objects:
+                self._nested_paths = list(islice(paths.paths_in_value(item), 200))
+            if self._dotted:
+                item = self.with_nested_values(item)
+            if (keys := tuple(item)) not in self._selectors:
+                if len(self._selectors) > KEY_SAMPLE_SIZE:
+                    self._selectors.clear()
+                self._selectors[keys] = row_selector(keys, file, options)
+            self.n_objects += 1
+            if self.n_objects <= KEY_SAMPLE_SIZE:
+                self.seen_keys.update(dict.fromkeys(keys))
+            if self.n_objects == KEY_SAMPLE_SIZE:
+                self.require_columns()
+            try:
+                cells = self._selectors[keys](list(item.values()))
+                values = list(map(_to_cell, cells, options.columns))
+            except ValueError as error:
+                yield malformed_record(file, position, str(error), options)
+            else:
+                yield Record(file, position, values)
+
+    def with_nested_values(self, item: dict[str, Any]) -> dict[str, Any]:
+        """Add a key for each path that the settings name. A key that has that name wins."""
+        nested = {}
+        for name in (column.source_name for column in self._dotted):
+            if (step := paths.first_step(name, tuple(item))) and step[1]:
+                with suppress(LookupError):
+                    nested[name] = paths.follow_value(item, name)
+        return item | nested
+
+    def require_columns(self) -> None:
+        # The first part of a file checks for all of them.
+        if self.n_objects and not self.file.part:
+            names = with_path_columns(list(self.seen_keys), self.file)
+            self.options.require(names, self.file, nested=self._nested_paths)
+
+    def _describe(self, item: object) -> str:
+        hint = "" if self.n_objects or self.file.part else f"; the file must be {_LAYOUTS}"
+        if isinstance(item, Exception):
+            return f"is not valid JSON ({json_syntax.error_text(item)}){hint}"
+        if isinstance(item, list) and hint:
+            hint += (
+                ". With input.header = false, the items of a list are the columns 1, 2, and so on"
+            )
+        return f"is not an object{hint}"
 
 
-def _to_cell(value: Any, column: Column, *, in_list: bool = False) -> Any:
-    """Convert a JSON value to text, or a list of texts for labels, or raise ValueError."""
-    if isinstance(value, list) and column.role == "label" and not in_list:
-        return [_to_cell(label, column, in_list=True) for label in value]
+def _refuse_whole_table(item: dict[str, Any], reader: ObjectReader) -> None:
+    """Refuse a file's only object if it holds all the records, rather than being one."""
+    file, options = reader.file, reader.options
+    sizes = {len(value) if isinstance(value, list | dict) else 0 for value in item.values()}
+    has_text = options.columns_for("text")[0].matches(list(item))
+    if has_text and len(sizes) == 1 and min(sizes) > 1:
+        raise InputError(
+            f"{file} is one object with a column under each key. It must be {_LAYOUTS}. "
+            + _PANDAS_ADVICE
+        )
+    names = with_path_columns(list(reader.with_nested_values(item)), file)
+    if has_text or not options.missing_columns(names):
+        return
+    if found := list(_lists_of_records(item)):
+        path, first = found[0]
+        advice = f"Set input.records = {listed([path])}"
+        if found[1:]:
+            advice += f", or another of its lists: {listed(path for path, _ in found[1:])}"
+        if isinstance(first, list) and options.header:
+            advice += ". Its records are lists, so also set input.header = false: "
+            advice += "the columns are then 1, 2, and so on"
+        raise InputError(f"{file} is one object. It must be {_LAYOUTS}. {advice}.")
+    if all(isinstance(value, dict) for value in item.values()) and len(sizes) == 1 < len(item):
+        raise InputError(
+            f"{file} is one object of objects. It must be {_LAYOUTS}. {_PANDAS_ADVICE}"
+        )
+
+
+def _lists_of_records(item: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, object]]:
+    """Yield the path and the first item of each list of objects or lists."""
+    for key, value in item.items():
+        if isinstance(value, dict):
+            yield from _lists_of_records(value, f"{prefix}{key}.")
+        elif isinstance(value, list) and value and isinstance(value[0], dict | list):
+            yield prefix + key, value[0]
+
+
+def _to_cell(value: Any, column: Column) -> Any:
+    """Convert a JSON value to text, or for labels to a list or an object, or raise ValueError."""
     if isinstance(value, list | dict):
+        if column.role == "label" and isinstance(value, dict):
+            if all(flag is None or as_flag(flag) is not None for flag in value.values()):
+                return {_to_cell(key, column): to_text(flag) for key, flag in value.items()}
+        elif column.role == "label" or column.setting in ("input.text", "input.where"):
+            items = paths.flat_values(value)
+            if not any(isinstance(item, dict) for item in items):
+                texts = [text for item in items if (text := _to_cell(item, column)) is not None]
+                return "\n".join(texts) if column.setting == "input.text" else texts
         if column.setting not in ("input.keep", "input.id"):
+            needed = "0/1 or true/false under each key, or " * (column.role == "label")
             raise ValueError(
                 f"has a list or an object under {listed([column.name])}, "
-                f"where {column.requested_by} needs a plain value"
+                f"where {column.requested_by} needs {needed}a plain value."
+                + column.path_advice(paths.paths_in_value(value, column.name))
             )
         value = json.dumps(value, ensure_ascii=False, default=float)
     text = to_text(value)
@@ -83,80 +169,3 @@ def _to_cell(value: Any, column: Column, *, in_list: bool = False) -> Any:
     except UnicodeEncodeError:
         raise ValueError(f"has half of a surrogate pair under {listed([column.name])}") from None
     return text
-
-
-def _parse_lines(file: File, options: Options) -> Iterator[tuple[str, object]]:
-    """Yield each line's position, and its JSON value or the error from parsing it."""
-    for number, line in enumerate(iter_lines(file, options), 1):
-        # Concatenating files leaves their byte-order marks at the starts of lines.
-        if line := line.removeprefix("\ufeff").strip():
-            try:
-                item = _DECODER.decode(line)
-            except (ValueError, RecursionError) as error:
-                item = error
-            yield f"line {number}", item
-
-
-def _parse_array(file: File, options: Options) -> Iterator[tuple[str, object]]:
-    buffer = _JsonBuffer(iter_chunks(file, options, _CHUNK_SIZE))
-    buffer.consume("[")
-    for number in count(1):
-        position = f"record {number}"
-        if buffer.consume("]"):
-            break
-        try:
-            if number > 1 and not buffer.consume(","):
-                raise ValueError("Expecting a comma or the closing bracket")
-            item = buffer.parse_value(max_record_length(options))
-        except (ValueError, RecursionError) as error:
-            if isinstance(error, InputError):
-                raise
-            raise InputError(
-                f"{file}, {position}, is not valid JSON ({_error_text(error)}), or is over "
-                "limits.document_mb. In an array, the records after it cannot be found. Fix it."
-            ) from error
-        yield position, item
-    if buffer.peek():
-        raise InputError(
-            f"{file} goes on after its JSON array ends. It must be one array of objects, "
-            "or one object on each line."
-        )
-
-
-class _JsonBuffer:
-    """A sliding window over a JSON text, from which values are parsed one at a time."""
-
-    def __init__(self, source: Iterator[str]) -> None:
-        self.source, self.text, self.offset = source, "", 0
-
-    def _grow(self) -> bool:
-        """Double the unread text, so a long value is parsed few times. Return False at the end."""
-        parts = [self.text[self.offset :]]
-        to_read = max(len(parts[0]), _CHUNK_SIZE)
-        while to_read > 0 and (chunk := next(self.source, "")):
-            parts.append(chunk)
-            to_read -= len(chunk)
-        self.text, self.offset = "".join(parts), 0
-        return len(parts) > 1
-
-    def peek(self) -> str:
-        while True:
-            if space := _SPACE.match(self.text, self.offset):
-                self.offset = space.end()
-            if self.offset < len(self.text) or not self._grow():
-                return self.text[self.offset : self.offset + 1]
-
-    def consume(self, character: str) -> bool:
-        is_next = self.peek() == character
-        self.offset += is_next
-        return is_next
-
-    def parse_value(self, max_length: int) -> object:
-        self.peek()
-        while True:
-            try:
-                item, self.offset = _DECODER.raw_decode(self.text, self.offset)
-                return item
-            except json.JSONDecodeError:
-                if len(self.text) - self.offset > max_length or not self._grow():
-                    raise

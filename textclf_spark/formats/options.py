@@ -2,28 +2,31 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
-from textclf_spark.core.values import fold_text
 from textclf_spark.errors import InputError, listed
 from textclf_spark.features import mail
+from textclf_spark.formats.paths import normalise_name
 
 if TYPE_CHECKING:
     from textclf_spark.config.input import Input, Limits
+
+PATH_LABEL = "(label from the path)"  # The column that input.label_from adds to every file.
 
 
 @dataclass(frozen=True)
 class Column:
     """A column that the job reads."""
 
-    role: str  # its name in the clean table: label, text_0, keep_1, ...
+    role: str  # its name in the clean table: label, text_0, keep_1, ... or label_0, where_0, ...
     name: str  # what the user calls it
     required: bool = True
     email_column: str | None = (
         None  # for a field of an e-mail, the column that holds the raw message
     )
+    path: str = ""  # for a DataFrame, the rest of the path inside the column that Spark selects
 
     @property
     def source_name(self) -> str:
@@ -40,6 +43,11 @@ class Column:
             return "input.email"
         return "a feature of the model" if self.setting == "input.other" else self.setting
 
+    def path_advice(self, nested: Iterable[str]) -> str:
+        """Return advice to name one of the `nested` paths, in place of this whole column."""
+        inside = [path for path in nested if path != self.name]
+        return f" Name a value inside it: {listed(inside, 8)}." if inside else ""
+
     def matches(self, names: Sequence[str]) -> list[int]:
         """Return this column's indices in `names`. Exact matches win over normalised ones."""
         if exact := [i for i, name in enumerate(names) if name == self.source_name]:
@@ -48,13 +56,8 @@ class Column:
         return [i for i, name in enumerate(names) if normalise_name(name) == normalised]
 
 
-def normalise_name(name: str) -> str:
-    """Return a column name without its case, stray spaces and stray dots."""
-    return fold_text(name.replace("\ufeff", "")).strip(" .")
-
-
 def _check_label_is_not_text(columns: list[Column], names: Sequence[str], where: object) -> None:
-    labels = [column.matches(names) for column in columns if column.role == "label"]
+    labels = [column.matches(names) for column in columns if column.setting == "input.label"]
     for text in (column.matches(names) for column in columns if column.setting == "input.text"):
         if text and text in labels:
             raise InputError(
@@ -72,8 +75,17 @@ class Options:
     separator: str | None
     header: bool
     quotes: bool | None
+    quote: str
+    escape: str | None
+    unescape: bool
     sheet: str | None
+    records: str | None
+    where: tuple[tuple[str, ...], ...]  # the values to keep, for each of the columns where_0, ...
     multilabel: bool
+    single_label: bool  # True if input.multilabel was set to false
+    multi_hot: bool | None
+    label_separator: str | None
+    label_names: tuple[str, ...] | bool
     label_map: tuple[tuple[str, str], ...]
     exact_labels: bool
     skip_malformed: bool
@@ -81,18 +93,27 @@ class Options:
     email: str | None
     headers: tuple[str, ...]
     peeking: bool = False  # True on the driver, which must not scan a whole file
+    class_names: tuple[str, ...] = ()  # those in the first files' metadata
+    label_advice: str = ""  # what to suggest if the label column is missing
 
     @classmethod
     def from_settings(
         cls, settings: Input, limits: Limits, *, labelled: bool, others: Sequence[str] = ()
     ) -> Options:
         columns = [Column("id", settings.id or "id", required=settings.id is not None)]
-        for role in ("label", "fold", "group", "split", "time") if labelled else ():
+        if labelled and settings.label_from:
+            columns.append(Column("label", PATH_LABEL))
+        elif labelled and isinstance(settings.label, str):
+            columns.append(Column("label", settings.label))
+        elif labelled:
+            columns += [Column(f"label_{i}", name) for i, name in enumerate(settings.label)]
+        for role in ("fold", "group", "split", "time") if labelled else ():
             if (name := getattr(settings, role)) is not None:
                 columns.append(Column(role, name))
         columns += [Column(f"keep_{i}", name) for i, name in enumerate(settings.keep)]
         columns += [Column(f"text_{i}", name) for i, name in enumerate(settings.text_columns)]
         columns += [Column(f"other_{i}", name) for i, name in enumerate(others)]
+        columns += [Column(f"where_{i}", name) for i, name in enumerate(settings.where)]
         _check_label_is_not_text(columns, [column.name for column in columns], "the settings")
         email_fields = {*mail.FIELDS, *map(mail.key, settings.email_headers)}
         return cls(
@@ -109,7 +130,16 @@ class Options:
             header=settings.header,
             quotes=settings.quotes,
             sheet=settings.sheet,
-            multilabel=labelled and settings.multilabel,
+            quote=settings.quote,
+            escape=settings.escape,
+            unescape=settings.unescape,
+            records=settings.records,
+            where=tuple(settings.where.values()),
+            multilabel=labelled and settings.asks_for_multilabel,
+            single_label=settings.multilabel is False,
+            multi_hot=settings.multi_hot,
+            label_separator=settings.label_separator,
+            label_names=settings.label_names,
             label_map=tuple(settings.label_map.items()),
             exact_labels=settings.exact_labels,
             skip_malformed=settings.on_error == "skip",
@@ -120,6 +150,16 @@ class Options:
     def roles(self) -> list[str]:
         return [column.role for column in self.columns]
 
+    @property
+    def clean_columns(self) -> list[Column]:
+        """The columns of a clean table: without those of input.where, and with one for labels."""
+        labels = ", ".join(column.name for column in self.columns_for("label"))
+        return [
+            Column("label", labels) if column.role == "label_0" else column
+            for column in self.columns
+            if column.role == "label_0" or not column.role.startswith(("label_", "where_"))
+        ]
+
     def columns_for(self, setting: str) -> list[Column]:
         """Return the columns that one setting names: "text", "keep", "label", ..."""
         return [column for column in self.columns if column.setting == f"input.{setting}"]
@@ -127,10 +167,19 @@ class Options:
     def missing_columns(self, names: Sequence[str]) -> list[Column]:
         return [column for column in self.columns if column.required and not column.matches(names)]
 
-    def require(self, names: Sequence[str], where: object, hint: str = "") -> None:
-        """Refuse `names` if a required column is missing. `where` names the source."""
+    def require(
+        self, names: Sequence[str], where: object, hint: str = "", nested: Iterable[str] = ()
+    ) -> None:
+        """Refuse `names` if a required column is missing. `where` names the source.
+
+        `nested` are the paths to the values inside its columns.
+        """
         if missing := self.missing_columns(names):
             described = [f"{listed([c.source_name])} ({c.requested_by})" for c in missing]
+            if self.label_advice and [column.role for column in missing] == ["label"]:
+                hint = self.label_advice
+            if inside := [path for path in nested if path not in names]:
+                hint += f" A setting can also name a path: {listed(inside, 20)}."
             if self.email and any(not column.email_column for column in missing):
                 hint += (
                     f" A message gives {listed(mail.FIELDS)}, and what input.email_headers names."

@@ -6,13 +6,15 @@ from dataclasses import replace
 from posixpath import commonpath
 
 from textclf_spark.errors import InputError
+from textclf_spark.formats.advice import is_decoding_error
 from textclf_spark.formats.files import File, iter_lines
-from textclf_spark.formats.options import Options
+from textclf_spark.formats.options import PATH_LABEL, Options
 from textclf_spark.formats.records import Record, RowSelector, row_selector
 
 LABEL_PREFIX = "__label__"
 # fastText takes a label anywhere on the line. One left in the text would leak the label.
 _LABEL = re.compile(rf"(?<!\S){LABEL_PREFIX}(\S*)[ \t]*")
+_COMMA_BETWEEN_LABELS = re.compile(rf"({LABEL_PREFIX}[^\s,]*)[ \t]*,[ \t]*(?={LABEL_PREFIX})")
 
 
 def label_by_folder(files: list[File], options: Options, ignore: Sequence[str] = ()) -> list[File]:
@@ -61,6 +63,8 @@ def label_by_name(files: list[File], options: Options) -> list[File]:
 def text_row_selector(file: File, options: Options) -> RowSelector:
     """Return a selector for (text, label) rows, under whatever names the settings give them."""
     label = next((c.name for c in options.columns_for("label") if not c.email_column), "label")
+    if label == PATH_LABEL and file.format == "fasttext":  # The path overrides the line's labels.
+        label = "label"
     names = [options.email or options.columns_for("text")[0].name, label]
     options.require([*names, *(name for name, _ in file.path_columns if name != "label")], file)
     return row_selector(names, file, options)
@@ -71,13 +75,23 @@ def read_document(file: File, options: Options) -> Iterator[Record]:
     text = None
     # A file beside the class folders is counted as unlabelled, but not read: it may be anything.
     if label is not None or not options.columns_for("label"):
-        parts, size = [], 0
-        for line in iter_lines(file, options):
-            parts.append(line)
-            if (size := size + len(line)) > options.max_document_bytes:
-                raise options.too_large_error(file)
-        text = "".join(parts)
+        try:
+            text = _read_whole(file, options)
+        except InputError as error:
+            if not (options.skip_malformed and is_decoding_error(error)):
+                raise
+            yield Record(file, "", None)
+            return
     yield Record(file, "", text_row_selector(file, options)([text, label]))
+
+
+def _read_whole(file: File, options: Options) -> str:
+    parts, size = [], 0
+    for line in iter_lines(file, options):
+        parts.append(line)
+        if (size := size + len(line)) > options.max_document_bytes:
+            raise options.too_large_error(file)
+    return "".join(parts)
 
 
 def _non_blank_lines(file: File, options: Options) -> Iterator[tuple[str, str]]:
@@ -96,6 +110,8 @@ def read_fasttext(file: File, options: Options) -> Iterator[Record]:
     select = text_row_selector(file, options)
     non_label = [index for index, column in enumerate(options.columns) if column.role != "label"]
     for position, line in _non_blank_lines(file, options):
+        if line.count(LABEL_PREFIX) > 1:
+            line = _COMMA_BETWEEN_LABELS.sub(r"\1 ", line)
         parts = _LABEL.split(line.removeprefix("\ufeff"))
         labels = list(dict.fromkeys(parts[1::2]))
         label = labels if len(labels) > 1 else next(iter(labels), None)

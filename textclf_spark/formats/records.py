@@ -7,9 +7,8 @@ from typing import Any, NamedTuple
 import pyarrow as pa
 
 from textclf_spark.errors import InputError
-from textclf_spark.formats.cell_values import as_label_list, unexpected_list_error
 from textclf_spark.formats.files import File
-from textclf_spark.formats.options import Options
+from textclf_spark.formats.options import Column, Options
 
 BATCH_BYTES = 8_000_000
 BATCH_ROWS = 30_000
@@ -20,7 +19,7 @@ class Record(NamedTuple):
     """One parsed row. `str(record)` locates it for an error message."""
 
     file: File
-    position: str  # "line 7"; empty if the file is one record
+    position: object  # prints as "line 7"; empty if the file is one record
     values: Sequence[Any] | None  # for each of Options.columns, text or None; None if malformed
 
     def __str__(self) -> str:
@@ -31,19 +30,22 @@ class Record(NamedTuple):
 class RawBatch:
     """A batch of rows as they were read, before cleaning."""
 
-    columns: dict[str, pa.Array]  # by role, of any type; `id` may be absent
+    # By role, of any type; `id` may be absent. Labels of mixed forms are a Python list.
+    columns: dict[str, pa.Array]
     where: Callable[[int], str]  # locates a row, by its index, for an error message
     malformed: pa.Array | None = None
+    class_names: tuple[str, ...] = ()  # if the labels are a Hugging Face ClassLabel column
 
 
-def malformed_record(file: File, position: str, problem: str, options: Options) -> Record:
+class MalformedRecord(InputError):
+    """A record that cannot be parsed. The message lacks its remedy, which advice.py adds."""
+
+
+def malformed_record(file: File, position: object, problem: str, options: Options) -> Record:
     """Return a placeholder for a malformed record, or raise unless input.on_error is "skip"."""
     record = Record(file, position, None)
     if not options.skip_malformed:
-        raise InputError(
-            f'{record} {problem}. Fix it, or set input.on_error = "skip" to skip and count '
-            "such records."
-        )
+        raise MalformedRecord(f"{record} {problem.removesuffix('.')}")
     return record
 
 
@@ -66,11 +68,15 @@ def row_selector(names: Sequence[str], file: File, options: Options) -> RowSelec
     return select
 
 
-def batch_records(records: Iterable[Record], options: Options) -> Iterator[RawBatch]:
+def batch_records(records: Iterable[Record | RawBatch], options: Options) -> Iterator[RawBatch]:
     """Group records into batches. These span files, since Arrow's cost per batch is high."""
     pending: list[Record] = []
     size = 0
     for record in records:
+        if isinstance(record, RawBatch):
+            yield from [_to_raw_batch(pending, options), record] if pending else [record]
+            pending, size = [], 0
+            continue
         pending.append(record)
         size += sum(map(len, filter(None, record.values or ())))
         if size >= BATCH_BYTES or len(pending) >= BATCH_ROWS:
@@ -84,23 +90,19 @@ def _to_raw_batch(records: list[Record], options: Options) -> RawBatch:
     nulls = [None] * len(options.columns)
     cells = zip(*(record.values or nulls for record in records), strict=True)
     columns = {
-        column.role: _label_array(values, records, options)
-        if column.role == "label" and not column.email_column
-        else pa.array(values, None if column.source_name == options.email else "string")
+        column.role: _to_array(values, column, options)
         for column, values in zip(options.columns, cells, strict=True)
     }
     is_malformed = pa.array([record.values is None for record in records])
     return RawBatch(columns, lambda row: str(records[row]), is_malformed)
 
 
-def _label_array(values: Sequence[Any], records: list[Record], options: Options) -> pa.Array:
-    if options.multilabel:
-        lists = [
-            as_label_list(value, record, options) if isinstance(value, str) else value
-            for record, value in zip(records, values, strict=True)
-        ]
-        return pa.array(lists, pa.list_(pa.string()))
-    for record, value in zip(records, values, strict=True):
-        if isinstance(value, list):
-            raise unexpected_list_error(str(record))
-    return pa.array(values, pa.string())
+def _to_array(values: Sequence[Any], column: Column, options: Options) -> Any:
+    if column.source_name == options.email:
+        return pa.array(values)
+    may_be_nested = column.role == "label" or column.setting == "input.where"
+    if not (may_be_nested and {list, dict} & set(map(type, values))):
+        return pa.array(values, pa.string())
+    if column.role == "label":
+        return list(values)
+    return pa.array([[v] if isinstance(v, str) else v for v in values], pa.list_(pa.string()))

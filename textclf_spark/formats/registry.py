@@ -1,16 +1,30 @@
 """The registry of file formats, and the detection of each file's format."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator
+import zipfile
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import chain, groupby
+from typing import TypeVar
 
 from textclf_spark.errors import InputError, listed
-from textclf_spark.formats import columnar, delimited, email_files, excel, json_files, plain_text
-from textclf_spark.formats.files import File, iter_chunks
+from textclf_spark.formats import (
+    advice,
+    columnar,
+    delimited,
+    email_files,
+    excel,
+    json_blocks,
+    json_files,
+    path_labels,
+    plain_text,
+)
+from textclf_spark.formats.files import File, iter_chunks, open_bytes
 from textclf_spark.formats.options import Options
 from textclf_spark.formats.records import RawBatch, Record, batch_records
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -21,6 +35,8 @@ class RecordFormat:
     read: Callable[[File, Options], Iterator[Record]]
     # Adds the columns that come from paths. It runs on the driver, and sees all the files.
     prepare: Callable[[list[File], Options], list[File]] | None = None
+    # Gives the same rows as `read`, but faster, and can read one part of an uncompressed file.
+    read_part: Callable[[File, Options], Iterator[Record | RawBatch]] | None = None
 
 
 @dataclass(frozen=True)
@@ -36,8 +52,10 @@ FORMATS: dict[str, RecordFormat | ColumnFormat] = {
     "orc": ColumnFormat(("orc",), columnar.read_orc),
     "csv": RecordFormat(("csv",), delimited.read_delimited),
     "tsv": RecordFormat(("tsv", "tab"), delimited.read_delimited),
-    "json": RecordFormat(("json",), json_files.read_json),
-    "jsonl": RecordFormat(("jsonl", "ndjson"), json_files.read_json),
+    "json": RecordFormat(("json",), json_files.read_json, read_part=json_blocks.read_json_quickly),
+    "jsonl": RecordFormat(
+        ("jsonl", "ndjson"), json_files.read_json, read_part=json_blocks.read_json_quickly
+    ),
     "excel": RecordFormat(("xlsx", "xlsm"), excel.read_excel),
     "folders": RecordFormat((), plain_text.read_document, plain_text.label_by_folder),
     "lines": RecordFormat((), plain_text.read_lines, plain_text.label_by_name),
@@ -45,6 +63,7 @@ FORMATS: dict[str, RecordFormat | ColumnFormat] = {
     "email": RecordFormat((), email_files.read_messages, email_files.label_email_files),
 }
 
+_ARCHIVES = "tar", "tgz", "tbz2", "txz", "7z", "rar"
 _NOTICE = re.compile(r"(readme|licen[cs]e)(\.(md|txt|rst))?", re.IGNORECASE)
 
 
@@ -52,8 +71,12 @@ def assign_formats(files: list[File], format_name: str | None, options: Options)
     """Return the data files, each with its format: `format_name`, or else a detected one."""
     by_extension = {ext: name for name, entry in FORMATS.items() for ext in entry.extensions}
     data = [file for file in files if not (file.depth and _NOTICE.fullmatch(file.name))] or files
-    if format_name is None and not any(file.extension in by_extension for file in data):
+    _refuse_archives(data)
+    is_unknown = format_name is None and not any(file.extension in by_extension for file in data)
+    if is_unknown:
         format_name = "email" if options.email else _guess_format(data, options)
+    if format_name == "lines" or (is_unknown and format_name is None):
+        path_labels.refuse_parallel_files(data)
     if format_name == "folders":  # Inside a class folder, license.txt is an ordinary document.
         nested = max(file.depth for file in files) > 1
         data = [f for f in files if not (nested and f.depth == 1 and _NOTICE.fullmatch(f.name))]
@@ -70,6 +93,19 @@ def assign_formats(files: list[File], format_name: str | None, options: Options)
     if isinstance(entry, RecordFormat) and entry.prepare:
         return entry.prepare(assigned, options)
     return assigned
+
+
+def _refuse_archives(files: list[File]) -> None:
+    """Refuse an archive of several files, unless it merely lies in a folder of other files."""
+    named = [file for file in files if not file.depth]
+    suspects = [f for f in named or files if f.extension in _ARCHIVES or f.compression == "zip"]
+    for file in suspects[:8] if named or len(suspects) == len(files) else ():
+        if file.extension not in _ARCHIVES:
+            with open_bytes(file) as stream:
+                names = zipfile.ZipFile(stream).namelist()
+            if sum(not name.endswith("/") and "__MACOSX" not in name for name in names) < 2:
+                continue
+        raise InputError(f"{file} is an archive of files. Unpack it, and name what it holds.")
 
 
 def _guess_format(files: list[File], options: Options) -> str | None:
@@ -92,16 +128,35 @@ def _unknown_format_error(file: File) -> InputError:
         return InputError(f'{file} looks like e-mail. Set input.format = "email".')
     return InputError(
         f"The name of {file} does not tell its format. Set input.format to one of "
-        f'{listed(FORMATS)}: "folders" is a document per file, and "lines" a document per line.'
+        f'{listed(FORMATS)}, if it is one: "folders" is a folder for each class and a file for '
+        'each document, and "lines" a file for each class and a line for each document.'
     )
 
 
+def is_splittable(file: File) -> bool:
+    entry = FORMATS[file.format]
+    return isinstance(entry, ColumnFormat) or bool(entry.read_part and not file.compression)
+
+
 def read_files(files: Iterable[File], options: Options) -> Iterator[RawBatch]:
-    for name, group in groupby(files, key=lambda file: file.format):
-        entry = FORMATS[name]
+    for name, grouped in groupby(files, key=lambda file: file.format):
+        entry, group = FORMATS[name], list(grouped)
         if isinstance(entry, ColumnFormat):
             for file in group:
                 yield from entry.read(file, options)
         else:
-            records = chain.from_iterable(entry.read(file, options) for file in group)
-            yield from batch_records(records, options)
+            read = entry.read_part or entry.read
+            records = (with_advice(read(file, options), file, group, options) for file in group)
+            yield from batch_records(chain.from_iterable(records), options)
+
+
+def with_advice(
+    records: Iterator[T], file: File, others: Sequence[File], options: Options
+) -> Iterator[T]:
+    """Pass on a file's records, and give any error in them a remedy that fits."""
+    entry = FORMATS[file.format]
+    assert isinstance(entry, RecordFormat)
+    try:
+        yield from records
+    except InputError as error:
+        raise advice.with_remedy(error, entry.read, file, others, options) from error.__cause__

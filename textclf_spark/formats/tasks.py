@@ -7,25 +7,27 @@ from dataclasses import replace
 import pyarrow as pa
 
 from textclf_spark.errors import InputError, listed
-from textclf_spark.formats.clean import as_strings, clean_tables
+from textclf_spark.formats import paths
+from textclf_spark.formats.cell_arrays import as_strings
+from textclf_spark.formats.clean import clean_tables
 from textclf_spark.formats.files import File
 from textclf_spark.formats.options import Options
 from textclf_spark.formats.records import BATCH_BYTES, RawBatch
-from textclf_spark.formats.registry import FORMATS, ColumnFormat, read_files
+from textclf_spark.formats.registry import is_splittable, read_files
 
 _MIN_TASK_BYTES, _MAX_TASK_BYTES = 8_000_000, 128_000_000
 _OPENING_BYTES = 10_000  # opening a file takes as long as reading this much
 
 
 def plan_tasks(files: Iterable[File]) -> list[list[File]]:
-    """Assign the files, in order, to tasks of about equal size. Split large columnar files."""
+    """Assign the files, in order, to tasks of about equal size. Split large ones if possible."""
     files = list(files)
     total = sum(file.size + _OPENING_BYTES for file in files)
     target = min(max(total / 256, _MIN_TASK_BYTES), _MAX_TASK_BYTES)
     tasks: list[list[File]] = [[]]
     load = 0.0
     for file in files:
-        splittable = isinstance(FORMATS[file.format], ColumnFormat)
+        splittable = is_splittable(file)
         # A power of two, as the number of cores usually is.
         parts = 2 ** math.ceil(math.log2(max(file.size / target, 1))) if splittable else 1
         cost = file.size * (3 if file.compression else 1) / parts + _OPENING_BYTES
@@ -43,7 +45,7 @@ def read_batches(
 ) -> Iterator[pa.Table]:
     """Yield clean tables from a DataFrame's batches, whose columns are named by role."""
     merged = _merge_small_batches(batches)
-    return clean_tables((_to_raw_batch(batch, name) for batch in merged), options)
+    return clean_tables((_to_raw_batch(batch, name, options) for batch in merged), options)
 
 
 def _merge_small_batches(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
@@ -59,8 +61,13 @@ def _merge_small_batches(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.Recor
         yield from pa.Table.from_batches(pending).combine_chunks().to_batches()
 
 
-def _to_raw_batch(batch: pa.RecordBatch, name: str) -> RawBatch:
-    columns = dict(zip(batch.schema.names, batch.columns, strict=True))
+def _to_raw_batch(batch: pa.RecordBatch, name: str, options: Options) -> RawBatch:
+    """Return a DataFrame's batch as raw columns, following the paths into nested ones."""
+    columns = {
+        column.role: paths.follow_array(batch[column.role], column.path)
+        for column in options.columns
+        if column.role in batch.schema.names
+    }
 
     def where(row: int) -> str:
         # A DataFrame's rows have no numbers.

@@ -48,10 +48,16 @@ def prediction_rows(docs: pa.Table, answers: Sequence[Any]) -> pa.Table:
 
 def _predict(description: dict[str, Any], model: Broadcast, tables: Tables) -> Tables:
     predictor = saving.restore(description, model.tables())
-    for docs in filter(len, tables):
+    for docs in filter(len, map(_without_left_out_rows, tables)):
         answers = predictor.table(texts(docs))
         # A record that could not be read keeps its row, with null predictions.
         malformed = pc.equal(docs["skip"], "malformed").fill_null(False).to_numpy()
         if malformed.any():
             answers = answers.take(pa.array(np.arange(len(docs)), mask=malformed))
         yield prediction_rows(docs, answers.columns)
+
+
+def _without_left_out_rows(docs: pa.Table) -> pa.Table:
+    """Drop the rows that input.where leaves out. Every other row gets a row of predictions."""
+    left_out = pc.equal(docs["skip"], "where").fill_null(False)
+    return docs.filter(pc.invert(left_out)) if pc.any(left_out).as_py() else docs

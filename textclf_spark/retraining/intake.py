@@ -34,7 +34,9 @@ def stored_columns(located: InputSource, store: Location, state: State | None) -
     for location in located.locations:
         if store.contains(location) or location.contains(store):
             raise InputError(f"The store {store} overlaps {location}. Keep the input elsewhere.")
-    stored = [c for c in located.options.columns if c.setting not in ("input.id", "input.keep")]
+    stored = [
+        c for c in located.options.clean_columns if c.setting not in ("input.id", "input.keep")
+    ]
     columns = {column.role: column.name for column in stored}
     if state and columns.keys() != state.columns.keys():
         role = min(columns.keys() ^ state.columns.keys()).partition("_")[0]

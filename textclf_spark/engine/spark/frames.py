@@ -12,10 +12,15 @@ from pyspark.errors import AnalysisException, ParseException
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 from pyspark.sql.pandas.types import from_arrow_type, to_arrow_schema
-from pyspark.sql.types import ArrayType, StringType, StructField, StructType
+from pyspark.sql.types import ArrayType, MapType, StringType, StructField, StructType
 
 from textclf_spark.errors import InputError
+from textclf_spark.formats import paths
+from textclf_spark.formats.json_files import KEY_SAMPLE_SIZE
+from textclf_spark.formats.label_cells import settle_label_form
 from textclf_spark.formats.options import Options
+from textclf_spark.formats.peeking import may_hold_lists
+from textclf_spark.formats.schemas import match_columns
 
 _BATCH_ROWS = "spark.sql.execution.arrow.maxRecordsPerBatch"
 _FEW_ROWS = 64  # So many of the largest documents still fit an Arrow array.
@@ -38,20 +43,47 @@ def select_columns(
 ) -> tuple[DataFrame, Options, pa.Schema]:
     """Return the columns that the settings name, the options to read them, and `input.keep`'s."""
     schema = frame.schema
-    options.require(schema.names, name)
-    pairs = zip(options.roles, options.positions(schema.names, name), strict=True)
-    positions = {role: position for role, position in pairs if position is not None}
-    types = {role: schema[position].dataType for role, position in positions.items()}
-    if isinstance(types.get("label"), ArrayType):
-        options = replace(options, multilabel=True)
+    nested = _nested_columns(schema)
+    matched = match_columns(nested, schema.names, options, name)
+    columns = [replace(c, path=matched.get(c.role, (0, ""))[1]) for c in options.columns]
+    options = replace(options, columns=tuple(columns))
     # By position, because Spark reads dots and backticks in a name as syntax.
     numbered = frame.toDF(*(f"c{position}" for position in range(len(schema))))
-    selected = numbered.select(*(F.col(f"c{at}").alias(role) for role, at in positions.items()))
-    passthrough = [
-        StructField(column.name, StringType() if column.email_column else types[column.role])
-        for column in options.columns_for("keep")
-    ]
+    selected = numbered.select(*(F.col(f"c{at}").alias(role) for role, (at, _) in matched.items()))
+    passthrough = []
+    for column in options.columns_for("keep"):
+        dtype = StringType() if column.email_column else schema[matched[column.role][0]].dataType
+        if column.path:
+            dtype = from_arrow_type(paths.type_at(nested, column.name), prefer_timestamp_ntz=True)
+        passthrough.append(StructField(column.name, dtype))
+    if "label" in matched:
+        options = _settle_labels(selected.select("label"), name, options)
     return selected, options, _arrow_schema(StructType(passthrough))
+
+
+def _nested_columns(schema: StructType) -> pa.Schema:
+    """Return the columns that a path can lead into. Arrow lacks some of Spark's types."""
+    fields = []
+    for field in schema:
+        if isinstance(field.dataType, ArrayType | MapType | StructType):
+            with suppress(TypeError, NotImplementedError):
+                fields += list(_arrow_schema(StructType([field])))
+    return pa.schema(fields)
+
+
+def _settle_labels(labels: DataFrame, name: str, options: Options) -> Options:
+    """Look at the first labels if their type does not tell their form, as is done for files."""
+    (column,), schema = options.columns_for("label"), _nested_columns(labels.schema)
+    dtype = paths.type_at(schema, f"label.{column.path}") or pa.string()
+    cells: list[Any] = [[]] if paths.is_list(dtype) else []
+    # Lists of strings are usual, and are names, so they are spared a second run of the query.
+    has_names = paths.is_list(dtype) and pa.types.is_string(dtype.value_type)
+    if may_hold_lists(dtype, options) and not has_names and not column.email_column:
+        for row in labels.where(F.col("label").isNotNull()).limit(KEY_SAMPLE_SIZE).collect():
+            with suppress(LookupError):
+                cell = paths.follow_value(row.asDict(recursive=True)["label"], column.path)
+                cells.append(paths.flat_values(cell) if isinstance(cell, list) else cell)
+    return settle_label_form(options, cells, name)
 
 
 @contextmanager

@@ -1,0 +1,113 @@
+"""Look at the first records of a few files, on the driver, to settle what all tasks must share."""
+
+import math
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from itertools import islice
+from typing import Any
+
+import pyarrow as pa
+
+from textclf_spark.errors import InputError
+from textclf_spark.formats import paths
+from textclf_spark.formats.files import File
+from textclf_spark.formats.json_files import KEY_SAMPLE_SIZE
+from textclf_spark.formats.label_cells import settle_label_form
+from textclf_spark.formats.labels import distinct_cells
+from textclf_spark.formats.options import Options
+from textclf_spark.formats.records import BATCH_BYTES
+from textclf_spark.formats.registry import FORMATS, ColumnFormat, RecordFormat, with_advice
+
+_PEEKED_FILES = 8
+
+
+@dataclass
+class Peek:
+    """What the start of one file shows."""
+
+    file: File
+    types: dict[str, pa.DataType] = field(default_factory=dict)  # by role
+    labels: list[Any] = field(default_factory=list)  # label cells, as Python values
+    class_names: tuple[str, ...] = ()
+    has_ids: bool = False
+
+
+def peek(files: list[File], options: Options) -> list[Peek]:
+    """Peek at files from all over the input. Those with no records are left out."""
+    peeks = []
+    for file in files[:: math.ceil(len(files) / _PEEKED_FILES)]:
+        entry = FORMATS[file.format]
+        if isinstance(entry, ColumnFormat):
+            peeks.append(_peek_at_columns(entry, file, options))
+        else:
+            peeks.append(_peek_at_records(entry, file, files, options))
+    return [peek for peek in peeks if peek.types]
+
+
+def may_hold_lists(dtype: pa.DataType, options: Options) -> bool:
+    """Return whether the form of a label column of this type can only be told from its cells."""
+    return pa.types.is_nested(dtype) or options.multilabel or options.single_label
+
+
+def _peek_at_columns(entry: ColumnFormat, file: File, options: Options) -> Peek:
+    (raw,) = entry.read(file, replace(options, peeking=True))
+    types = {role: array.type for role, array in raw.columns.items()}
+    found = Peek(file, types, class_names=raw.class_names, has_ids="id" in types)
+    if "label" in types and may_hold_lists(types["label"], options):
+        only_labels = replace(options, columns=tuple(options.columns_for("label")))
+        for batch in islice(entry.read(file, only_labels), 1):
+            found.labels += distinct_cells(batch, only_labels)[0]
+        found.labels += [[]] if paths.is_list(types["label"]) else []  # The cells may all be null.
+    return found
+
+
+def _peek_at_records(entry: RecordFormat, file: File, files: list[File], options: Options) -> Peek:
+    if file.size > BATCH_BYTES // 8:
+        # A peek can misjudge a large file's quoting, so leave malformed records to the tasks.
+        options = replace(options, peeking=True, skip_malformed=True)
+    found, size = Peek(file), 0
+    records = with_advice(entry.read(file, options), file, files, options)
+    for record in islice(records, KEY_SAMPLE_SIZE + 1):
+        cells = dict(zip(options.roles, record.values or (), strict=False))
+        found.types = found.types or dict.fromkeys(cells, pa.string())
+        found.labels.append(cells.get("label"))
+        found.has_ids |= cells.get("id") is not None and "id" not in dict(file.path_columns)
+        if (size := size + sum(map(len, filter(None, cells.values())))) > BATCH_BYTES:
+            break
+    return found
+
+
+def settle_labels(peeks: list[Peek], options: Options) -> Options:
+    """Return the options with what the first records show about the form of the labels."""
+    if "label" not in options.roles or not peeks:
+        return options
+    class_names = next((peek.class_names for peek in peeks if peek.class_names), ())
+    cells = {repr(cell): cell for peek in peeks for cell in peek.labels}
+    return settle_label_form(
+        replace(options, class_names=class_names), cells.values(), peeks[0].file
+    )
+
+
+def check_documents_are_not_tables(files: list[File], options: Options) -> list[str]:
+    """Refuse to read tables as one document each, or return a warning if they may be documents."""
+    formats = {extension: name for name, entry in FORMATS.items() for extension in entry.extensions}
+    tables = [file for file in files if file.format == "folders" and file.extension in formats]
+    if 2 * len(tables) <= len(files):
+        return []
+    file = replace(tables[0], format=formats[tables[0].extension], path_columns=())
+    advice = "clear input.format"
+    if options.columns_for("label"):
+        advice += ' and set input.label_from = "folder"'
+    message = (
+        f'input.format = "folders" takes a file such as {file} as one document. '
+        f"To read its rows, {advice}."
+    )
+    if file.format in ("csv", "tsv", "json"):
+        has_text = False
+        with suppress(InputError):
+            has_text = bool(
+                peek([file], replace(options, columns=tuple(options.columns_for("text"))))
+            )
+        if not has_text:
+            return [message]
+    raise InputError(message)
