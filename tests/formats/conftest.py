@@ -70,7 +70,7 @@ def advised():
     """The settings that a message tells the user to set, as `input.name = value` in TOML."""
 
     def advised(message):
-        value = r"""("(?:[^"\\]|\\.)*"|'[^']*'|true|false)"""
+        value = r"""("(?:[^"\\]|\\.)*"|'[^']*'|true|false|\[.*?\])"""
         found = re.findall(rf"(?:[Ss]et|and|with|,) input\.(\w+) = {value}", str(message))
         return parse_toml("\n".join(f"{name} = {text}" for name, text in dict(found[::-1]).items()))
 

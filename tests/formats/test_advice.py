@@ -41,6 +41,11 @@ def test_a_csv_file_gets_the_one_remedy_that_reads_it(read, write, advised, rows
     assert (texts[0], texts[-10:]) == (text, ["plain"] * 10)
 
 
+def test_a_file_with_a_header_is_told_of_its_columns_of_flags(read, write, advised):
+    path = write("a.csv", "text,a,b\nx,1,0\ny,1,1\n")
+    assert read(path, "label", **advised(refusal(read, path))) == [["a"], ["a", "b"]]
+
+
 def test_skipping_is_not_advised_if_it_loses_many_rows(read, write):
     message = refusal(read, write("a.csv", "label,text\n" + "a,one, two\n" * 9 + PLAIN))
     assert "9 of its first 19 records" in message

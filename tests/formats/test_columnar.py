@@ -88,7 +88,7 @@ def test_bytes_that_are_not_text_name_their_row(read, store):
 
 
 def test_a_nested_text_column_is_refused(read, store):
-    with pytest.raises(InputError, match=r'list<.*"text".*one plain value'):
+    with pytest.raises(InputError, match=r'struct<.*"text".*one plain value'):
         read(store(text=[[{"a": "b"}]], label=["a"]))
 
 

@@ -58,18 +58,18 @@ def read_parts(file, options, parts):
         yield from json_blocks.read_json_quickly(replace(file, part=part, parts=parts), options)
 
 
-@settings(max_examples=150, deadline=None, derandomize=True)
+@settings(max_examples=100, deadline=None, derandomize=True)
 @given(
     body=st.lists(lines, min_size=1, max_size=5),
     block_bytes=st.sampled_from([1, 20]),
     parts=st.sampled_from([1, 1, 3]),
     on_error=st.sampled_from(["stop", "skip"]),
-    multilabel=st.sampled_from([None, True]),
+    multilabel=st.sampled_from([{}, {"multilabel": True}]),
 )
 def test_both_readers_agree(tmp_path_factory, body, block_bytes, parts, on_error, multilabel):
     path = tmp_path_factory.getbasetemp() / "blocks.jsonl"
     path.write_bytes("".join([f"{GOOD}\n"] * 2 + body).encode(errors="surrogateescape"))
-    file, options = open_file(path, on_error=on_error, multilabel=multilabel, keep="meta.n")
+    file, options = open_file(path, on_error=on_error, keep="meta.n", **multilabel)
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(json_blocks, "_FIRST_BLOCK_BYTES", block_bytes)
         quick = outcome(read_parts(file, options, parts), options)

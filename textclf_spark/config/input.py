@@ -137,8 +137,8 @@ class Input(Section):
     """A column of raw e-mails, parsed into subject, body, sender, sender_domain and date."""
     email_headers: OneOrMany[str] = ()
     """More e-mail headers to take as columns. They often leak the label."""
-    multilabel: bool | None = None
-    """Whether a row can have several labels. Default: yes if the first records have lists."""
+    multilabel: bool = False
+    """Whether a row can have several labels. Unless it is set, the first records decide."""
     multi_hot: bool | None = None
     """Whether lists of 0 and 1 are read by position. Default: as the first records show."""
     label_separator: Annotated[str, AfterValidator(_parse_label_separator)] | None = None
@@ -164,10 +164,15 @@ class Input(Section):
     @property
     def asks_for_multilabel(self) -> bool:
         """Whether the settings alone make the task multi-label."""
-        if self.multilabel is not None:
+        if "multilabel" in self.model_fields_set:
             return self.multilabel
         has_class_columns = not (self.label_from or isinstance(self.label, str))
         return bool(self.label_separator or self.multi_hot or has_class_columns)
+
+    @property
+    def asks_for_single_label(self) -> bool:
+        """Whether `multilabel = false` was given, and is not merely the default."""
+        return "multilabel" in self.model_fields_set and not self.multilabel
 
     @property
     def email_column(self) -> str | None:

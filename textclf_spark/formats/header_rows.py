@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
 
+from textclf_spark.errors import listed
 from textclf_spark.formats.files import File
 from textclf_spark.formats.options import Options
 from textclf_spark.formats.paths import normalise_name
@@ -53,7 +54,8 @@ def to_records(rows: Iterable[Row], file: File, options: Options, joiner: str) -
             header = widths.index(max(widths))
             if isinstance(problem := head[0][1], str):
                 malformed_record(file, head[0][0], problem, options)
-            options.require(with_path_columns(cells[header], file), file, _NO_HEADER_HINT)
+            hint = _missing_column_hint(cells[header], cells[header + 1 :], options)
+            options.require(with_path_columns(cells[header], file), file, hint)
         names, head, cells = cells[header], head[header + 1 :], cells[header + 1 :]
     else:
         names = [str(number + 1) for number in range(len(next(filter(None, cells))))]
@@ -67,6 +69,17 @@ def to_records(rows: Iterable[Row], file: File, options: Options, joiner: str) -
                 yield malformed_record(file, position, aligned, options)
             else:
                 yield Record(file, position, layout.select(aligned))
+
+
+def _missing_column_hint(names: list[str], rows: list[list[str]], options: Options) -> str:
+    """Suggest that there is no header, unless the first row names some of the columns."""
+    if not any(column.matches(names) for column in options.columns if not column.name.isdigit()):
+        return _NO_HEADER_HINT
+    values = zip(*(row for row in rows if len(row) == len(names)), strict=True)
+    flags = [name for name, cells in zip(names, values, strict=False) if set(cells) <= {"0", "1"}]
+    if len(flags) > 1 and "label" in (column.role for column in options.missing_columns(names)):
+        return f" If the 0/1 columns are the classes, set input.label = [{listed(flags, 99)}]."
+    return ""
 
 
 class _HeaderLayout:

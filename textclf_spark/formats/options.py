@@ -136,7 +136,7 @@ class Options:
             records=settings.records,
             where=tuple(settings.where.values()),
             multilabel=labelled and settings.asks_for_multilabel,
-            single_label=settings.multilabel is False,
+            single_label=settings.asks_for_single_label,
             multi_hot=settings.multi_hot,
             label_separator=settings.label_separator,
             label_names=settings.label_names,
