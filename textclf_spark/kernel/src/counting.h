@@ -42,8 +42,9 @@ class NgramCounter {
 
     // Goes from the n-grams to the (n + 1)-grams.
     void extend() {
-        PairTable table(ids_.size() / 8);
+        PairTable table(ids_.size() / 4);
         Array<Pair> pairs;
+        pairs.reserve(ids_.size());
         for (int64_t text = 0; text < tokens_.texts(); text++) {
             int64_t start = tokens_.text_offsets[text], end = tokens_.text_offsets[text + 1];
             auto pair_at = [&](int64_t at) { return Pair{ids_[at], tokens_.ids[at + n_]}; };
@@ -72,8 +73,9 @@ class NgramCounter {
             int32_t term, tf, df;
         };
         Array<Sum> sums(terms_.size());
-        Array<int32_t> seen(terms_.size() + 1), sizes(terms_.size());
+        Array<int32_t> seen(terms_.size() + 1), sizes(terms_.size(), 0);
         Array<Entry> entries;
+        entries.reserve(ids_.size());
         std::vector<size_t> group_ends;
         for (int64_t group = 0; group < groups.count; group++) {
             size_t distinct = 0;
@@ -147,9 +149,11 @@ class NgramCounter {
     void append_terms(std::string_view prefix, Array<int32_t>& sizes, TermCounts& out) const {
         out.terms.data.reserve(out.terms.data.size() + terms_.data.size() +
                                prefix.size() * terms_.size());
+        out.terms.offsets.reserve(out.offsets.size() + terms_.size());
+        out.offsets.reserve(out.offsets.size() + terms_.size());
         for (int64_t term = 0; term < terms_.size(); term++) {
             if (!sizes[term]) continue;
-            out.terms.data.insert(out.terms.data.end(), prefix.begin(), prefix.end());
+            append(out.terms.data, prefix);
             out.terms.push_back(terms_[term]);
             int32_t first = out.offsets.back();
             out.offsets.push_back(first + sizes[term]);

@@ -135,23 +135,21 @@ EXPORT Status vectorise(const NgramIndex* index, const TokensView* tokens, Resul
     return guarded([&] {
         auto known = number_strings(index->words, tokens->words,
                                     [&](const Key& key) { return index->words.find(key); });
-        RowBuilder& row = RowBuilder::for_columns(index->columns);
+        Row row;
         Array<int32_t> offsets{0}, columns, counts;
         columns.reserve(2 * tokens->size()), counts.reserve(2 * tokens->size());
-        std::vector<int32_t> ids, nodes, found;
+        std::vector<int32_t> ids, nodes;
         for (int64_t doc = 0; doc < tokens->docs; doc++) {
-            found.clear();
+            row.columns.clear();
             for (int64_t text = tokens->doc_offsets[doc]; text < tokens->doc_offsets[doc + 1];
                  text++) {
                 ids.assign(tokens->ids + tokens->text_offsets[text],
                            tokens->ids + tokens->text_offsets[text + 1]);
                 for (int32_t& id : ids) id = known[id];
-                index->match(ids, nodes, found);
+                index->match(ids, nodes, row.columns);
             }
-            row.add(found);
-            row.drain([&](int32_t column, uint32_t count) {
-                columns.push_back(column), counts.push_back(count);
-            });
+            row.count_sorted(index->columns);
+            append(columns, row.columns), append(counts, row.counts);
             if (columns.size() >= INT32_MAX) throw std::bad_alloc();
             offsets.push_back(columns.size());
         }
@@ -184,35 +182,32 @@ EXPORT Status score(const LinearModel* model, const TokenizerSettings* settings,
         const NgramIndex& index = *model->index;
         const size_t classes = model->classes;
         Tokenizer tokenizer(*settings);
-        RowBuilder& row = RowBuilder::for_columns(index.columns);
-        std::vector<int32_t> ids, nodes, found;
+        Row row;
+        std::vector<int32_t> ids, nodes;
         std::vector<double> values;
         for (int64_t text = 0; text < texts->count; text++, out += classes + 2) {
-            ids.clear(), found.clear();
+            ids.clear(), row.columns.clear();
             tokenizer.tokenize((*texts)[text], [&](const Key* keys, size_t count) {
                 number_keys(index.words, keys, count, ids,
                             [&](const Key& key) { return index.words.find(key); });
             });
-            index.match(ids, nodes, found);
-            row.add(found);
-            values.resize(found.size());
-            size_t known = 0;
-            row.drain([&](int32_t column, uint32_t count) {
-                __builtin_prefetch(model->weights + column * classes);
-                found[known] = column, values[known++] = count;
-            });
+            index.match(ids, nodes, row.columns);
+            for (int32_t column : row.columns) __builtin_prefetch(model->weights + column * classes, 0, 2);
+            row.count_unsorted();
+            const size_t known = row.columns.size();
+            values.resize(known);
             double squares = 0, length = 0;
-            for (size_t i = 0; i < known; i++) values[i] = model->value(found[i], values[i]);
+            for (size_t i = 0; i < known; i++) values[i] = model->value(row.columns[i], row.counts[i]);
             for (size_t i = 0; model->unit_length && i < known; i++)
                 squares += values[i] * values[i];
             double scale = !model->unit_length ? 1 : squares ? 1 / std::sqrt(squares) : 0;
             for (size_t i = 0; i < known; i++) length += values[i] *= scale;
-            // Two classes at a time keep their sums in registers, and in the order that SciPy has.
+            // Two classes at a time keep their sums in registers.
             for (size_t first = 0; first < classes; first += 2) {
                 size_t second = std::min(first + 1, classes - 1);
                 double sums[2] = {};
                 for (size_t i = 0; i < known; i++) {
-                    const double* weights = model->weights + found[i] * classes;
+                    const double* weights = model->weights + row.columns[i] * classes;
                     sums[0] += values[i] * weights[first], sums[1] += values[i] * weights[second];
                 }
                 out[first] = sums[0], out[second] = sums[1];

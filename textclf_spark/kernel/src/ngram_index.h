@@ -5,46 +5,61 @@
 
 #include "tables.h"
 
-// Counts the columns of one document, and gives them back in ascending order. A two-level bitmap
-// finds them several times as fast as sorting would.
-class RowBuilder {
-    std::vector<uint32_t> counts_;
-    std::vector<uint64_t> bits_, summary_;
-    size_t summary_size_ = 0;
+// One document's row of a count matrix. `columns` starts with an entry for each occurrence, and
+// either method turns that into distinct columns and their counts.
+class Row {
+    std::vector<int32_t> spare_;
 
    public:
-    // The thread's own builder, so that a call for one short text need not allocate and clear one.
-    static RowBuilder& for_columns(size_t columns) {
-        thread_local RowBuilder builder;
-        builder.drain([](int32_t, uint32_t) {});  // A failed call may have left some behind.
-        builder.counts_.resize(std::max(builder.counts_.size(), columns));
-        builder.bits_.resize(builder.counts_.size() / 64 + 1);
-        builder.summary_.resize(builder.bits_.size() / 64 + 1);
-        builder.summary_size_ = columns / 4096 + 1;
-        return builder;
-    }
+    std::vector<int32_t> columns, counts;
 
-    void add(const std::vector<int32_t>& columns) {
+    // Leaves the columns in order of first occurrence, which is twice as fast as sorting them.
+    void count_unsorted() {
+        int shift = 28;
+        while (shift > 1 && (size_t(1) << (32 - shift)) < 8 * columns.size()) shift--;
+        spare_.assign(size_t(1) << (32 - shift), NONE);  // A hash table of positions in `columns`.
+        counts.assign(columns.size(), 0);
+        int32_t size = 0;
         for (int32_t column : columns) {
-            counts_[column]++;
-            bits_[column >> 6] |= 1ull << (column & 63);
-            summary_[column >> 12] |= 1ull << (column >> 6 & 63);
+            size_t slot = uint32_t(column) * 0x9E3779B1u >> shift;
+            columns[size] = column;
+            // An empty slot stands for the entry just written, so that one test serves both cases.
+            auto position = [&] { return std::min<uint32_t>(spare_[slot], size); };
+            while (columns[position()] != column) slot = (slot + 1) & (spare_.size() - 1);
+            int32_t found = spare_[slot] = position();
+            counts[found]++;
+            size += found == size;
         }
+        columns.resize(size), counts.resize(size);
     }
 
-    // Calls `use(column, count)` for each column that was added, and forgets it.
-    template <class Use>
-    void drain(Use use) {
-        for (size_t top = 0; top < summary_size_; top++) {
-            for (uint64_t& words = summary_[top]; words; words &= words - 1) {
-                size_t word = top * 64 + __builtin_ctzll(words);
-                for (uint64_t& bits = bits_[word]; bits; bits &= bits - 1) {
-                    int32_t column = word * 64 + __builtin_ctzll(bits);
-                    use(column, counts_[column]);
-                    counts_[column] = 0;
-                }
-            }
+    // Leaves the columns in ascending order, as a CSR matrix has them.
+    void count_sorted(int32_t n_columns) {
+        if (columns.size() < 48) {
+            std::sort(columns.begin(), columns.end());
+        } else {
+            for (int shift = 0; shift <= 28 && n_columns >> shift; shift += 7) sort_by_digit(shift);
         }
+        counts.resize(columns.size());
+        size_t size = 0;
+        int32_t previous = NONE, count = 0;
+        for (int32_t column : columns) {
+            bool is_new = column != previous;
+            size += is_new, count = (count & (is_new - 1)) + 1;
+            columns[size - 1] = previous = column, counts[size - 1] = count;
+        }
+        columns.resize(size), counts.resize(size);
+    }
+
+   private:
+    // One pass of a radix sort, which unlike `std::sort` has no unpredictable branch.
+    void sort_by_digit(int shift) {
+        uint32_t starts[129] = {};
+        for (int32_t column : columns) starts[(column >> shift & 127) + 1]++;
+        for (int digit = 1; digit < 128; digit++) starts[digit] += starts[digit - 1];
+        spare_.resize(columns.size());
+        for (int32_t column : columns) spare_[starts[column >> shift & 127]++] = column;
+        columns.swap(spare_);
     }
 };
 
@@ -61,7 +76,7 @@ class NgramIndex {
         : columns(terms.count),
           min_n(min_n),
           max_n(max_n),
-          pairs_(terms.count),
+          pairs_(2 * terms.count),
           next_node_(terms.count) {
         // Shorter n-grams go first, so that a term has its column before it is used as a prefix.
         std::vector<Array<int32_t>> by_length;

@@ -39,12 +39,25 @@ struct HugePageAllocator {
         return static_cast<T*>(memory);
     }
     void deallocate(T* memory, size_t) { std::free(memory); }
+    // `resize` then leaves numbers uninitialised, rather than clearing what is about to be written.
+    template <class U>
+    void construct(U* element) {
+        new (element) U;
+    }
     bool operator==(const HugePageAllocator&) const { return true; }
     bool operator!=(const HugePageAllocator&) const { return false; }
 };
 
 template <class T>
 using Array = std::vector<T, HugePageAllocator<T>>;
+
+// Like `array.insert(array.end(), ...)`, which with a custom allocator copies one by one.
+template <class T, class Values>
+void append(Array<T>& array, const Values& values) {
+    if (values.empty()) return;
+    array.resize(array.size() + values.size());
+    std::memcpy(array.data() + array.size() - values.size(), values.data(), values.size() * sizeof(T));
+}
 
 // Strings in Arrow's layout, borrowed from the caller, who has checked the offsets.
 struct StringsView {
@@ -67,7 +80,7 @@ struct Strings {
         return {data.data() + offsets[i], size_t(offsets[i + 1] - offsets[i])};
     }
     void push_back(std::string_view text) {
-        data.insert(data.end(), text.begin(), text.end());
+        append(data, text);
         offsets.push_back(data.size());
     }
 };
