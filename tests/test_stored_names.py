@@ -14,6 +14,7 @@ import pytest
 
 import textclf_spark
 from tests.samples import tagged, topical
+from textclf_spark.retraining.update import analyser_digest
 
 # model.json, as `keys_by_path` gives it
 MODEL_KEYS = {
@@ -575,5 +576,8 @@ def test_stored_rows_with_every_kind_of_column(retrain, tmp_path):
 def test_the_analyser_digest(retrain, name):
     """If it changes, every existing store recounts all of its batches."""
     features = {"default": {}, "options": WORD_OPTIONS, "families": EVERY_FAMILY | {"topics": 0}}
-    state = read_json(retrain(1, features=features[name]).path, "state.json")
-    assert state["batches"]["batch1"]["analyser"] == ANALYSER_DIGESTS[name]
+    result = retrain(1, features=features[name])
+    analyser = result.model()._predictor.analyser
+    stored = read_json(result.path, "state.json")["batches"]["batch1"]["analyser"]
+    assert stored == analyser_digest(analyser)
+    assert analyser_digest(analyser.at_version(1)) == ANALYSER_DIGESTS[name]

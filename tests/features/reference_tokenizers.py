@@ -28,7 +28,8 @@ SELECTOR = regex.compile(r"\p{Variation_Selector}")
 
 
 def tokens(text: str | None, tokenizer: str) -> list[str]:
-    folded = unicodedata.normalize("NFKC", text or "").casefold()
+    visible = (text or "").translate(dict.fromkeys([0xAD, 0x2060, 0xFEFF]))
+    folded = unicodedata.normalize("NFKC", visible).casefold()
     if tokenizer == "whitespace":
         return folded.split()
     return PATTERNS[tokenizer].findall(SELECTOR.sub("", folded))

@@ -85,5 +85,6 @@ class Linear:
     def add_offsets(self, scores: Floats, length: Floats) -> Floats:
         """Turn x @ weights into scores, in place."""
         scores += length[:, None] * self.weight_offset + self.bias
-        scores[length == 0] = self.empty_scores
+        if np.count_nonzero(length) < len(length):
+            scores[length == 0] = self.empty_scores
         return scores

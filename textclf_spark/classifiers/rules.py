@@ -95,7 +95,8 @@ class RuleSet:
         vocabulary, word_in_rule = self._word_index
         if not len(vocabulary.terms):
             return None
-        analyser = Analyser(max_n=int(ngram_length(vocabulary.terms).max()))
+        # Version 1 leaves joiners alone. The model's own analyser has deleted them, if it does.
+        analyser = Analyser(max_n=int(ngram_length(vocabulary.terms).max())).at_version(1)
         return (vocabulary.vectorise(analyser, texts).sign() @ word_in_rule).tocsc()
 
     def to_json(self) -> dict[str, Any]:

@@ -107,7 +107,13 @@ def make_analyser(features: Features, source: Input, others: Sequence[str]) -> A
         max(features.max_n),
         source.text_columns,
         tuple(dict.fromkeys([*others, *columns])),
-        WordOptions(**{option.name: settings[option.name] for option in fields(WordOptions)}),
+        WordOptions(
+            **{
+                option.name: settings[option.name]
+                for option in fields(WordOptions)
+                if option.name in settings
+            }
+        ),
         features.words,
         families,
         source.email_column,

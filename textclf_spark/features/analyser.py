@@ -22,11 +22,8 @@ from textclf_spark.features.character_ngrams import CharacterNgrams
 from textclf_spark.features.families import FAMILIES
 from textclf_spark.features.ngrams import Postings, TokenizedTexts
 from textclf_spark.features.tokenizers import TOKENIZERS
-from textclf_spark.features.words import WordOptions
+from textclf_spark.features.words import ANALYSER_VERSION, WordOptions
 from textclf_spark.kernel.native import TERMS_TOO_LARGE, NgramSpec, Tokens
-
-# Increment this whenever some text would yield different terms: saved models record it.
-ANALYSER_VERSION = 1
 
 BATCH_BYTES = 8 << 20
 BATCH_ROWS = 30_000
@@ -92,15 +89,25 @@ class Analyser:
     def columns(self) -> list[str]:
         return [*self.text_columns, *self.other_columns]
 
+    @property
+    def version(self) -> int:
+        return self.options.analyser_version
+
+    def at_version(self, version: int) -> "Analyser":
+        return replace(self, options=replace(self.options, analyser_version=version))
+
     def to_json(self) -> dict[str, Any]:
         """Return the form saved in model.json. A store hashes it, so a new key forces a recount."""
         names = {family_type: name for name, family_type in FAMILIES.items()}
         families = {names[type(family)]: family.to_json() for family in self.families}
-        return {**to_stored(replace(self, families=())), "families": families}
+        saved = to_stored(replace(self, families=()))
+        del saved["options"]["analyser_version"]  # It is saved beside this.
+        return {**saved, "families": families}
 
     @classmethod
-    def from_json(cls, saved: dict[str, Any]) -> "Analyser":
-        options = from_stored(WordOptions, lists_to_tuples(saved["options"]))
+    def from_json(cls, saved: dict[str, Any], version: int = ANALYSER_VERSION) -> "Analyser":
+        given = lists_to_tuples(saved["options"])
+        options = from_stored(WordOptions, given, analyser_version=version)
         by_name = saved["families"]
         if unknown := by_name.keys() - FAMILIES.keys():
             raise InputError(

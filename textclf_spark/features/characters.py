@@ -5,6 +5,7 @@ from functools import cache, partial
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from textclf_spark.core.arrays import Ints
@@ -73,6 +74,22 @@ def normalise(lines: str) -> str:
     replacements = pa.array([nfkc(chr(code)) for code in distinct], pa.large_string())
     _, replaced = string_buffers(replacements.take(ids))
     return "\n".join(map(nfkc, str(replaced.data, "utf-8").split("\n")))
+
+
+def delete_joiners(texts: pa.Array) -> pa.Array:
+    """Delete U+00AD, U+2060 and U+FEFF from strings. Few texts have any, so look first."""
+    offsets, data = string_buffers(texts)
+    if data.max(initial=0) < 0x80:
+        return texts
+    starts = np.flatnonzero(data[:-1] & 0xD2 == 0xC2)  # This mask passes 0xC2, 0xE2 and 0xEF.
+    first_two = data[starts].astype(np.uint16) << 8 | data[starts + 1]
+    starts = starts[(first_two == 0xC2AD) | (first_two == 0xE281) | (first_two == 0xEFBB)]
+    if not len(starts):
+        return texts
+    suspect = np.zeros(len(texts), bool)
+    suspect[offsets.searchsorted(starts, "right") - 1] = True
+    cleaned = pc.replace_substring_regex(texts.filter(suspect), "[\u00ad\u2060\ufeff]", "")
+    return pc.replace_with_mask(texts, suspect, cleaned)
 
 
 def fold(text: str, keep_case: bool) -> str:

@@ -19,6 +19,10 @@ from textclf_spark.features.markup import strip_html
 from textclf_spark.features.tokenizers import TOKENIZERS
 from textclf_spark.kernel.native import Tokens
 
+# Increment this whenever some text would yield different terms. A saved model keeps its version.
+# Version 1 split words at soft hyphens and word joiners.
+ANALYSER_VERSION = 2
+
 
 @dataclass(frozen=True)
 class WordOptions:
@@ -30,13 +34,18 @@ class WordOptions:
     stop_words: Annotated[tuple[str, ...], Stored("stop_words")] = ()
     stem: Annotated[str | None, Stored("stem")] = None
     mark_columns: Annotated[bool, Stored("mark_columns")] = False
+    analyser_version: Annotated[int, Stored("analyser_version")] = ANALYSER_VERSION
 
     def __post_init__(self) -> None:
         if self.stem:
             extras.require("Stemmer", "stem", "features.stem")
 
     def preprocess(self, texts: pa.Array) -> pa.Array:
-        return strip_html(texts) if self.strip_html else texts
+        return self.without_joiners(strip_html(texts) if self.strip_html else texts)
+
+    def without_joiners(self, texts: pa.Array) -> pa.Array:
+        """Delete soft hyphens and word joiners, which are invisible and must not split a word."""
+        return characters.delete_joiners(texts) if self.analyser_version >= 2 else texts
 
     def tokenize(self, tokenizer: str, texts: pa.Array) -> Tokens:
         """Split preprocessed texts into tokens, then remove stop words, then stem."""

@@ -15,6 +15,7 @@ from numpy.typing import DTypeLike, NDArray
 
 # The platform is in the name, so that an executor of another kind finds no library to load.
 FILE_NAME = f"libkernel-{sys.platform}-{platform.machine()}.so"
+_LARGE_STRING, _LARGE_BINARY = pa.large_string(), pa.large_binary()
 
 
 def load() -> ctypes.CDLL | None:
@@ -65,7 +66,8 @@ class Strings(ctypes.Structure):
         """Borrow strings that hold no null. Their offsets are checked, but not their UTF-8."""
         if not len(strings):  # Arrow lets an empty array do without buffers.
             strings = pa.array([""], pa.large_string())[:0]
-        self._array = array = strings.cast(pa.large_binary())
+        as_bytes = strings.view if strings.type == _LARGE_STRING else strings.cast  # For speed.
+        self._array = array = as_bytes(_LARGE_BINARY)
         array.validate(full=True)
         _, offsets, data = array.buffers()
         start = None if data is None else data.address

@@ -219,9 +219,9 @@ def _library() -> ctypes.CDLL:
 
 def _call(name: str, *arguments: Any, results: Sequence[DTypeLike] = ()) -> list[NDArray[Any]]:
     """Call a function, raise what its status stands for, and return its results as arrays."""
-    loaded, slots = _library(), (Result * len(results))()
-    status = getattr(loaded, name)(*arguments, *[slots] * bool(results))
-    owned = [Owned(loaded, slot) for slot in slots]
+    loaded, slots = _library(), (Result * len(results))() if results else None
+    status = getattr(loaded, name)(*arguments, *[slots] if slots else [])
+    owned = [Owned(loaded, slot) for slot in slots or ()]
     if status == _CALLBACK_FAILED:
         # With none kept, Ctrl-C came just as the callback was entered.
         raise vars(_pending).pop("error", KeyboardInterrupt())

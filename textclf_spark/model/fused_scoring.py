@@ -41,7 +41,7 @@ class FusedScorer:
         if isinstance(classifier, CountClassifier):
             linear, idf = classifier.scorers[0] if len(classifier.scorers) == 1 else None, None
         else:
-            linear = classifier.scorer if isinstance(classifier.scorer, Linear) else None
+            linear = classifier.scorer if type(classifier.scorer) is Linear else None  # No Mixture.
             idf = classifier.constants.idf
         weights = linear.dense_weights() if linear else None
         if linear is None or weights is None or len(weights) != len(vocabulary.terms):

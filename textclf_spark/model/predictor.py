@@ -84,8 +84,9 @@ class Predictor:
         """Yield scores by chunk, in order. No documents give one empty chunk."""
         if len(texts) == 1 and self._fused:
             strings = large_strings(texts[0])
-            for rows in row_slices(len(strings), len(self.classes)):
-                yield self._fused.score(strings[rows])
+            chunks = row_slices(len(strings), len(self.classes))
+            for rows in chunks:
+                yield self._fused.score(strings if len(chunks) == 1 else strings[rows])
             return
         for batch in split_batches(texts) if len(texts[0]) else [texts]:
             x = self.counts(batch) if self.classifier else None

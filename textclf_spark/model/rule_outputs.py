@@ -27,7 +27,8 @@ def compute(
     if not distinct:
         return {}
     arrays, others = [as_array(array) for array in columns], analyser.other_columns
-    texts = arrays[: len(arrays) - len(others)]
+    clean = analyser.options.without_joiners
+    texts = [clean(array) for array in arrays[: len(arrays) - len(others)]]
     by_name = dict(zip(analyser.text_columns, texts, strict=False))
     by_name |= zip(others, arrays[len(texts) :], strict=True)
     return {name: rules.apply(texts, by_name) for name, rules in distinct.items()}

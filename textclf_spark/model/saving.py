@@ -18,7 +18,8 @@ from textclf_spark.errors import (
     is_access_denied,
     is_transient,
 )
-from textclf_spark.features.analyser import ANALYSER_VERSION, Analyser
+from textclf_spark.features.analyser import Analyser
+from textclf_spark.features.words import ANALYSER_VERSION
 from textclf_spark.model import validation
 from textclf_spark.model.classifier import CountClassifier, MatrixClassifier
 from textclf_spark.model.grid import Candidate
@@ -40,7 +41,7 @@ def describe(predictor: Predictor) -> dict[str, Any]:
     return {
         "format_version": FORMAT_VERSION,
         "analyser": predictor.analyser.to_json(),
-        "analyser_version": ANALYSER_VERSION,
+        "analyser_version": predictor.analyser.version,
         "unicode_version": unicodedata.unidata_version,
         "classes": list(predictor.classes),
         "params": dict(predictor.candidate.params),
@@ -72,7 +73,8 @@ def restore(description: dict[str, Any], tables: list[pa.Table]) -> Predictor:
         classifier = MatrixClassifier.from_table(candidate, rule.policy.mode, weights)
     elif not candidate.rule_classifier:
         classifier = CountClassifier(candidate, packing.unpack(Linear, weights))
-    analyser, classes = Analyser.from_json(description["analyser"]), description["classes"]
+    analyser = Analyser.from_json(description["analyser"], description["analyser_version"])
+    classes = description["classes"]
     vocabulary = as_array(terms["term"])
     positions = [row.values.to_numpy() for row in columns["positions"]]
     return Predictor(analyser, classes, vocabulary, positions, candidate, classifier, rule)

@@ -22,7 +22,7 @@ from textclf_spark.retraining.outcome import Outcome
 from textclf_spark.retraining.rebuilding import NewModel, rebuild
 from textclf_spark.retraining.update import (
     StoreUpdate,
-    for_stored_rows,
+    store_analyser,
     store_settings,
     without_topics,
 )
@@ -157,8 +157,7 @@ def _narrow_settings(base: State | None, config: Config, choose: bool) -> tuple[
         )
     if base and not choose:
         config = recorded.narrow_to_candidate(config, base.current_version.params)
-    analyser = settings.build_analyser(config)
-    return config, for_stored_rows(base, analyser) if base else analyser
+    return config, store_analyser(base, config) if base else settings.build_analyser(config)
 
 
 def _open_context(

@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from textclf_spark.commands.manifest import StepResults
 from textclf_spark.commands.training import prepare_task, train_best, train_only_candidate
-from textclf_spark.config import Config, settings
+from textclf_spark.config import Config
 from textclf_spark.context import RunContext
 from textclf_spark.core.arrays import as_array
 from textclf_spark.core.hashing import hash_strings
@@ -22,7 +22,7 @@ from textclf_spark.evaluation.steps import read_confusion
 from textclf_spark.model.predictor import Predictor
 from textclf_spark.report.run import Scan
 from textclf_spark.retraining import gate_statistics
-from textclf_spark.retraining.update import StoreUpdate, for_stored_rows
+from textclf_spark.retraining.update import StoreUpdate, store_analyser
 from textclf_spark.storage.location import Location
 
 _MARGIN_SAMPLE = 20_000
@@ -42,7 +42,7 @@ def rebuild(
 ) -> NewModel:
     """Train on a corpus. Even a single candidate is evaluated if it can be, for its error rate."""
     context = update.context
-    analyser = for_stored_rows(update.state, settings.build_analyser(config))
+    analyser = store_analyser(update.state, config)
     task = prepare_task(context, corpus, config, analyser)
     require_two_classes(task.label_counts)
     if len(task.grid) == 1 and not can_make_folds(task.label_counts, config):
@@ -62,7 +62,7 @@ def train_challenger(update: StoreUpdate, config: Config, corpus: Corpus) -> Pre
     """Train the only candidate in a scratch folder. Return None if there are too few classes."""
     engine, log = update.context.engine, replace(update.context.log, warnings=[])
     context = RunContext(engine, engine.scratch_folder(), log)
-    analyser = for_stored_rows(update.state, settings.build_analyser(config))
+    analyser = store_analyser(update.state, config)
     task = prepare_task(context, corpus, config, analyser)
     classes = task.label_counts.training["label"].unique().drop_null()
     if len(classes) < corpus.mode.min_classes:

@@ -17,7 +17,7 @@ from textclf_spark.corpus.documents import Corpus
 from textclf_spark.counting.term_counting import write_counts
 from textclf_spark.engine.file_digests import digest_files
 from textclf_spark.errors import InputError, listed
-from textclf_spark.features.analyser import ANALYSER_VERSION, Analyser
+from textclf_spark.features.analyser import Analyser
 from textclf_spark.features.topics import Topics
 from textclf_spark.model import saving
 from textclf_spark.model.predictor import Predictor
@@ -45,6 +45,17 @@ def for_stored_rows(state: State, analyser: Analyser) -> Analyser:
     return replace(analyser, other_columns=stored)
 
 
+def store_analyser(state: State, config: Config) -> Analyser:
+    """Build the settings' analyser, at an older version if that made the store's counts.
+
+    So an upgrade of this package neither recounts a store nor changes its terms.
+    """
+    analyser = for_stored_rows(state, settings.build_analyser(config))
+    digests = {batch.analyser_digest for batch in state.batches.values()}
+    versions = map(analyser.at_version, range(analyser.version, 0, -1))
+    return next((v for v in versions if analyser_digest(without_topics(v)) in digests), analyser)
+
+
 def without_topics(analyser: Analyser) -> Analyser:
     """Return the analyser for stored counts. Counts of topics do not add: each fit differs."""
     families = tuple(family for family in analyser.families if not isinstance(family, Topics))
@@ -53,7 +64,7 @@ def without_topics(analyser: Analyser) -> Analyser:
 
 def analyser_digest(analyser: Analyser) -> str:
     """Return a digest that is the same for analysers which give the same terms."""
-    described = [ANALYSER_VERSION, replace(analyser, other_columns=()).to_json()]
+    described = [analyser.version, replace(analyser, other_columns=()).to_json()]
     return hashlib.sha256(json.dumps(described, sort_keys=True).encode()).hexdigest()[:16]
 
 

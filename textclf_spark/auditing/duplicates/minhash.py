@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import scipy
 from numpy.typing import NDArray
-from scipy.sparse.csgraph import connected_components
 
 from textclf_spark.core.arrays import Bools, Hashes, Ints, flat_values, indicator
 from textclf_spark.core.hashing import hash_strings, mix
@@ -93,7 +93,7 @@ def merge_clusters(links: pa.Table) -> pa.Table:
     endpoints = np.concatenate([links["node"].to_numpy(), links["root"].to_numpy()])
     nodes, indices = np.unique(endpoints, return_inverse=True)
     graph = indicator(indices[: len(links)], indices[len(links) :], (len(nodes), len(nodes)))
-    _, cluster = connected_components(graph, directed=False)
+    _, cluster = scipy.sparse.csgraph.connected_components(graph, directed=False)
     _, smallest = np.unique(cluster, return_index=True)
     return pa.table({"node": nodes, "root": nodes[smallest[cluster]]})
 

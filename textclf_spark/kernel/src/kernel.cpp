@@ -192,12 +192,14 @@ EXPORT Status score(const LinearModel* model, const TokenizerSettings* settings,
                             [&](const Key& key) { return index.words.find(key); });
             });
             index.match(ids, nodes, row.columns);
-            for (int32_t column : row.columns) __builtin_prefetch(model->weights + column * classes, 0, 2);
+            for (int32_t column : row.columns)
+                __builtin_prefetch(model->weights + column * classes, 0, 2);
             row.count_unsorted();
             const size_t known = row.columns.size();
             values.resize(known);
             double squares = 0, length = 0;
-            for (size_t i = 0; i < known; i++) values[i] = model->value(row.columns[i], row.counts[i]);
+            for (size_t i = 0; i < known; i++)
+                values[i] = model->value(row.columns[i], row.counts[i]);
             for (size_t i = 0; model->unit_length && i < known; i++)
                 squares += values[i] * values[i];
             double scale = !model->unit_length ? 1 : squares ? 1 / std::sqrt(squares) : 0;

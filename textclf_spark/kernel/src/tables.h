@@ -56,7 +56,8 @@ template <class T, class Values>
 void append(Array<T>& array, const Values& values) {
     if (values.empty()) return;
     array.resize(array.size() + values.size());
-    std::memcpy(array.data() + array.size() - values.size(), values.data(), values.size() * sizeof(T));
+    std::memcpy(array.data() + array.size() - values.size(), values.data(),
+                values.size() * sizeof(T));
 }
 
 // Strings in Arrow's layout, borrowed from the caller, who has checked the offsets.
