@@ -28,9 +28,10 @@ MODEL_KEYS = {
     ),
     "analyser.options": "keep_case mark_columns stem stop_words strip_html token_pattern",
     "analyser.families": "",
-    "tables_sha256": "columns terms weights",
+    "tables_sha256": "columns terms training weights",
     "rule_sets": "",
-    "decision": "calibration policy thresholds",
+    "decision": "calibration held_out policy thresholds",
+    "decision.held_out": "accuracy chosen",
     "decision.policy": (
         "beta calibrate costs min_probability multilabel prior_ratio target_precision weighted"
     ),

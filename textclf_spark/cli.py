@@ -9,6 +9,7 @@ from typing import Any
 import click
 
 import textclf_spark
+from textclf_spark.errors import InputError
 from textclf_spark.failures import describe_failure
 
 _SETTINGS = [
@@ -28,6 +29,9 @@ _COMMON = [
     *_SETTINGS,
 ]
 _MODEL = click.Option(["--model"], metavar="DIR", required=True, help="A run, or a store.")
+_FAIL_ON_DRIFT = click.Option(
+    ["--fail-on-drift"], is_flag=True, help="Test for drift, and exit with 3 if there is any."
+)
 _STORE = click.Option(["--store"], metavar="DIR", required=True, help="The store's folder.")
 _BATCH = click.Option(["--batch"], metavar="NAME", required=True, help="The batch's name.")
 _RETRAIN = [
@@ -53,7 +57,7 @@ _COMMANDS: dict[str, tuple[str, Sequence[click.Parameter]]] = {
     "audit": ("Score every term against every class.", _COMMON),
     "evaluate": ("Cross-validate a grid of classifiers.", _COMMON),
     "train": ("Save a model, picking among candidates if there are several.", _COMMON),
-    "predict": ("Classify every row with a saved model.", [_MODEL, *_COMMON]),
+    "predict": ("Classify every row with a saved model.", [_MODEL, *_COMMON, _FAIL_ON_DRIFT]),
     "compare": ("Test two finished runs against each other.", [*_RUNS, *_SETTINGS]),
     "explain": ("Show what each term of a text adds to the answer.", [_TEXT, _MODEL]),
     "report": ("Draw a finished run's report.html again.", [_PATH]),
@@ -87,6 +91,8 @@ def _callback(name: str) -> Callable[..., None]:
         from textclf_spark.engine.choice import requested_engine
         from textclf_spark.terminal import showing_log
 
+        if fail_on_drift := arguments.pop("fail_on_drift", False):
+            arguments["assignments"] += ("predict.drift=true",)
         if "config" in arguments:
             arguments["config"] = load(arguments["config"], arguments.pop("assignments"))
         if job.prefers_spark and requested_engine(arguments["engine"]) == "auto":
@@ -98,8 +104,20 @@ def _callback(name: str) -> Callable[..., None]:
         print(str(result).encode(encoding, "backslashreplace").decode(encoding))
         if fail_on_reject and result.verdict == "rejected":
             raise SystemExit(3)
+        if fail_on_drift:
+            _fail_on_drift(result.manifest)
 
     return call
+
+
+def _fail_on_drift(manifest: dict[str, Any]) -> None:
+    drift = manifest["drift"]
+    if drift["verdict"] == "drifted":
+        raise SystemExit(3)
+    # A scheduler must not take a model that cannot be tested for one that passed.
+    if drift["verdict"] == "untested" and manifest["documents"]:
+        cause = "The predictions are written, but --fail-on-drift could test nothing."
+        raise InputError(" ".join([cause, *drift["reasons"]]))
 
 
 _TEXTCLF = click.version_option(textclf_spark.__version__)(

@@ -46,6 +46,7 @@ class StepResults:
     findings: dict[str, int] | None = None
     trained: Predictor | None = None
     applied: Location | None = None  # The model that `predict` used.
+    drift: dict[str, Any] | None = None
     retrain: dict[str, Any] | None = None
     from_stored_counts: bool = False  # A store's counts do not include test documents.
 
@@ -98,5 +99,6 @@ def _step_entries(results: StepResults) -> dict[str, Any]:
         "findings": results.findings,
         "model_terms": results.trained and len(results.trained.terms),
         "model": results.applied and str(results.applied),
+        "drift": results.drift,
         "retrain": results.retrain,
     }

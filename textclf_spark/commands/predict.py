@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, overload
+from typing import TYPE_CHECKING, Any, overload
 
 from textclf_spark.commands.lifecycle import start_run
 from textclf_spark.commands.manifest import DocumentCounts, StepResults
@@ -11,11 +11,14 @@ from textclf_spark.config import Config, ConfigLike, load
 from textclf_spark.context import RunContext, logger
 from textclf_spark.corpus import label_counts
 from textclf_spark.corpus.documents import Corpus
+from textclf_spark.drift import traffic
+from textclf_spark.drift.verdict import DriftCheck
 from textclf_spark.engine.choice import requested_engine
 from textclf_spark.errors import InputError
 from textclf_spark.formats.input_source import locate
 from textclf_spark.model import saving
 from textclf_spark.model.predictor import Predictor
+from textclf_spark.model.training_profile import TrainingProfile
 from textclf_spark.prediction.steps import predict_rows
 from textclf_spark.storage.location import Location, PathLike
 
@@ -59,7 +62,12 @@ def predict(
     lazy Spark DataFrame, which is a stream if `source` is one.
     """
     settings, folder = load(config), Location.of(model)
-    predictor = saving.load(folder)
+    if not settings.predict.drift:
+        predictor, profile = saving.load(folder), None
+    elif out is None:
+        raise InputError("predict.drift writes tables and a verdict, so it needs `out`.")
+    else:
+        predictor, profile = saving.load_with_profile(folder)
     settings = settings.model_copy(update={"input": settings.input.for_model(predictor.analyser)})
     if out is None:
         return _predict_lazily(source, predictor, settings, engine)
@@ -72,8 +80,22 @@ def predict(
         with context.step("predict", "Writing predictions"):
             rows, schema = predict_rows(corpus.docs, corpus.passthrough_schema, predictor)
             context.engine.write_table(rows, schema, context.results / "predictions")
-        started.publish(StepResults(settings, documents, applied=folder))
+        drift = None
+        if settings.predict.drift:
+            drift = _check_drift(context, corpus, predictor, profile)
+        started.publish(StepResults(settings, documents, applied=folder, drift=drift))
     return Result(out)
+
+
+def _check_drift(
+    context: RunContext, corpus: Corpus, predictor: Predictor, profile: TrainingProfile | None
+) -> dict[str, Any]:
+    """Write the drift tables, and return the verdict for the manifest."""
+    with context.step("drift", "Measuring drift"):
+        check = DriftCheck(predictor, profile, traffic.summarise(corpus.docs, predictor))
+        for name, table in check.tables().items():
+            (context.results / name).write_table(table)
+        return check.to_json()
 
 
 def _count_rows(context: RunContext, corpus: Corpus) -> DocumentCounts:

@@ -148,6 +148,11 @@ class Audit(Section):
     """Quote excerpts of documents in tables and the report. If false, no output has any."""
 
 
+class Predict(Section):
+    drift: bool = False
+    """Test whether the input has drifted from the model's training data. One more pass."""
+
+
 class Retrain(Section):
     window: pydantic.NonNegativeInt = 0
     """Learn from only the last N accepted batches. 0 keeps all."""

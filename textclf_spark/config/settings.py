@@ -12,7 +12,7 @@ from textclf_spark.config import rule_files
 from textclf_spark.config.base import Section
 from textclf_spark.config.features import Features, make_analyser
 from textclf_spark.config.input import Input, Limits
-from textclf_spark.config.sections import Audit, Decision, Evaluate, Model, Retrain, Select
+from textclf_spark.config.sections import Audit, Decision, Evaluate, Model, Predict, Retrain, Select
 from textclf_spark.core import extras
 from textclf_spark.errors import InputError, is_near, listed, nearest
 from textclf_spark.features.analyser import Analyser
@@ -32,6 +32,7 @@ class Config(Section):
     evaluate: Evaluate = Evaluate()
     decision: Decision = Decision()
     audit: Audit = Audit()
+    predict: Predict = Predict()
     retrain: Retrain = Retrain()
     limits: Limits = Limits()
 

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Annotated, Any, NamedTuple, Protocol
 
 import numpy as np
@@ -16,6 +17,8 @@ from textclf_spark.corpus.label_modes import LabelMode, label_mode
 from textclf_spark.decision.calibration import MIN_CALIBRATION_DOCS, Calibration
 from textclf_spark.decision.costs import NO_LABEL, Costs
 from textclf_spark.decision.thresholds import f_beta_thresholds, precision_threshold
+
+_MAX_ANSWERS = 2_000  # Enough for a class's share to within about a percentage point.
 
 
 @dataclass(frozen=True)
@@ -65,6 +68,29 @@ class Decisions(NamedTuple):
     log_p: Floats  # (documents, classes), calibrated and adjusted for priors.
     raw_log_p: Floats
 
+    @property
+    def probability_correct(self) -> Floats:
+        """Each `chosen` class's probability. Multi-label: that all the labels are decided right."""
+        p = np.exp(self.log_p)
+        if self.predicted.ndim == 1:
+            return np.asarray(p[np.arange(len(p)), self.chosen])
+        return np.asarray(np.where(self.predicted, p, 1 - p).prod(axis=1))
+
+
+@dataclass(frozen=True)
+class HeldOutAnswers:
+    """What a rule answered for a sample of held-out documents, to compare new ones with."""
+
+    chosen: Annotated[Sequence[int], Stored("chosen")]  # Documents by class.
+    accuracy: Annotated[float, Stored("accuracy")]  # The mean of `probability_correct`.
+
+    @classmethod
+    def of(cls, rule: DecisionRule, scored: Scores) -> HeldOutAnswers:
+        size = len(scored.scores)
+        decided = rule.decide(scored.take(np.arange(0, size, math.ceil(size / _MAX_ANSWERS))))
+        chosen = np.bincount(decided.chosen, minlength=decided.log_p.shape[1])
+        return cls(chosen.tolist(), round(float(decided.probability_correct.mean()), 6))
+
 
 @dataclass(frozen=True)
 class DecisionRule:
@@ -74,6 +100,9 @@ class DecisionRule:
     calibration: Annotated[Calibration | None, Stored("calibration")] = None
     thresholds: Annotated[Sequence[float], Stored("thresholds")] = ()
     """Log-odds: the minimum that meets `target_precision`, or if multi-label one per class."""
+    held_out: Annotated[HeldOutAnswers | None, Stored("held_out")] = field(
+        default=None, compare=False
+    )
 
     @classmethod
     def fit(
@@ -89,9 +118,10 @@ class DecisionRule:
             binary = n_answers == 2 and not policy.is_argmax
             scores, length = scored.scores[usable], scored.length[usable]
             rule = cls(policy, Calibration.fit(scores, length, answers, binary))
-        if not policy.tunes_threshold:
-            return rule
-        return replace(rule, thresholds=rule._label_rule.tune(policy, rule.decide(scored), truth))
+        if policy.tunes_threshold:
+            thresholds = rule._label_rule.tune(policy, rule.decide(scored), truth)
+            rule = replace(rule, thresholds=thresholds)
+        return replace(rule, held_out=HeldOutAnswers.of(rule, scored)) if len(truth) else rule
 
     def decide(self, scored: Scores) -> Decisions:
         log_p = raw = scored.log_posterior
@@ -111,14 +141,18 @@ class DecisionRule:
         return _MultiLabelRule() if self.policy.multilabel else _SingleLabelRule()
 
     def to_json(self) -> dict[str, Any]:
-        return dict(to_stored(self))
+        saved = dict(to_stored(self))
+        if not self.held_out:
+            del saved["held_out"]
+        return saved
 
     @classmethod
     def from_json(cls, saved: dict[str, Any]) -> DecisionRule:
         costs = from_stored(Costs, saved["policy"]["costs"])
         policy = from_stored(DecisionPolicy, saved["policy"], costs=costs)
         calibration = saved["calibration"] and from_stored(Calibration, saved["calibration"])
-        return cls(policy, calibration, saved["thresholds"])
+        held_out = from_stored(HeldOutAnswers, saved["held_out"]) if "held_out" in saved else None
+        return cls(policy, calibration, saved["thresholds"], held_out)
 
 
 class _LabelRule(Protocol):

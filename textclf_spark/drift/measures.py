@@ -1,8 +1,9 @@
 """Measure drift: how a batch differs from its history, which is the batches before it."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import partial
-from typing import NamedTuple
+from itertools import zip_longest
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -50,6 +51,18 @@ def _class_shares(batch: DocumentSet, history: DocumentSet) -> pa.Table:
     return table_from_rows(rows, _CLASS_COLUMNS)
 
 
+def predicted_shares(
+    classes: Sequence[str], predicted: Ints, documents: int, history_shares: Sequence[float]
+) -> pa.Table:
+    """Return `drift_classes` for predictions. A last count, if not 0, is of those with no label."""
+    rows = [
+        (label, count, count / documents if documents else 0.0, earlier)
+        for label, count, earlier in zip_longest(classes, predicted.tolist(), history_shares)
+        if label is not None or count
+    ]
+    return table_from_rows(rows, _CLASS_COLUMNS)
+
+
 def moving_terms(buckets: TermBuckets, batch: DocumentSet, history: DocumentSet) -> pa.Table:
     """Run the pass that finds the terms whose share of documents rose or fell the most."""
     per_bucket = partial(_term_changes, batch, history)
@@ -64,36 +77,43 @@ def _term_changes(batch: DocumentSet, history: DocumentSet, bucket: pa.Table) ->
     """
     counts = Counts.from_table(bucket, len(batch.cells))
     (tf, df), (_, old_df) = (counts.weighted_totals(side.cells) for side in (batch, history))
-    size = batch.documents + history.documents
-    score = chi2(
-        ContingencyTable.from_margins(df, df + old_df, np.array(batch.documents, float), size)
-    )
-    shares = df / batch.documents, old_df / history.documents
     totals = {"all": tf.sum(), "unknown": tf[old_df == 0].sum()}
-    parts = [
-        table_from_rows(
-            [(None, name, total, 0, 0) for name, total in totals.items()], _TERM_COLUMNS
-        )
-    ]
+    rows = [(None, name, total, 0, 0) for name, total in totals.items()]
+    changes = top_term_changes(counts.terms, (df, batch.documents), (old_df, history.documents))
+    return pa.concat_tables([table_from_rows(rows, _TERM_COLUMNS), changes])
+
+
+def top_term_changes(terms: pa.Array, batch: tuple[Any, int], history: tuple[Any, int]) -> pa.Table:
+    """Return the terms that rose and fell the most, given each side's df and documents."""
+    (df, size), (old_df, old_size) = batch, history
+    df, old_df = np.asarray(df, float), np.asarray(old_df, float)
+    cells = ContingencyTable.from_margins(df, df + old_df, np.array(size, float), size + old_size)
+    score, shares, parts = chi2(cells), (df / size, old_df / old_size), []
     for change, moved in {"rose": shares[0] > shares[1], "fell": shares[0] < shares[1]}.items():
         rows = np.flatnonzero(moved)
         if len(rows) > _TOP_TERMS:
             rows = rows[score[rows] >= np.partition(score[rows], -_TOP_TERMS)[-_TOP_TERMS]]
-        columns = [counts.terms.take(rows), pa.repeat(change, len(rows))]
-        parts.append(
-            pa.table(
-                [*columns, *(values[rows] for values in (*shares, score))], names=[*_TERM_COLUMNS]
-            )
-        )
-    return pa.concat_tables(parts)
+        columns = [terms.take(rows), pa.repeat(change, len(rows))]
+        columns += [values[rows] for values in (*shares, score)]
+        parts.append(pa.table(columns, schema=pa.schema(_TERM_COLUMNS)))
+    return _top_each_way(pa.concat_tables(parts))
+
+
+def _top_each_way(changes: pa.Table) -> pa.Table:
+    ranked = changes.sort_by([("chi2", "descending"), ("term", "ascending")])
+    tops = [ranked.filter(pc.field("change") == change)[:_TOP_TERMS] for change in ("rose", "fell")]
+    return pa.concat_tables(tops)
 
 
 def _top_changes(changes: pa.Table) -> pa.Table:
     """Merge tables of `_term_changes`: add their totals, and keep the top terms each way."""
-    ranked = changes.sort_by([("chi2", "descending"), ("term", "ascending")])
     totals = [(None, name, _occurrences(changes, name), 0, 0) for name in ("all", "unknown")]
-    tops = [ranked.filter(pc.field("change") == change)[:_TOP_TERMS] for change in ("rose", "fell")]
-    return pa.concat_tables([table_from_rows(totals, _TERM_COLUMNS), *tops])
+    return pa.concat_tables([table_from_rows(totals, _TERM_COLUMNS), _top_each_way(changes)])
+
+
+def measure_table(rows: Sequence[tuple[str, float | None, float | None]]) -> pa.Table:
+    """Return the `drift` table, from rows of a measure and its value in the batch and before."""
+    return table_from_rows(rows, _MEASURE_COLUMNS)
 
 
 def drift_tables(
@@ -107,7 +127,7 @@ def drift_tables(
         ("low_margin_share", low_share, None if low_share is None else LOW_MARGIN_SHARE),
     ]
     return {
-        "drift": table_from_rows(measures, _MEASURE_COLUMNS),
+        "drift": measure_table(measures),
         "drift_classes": _class_shares(batch, history),
         "drift_terms": changes.filter(changes["term"].is_valid()),
     }

@@ -1,6 +1,8 @@
-"""Save and load a model's folder: a JSON description and three Parquet tables."""
+"""Save and load a model's folder: a JSON description and four Parquet tables."""
 
 import unicodedata
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import pyarrow as pa
@@ -24,12 +26,14 @@ from textclf_spark.model import validation
 from textclf_spark.model.classifier import CountClassifier, MatrixClassifier
 from textclf_spark.model.grid import Candidate
 from textclf_spark.model.predictor import Predictor
+from textclf_spark.model.training_profile import TrainingProfile
 from textclf_spark.storage import digests, run_folder
 from textclf_spark.storage.location import Location
 
 FORMAT_VERSION = 1
 _DESCRIPTION = "model.json"
 _TABLES = ("terms", "columns", "weights")
+_PROFILE = "training"  # The table that only a drift check reads.
 _TABLE_DIGESTS = "tables_sha256"
 # What reading a damaged file can raise. A wrong size in one can ask for any amount of memory.
 _DAMAGE = OSError, ValueError, LookupError, TypeError, AttributeError, ArithmeticError, MemoryError
@@ -80,9 +84,10 @@ def restore(description: dict[str, Any], tables: list[pa.Table]) -> Predictor:
     return Predictor(analyser, classes, vocabulary, positions, candidate, classifier, rule)
 
 
-def save(predictor: Predictor, folder: Location) -> None:
-    tables = zip(_TABLES, to_tables(predictor), strict=True)
-    written = {name: digests.write_table(table, folder / name) for name, table in tables}
+def save(predictor: Predictor, profile: TrainingProfile, folder: Location) -> None:
+    tables = dict(zip(_TABLES, to_tables(predictor), strict=True))
+    tables[_PROFILE] = packing.pack([profile])
+    written = {name: digests.write_table(table, folder / name) for name, table in tables.items()}
     description = {**describe(predictor), _TABLE_DIGESTS: written}
     # Written last, so that a folder which has this file is complete.
     (folder / _DESCRIPTION).write_json(digests.with_digest(description))
@@ -90,6 +95,20 @@ def save(predictor: Predictor, folder: Location) -> None:
 
 def load(path: Location) -> Predictor:
     """Load the model of a `model` folder, of a run's folder, or of a store's current version."""
+    return _load(_locate(path))[0]
+
+
+def load_with_profile(path: Location) -> tuple[Predictor, TrainingProfile | None]:
+    """Load a model, and the profile of its training data. One of release 0.1.0 has none."""
+    predictor, recorded = _load(folder := _locate(path))
+    if _PROFILE not in recorded:
+        return predictor, None
+    with _reporting_damage(folder):
+        table = digests.read_table(folder / _PROFILE, recorded[_PROFILE])
+        return predictor, packing.unpack(TrainingProfile, table)[0]
+
+
+def _locate(path: Location) -> Location:
     if not path.is_folder():
         raise InputError(f"There is no model at {path}: it is not a folder.")
     folder = path if (path / _DESCRIPTION).exists() else run_folder.locate_output(path, "model")
@@ -97,7 +116,12 @@ def load(path: Location) -> Predictor:
         raise InputError(
             f"There is no model in {path}. `textclf run` and `textclf train` write one."
         )
-    try:
+    return folder
+
+
+def _load(folder: Location) -> tuple[Predictor, dict[str, str]]:
+    """Return a checked predictor, and the digests of its tables."""
+    with _reporting_damage(folder):
         description = (folder / _DESCRIPTION).read_json()
         for name, supported in {"format": FORMAT_VERSION, "analyser": ANALYSER_VERSION}.items():
             check_version(f"The model in {folder}", description[f"{name}_version"], supported, name)
@@ -108,6 +132,13 @@ def load(path: Location) -> Predictor:
             validation.check_table(table)
         predictor = restore(description, tables)
         validation.check_predictor(predictor)
+    return predictor, recorded
+
+
+@contextmanager
+def _reporting_damage(folder: Location) -> Iterator[None]:
+    try:
+        yield
     except InputError:
         raise
     except (*_DAMAGE, pa.ArrowException) as error:
@@ -117,4 +148,3 @@ def load(path: Location) -> Predictor:
         raise InputError(
             f"The model in {folder} is damaged: {cause}. Restore it, or train it again."
         ) from error
-    return predictor

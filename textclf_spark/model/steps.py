@@ -10,6 +10,7 @@ from textclf_spark.model import saving
 from textclf_spark.model.classifier import MatrixClassifier
 from textclf_spark.model.grid import Candidate
 from textclf_spark.model.predictor import Predictor
+from textclf_spark.model.training_profile import TrainingProfile
 from textclf_spark.selection.selected import SelectedTerms
 
 
@@ -50,5 +51,6 @@ def save_model(
                 f"{candidate.name} has no terms. Loosen features.min_df, features.max_df or "
                 "select.significance."
             )
-        saving.save(predictor, context.results / "model")
+        profile = TrainingProfile.of(selected, predictor.terms)
+        saving.save(predictor, profile, context.results / "model")
     return predictor

@@ -124,8 +124,9 @@ def _check_description(predictor: Predictor) -> None:
     _require(not rule.calibration or rule.calibration.temperature > 0, "its temperature is 0")
     for rules in candidate.all_rules:
         rules.check_classes(classes)
-    known = set(candidate.rule_columns) <= set(predictor.analyser.columns)
-    _require(known, "its rules read a column that it lacks")
+    analyser = predictor.analyser
+    needed = {*candidate.rule_columns, *(name for f in analyser.families for name in f.columns)}
+    _require(needed <= set(analyser.columns), "it reads a column that it does not list")
     if predictor.classifier:
         candidate.weighting.apply(sparse.csr_array((1, 1)))
     rule.decide(Scores(np.zeros((1, *shape)), np.ones((1, shape[0])), np.ones(1, int)))

@@ -15,7 +15,7 @@ from textclf_spark.core.text import pluralise, printable, truncate
 from textclf_spark.report import figures
 from textclf_spark.report.cards import corpus, curves, data, mistakes, models
 from textclf_spark.report.cards.card import Card, Table, percent, prose, shorten, table
-from textclf_spark.report.findings import describe_findings
+from textclf_spark.report.findings import describe_drift, describe_findings
 from textclf_spark.report.run import Row, Run
 from textclf_spark.storage.location import Location
 
@@ -82,6 +82,8 @@ def _verdict(run: Run) -> Row:
         subject = f"The batch {shorten(batch['batch'])} was" if batch["batch"] else "Documents were"
         headline = f"{subject} {batch['verdict']}."
         sentences = batch["reasons"]
+    elif "drift" in manifest:
+        headline, *sentences = describe_drift(manifest["drift"])
     elif scores:
         headline, *sentences = *_describe_scores(run, scores), *_describe_ranking(run)
     else:

@@ -6,6 +6,12 @@ from textclf_spark.core.text import pluralise, printable, truncate
 from textclf_spark.report.run import Row
 from textclf_spark.storage.location import Location
 
+_DRIFT_VERDICTS = {
+    "drifted": "The input has drifted from the training data.",
+    "stable": "No drift was found.",
+    "untested": "Drift could not be tested.",
+}
+
 
 def describe_findings(manifest: Row) -> Iterator[str]:
     """Yield a sentence or two for each type of finding, from the manifest's counts alone."""
@@ -35,6 +41,18 @@ def describe_findings(manifest: Row) -> Iterator[str]:
             f"{pluralise(counts['near_groups'], 'group')}."
             + ("" if grouped else " evaluate.group_near_duplicates keeps each in one fold.")
         )
+
+
+def describe_drift(drift: Row) -> list[str]:
+    """Return the verdict of `predict.drift` as a sentence, followed by its reasons."""
+    sentences = [_DRIFT_VERDICTS[drift["verdict"]], *drift["reasons"]]
+    if (accuracy := drift["estimated_accuracy"]) is not None:
+        caveat = " After drift, the true figure is usually lower."
+        sentences.append(
+            f"The model's probabilities put its accuracy at {accuracy:.1%}."
+            + (caveat if drift["verdict"] == "drifted" else "")
+        )
+    return sentences
 
 
 def findings(folder: Location, manifest: Row) -> list[str]:

@@ -7,7 +7,7 @@ from textclf_spark.core.significance import LEVEL
 from textclf_spark.core.text import align_columns, format_value, pluralise, printable, truncate
 from textclf_spark.evaluation.metrics import OVERALL
 from textclf_spark.report import figures
-from textclf_spark.report.findings import findings
+from textclf_spark.report.findings import describe_drift, findings
 from textclf_spark.report.run import Row, Run, column, group_rows
 from textclf_spark.storage.location import Location
 
@@ -22,6 +22,9 @@ def summarise(folder: Location, manifest: Row) -> str:
     if "top_terms" in outputs:
         parts.append(_top_terms(run))
     parts.append(findings(folder, manifest))
+    if "drift" in manifest:
+        verdict, *reasons = describe_drift(manifest["drift"])
+        parts.append([verdict, *(f"  {reason}" for reason in reasons)])
     if "model" in outputs:
         parts.append(
             [f"Model: {manifest['winner']}; {pluralise(manifest['model_terms'], 'term')}."]

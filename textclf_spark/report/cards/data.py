@@ -96,7 +96,8 @@ def drift_measures(run: Run) -> Card:
         {"Measure": row["measure"], "In the batch": row["batch"], "Before": row["history"]}
         for row in run["drift"].rows("measure", "batch", "history")
     ]
-    caption = "The batch beside earlier ones. A wide gap means that the data has changed."
+    earlier = "the training data" if "drift" in run.manifest else "earlier ones"
+    caption = f"The batch beside {earlier}. A wide gap means that the data has changed."
     return Card("drift", "Measures", caption, table=table(rows), half=True)
 
 
@@ -104,9 +105,12 @@ def class_drift(run: Run) -> Card:
     classes = run["drift_classes"].rows("label", "documents", "share", "history_share")
     classes.sort(key=lambda row: -abs(row["share"] - (row["history_share"] or 0)))
     rows = [
-        {"Class": r["label"], "Documents": r["documents"]} | _shares(r) for r in classes[:_MAX_ROWS]
+        {"Class": row["label"] or "(no answer)", "Documents": row["documents"]} | _shares(row)
+        for row in classes[:_MAX_ROWS]
     ]
     caption = "Each class's share of documents, the largest change first."
+    if "drift" in run.manifest:
+        caption += " The batch's classes are predicted, and the earlier ones are true labels."
     return Card("drift-classes", "Classes", caption, table=table(rows), half=True)
 
 

@@ -1,0 +1,144 @@
+"""Decide whether unlabelled documents have drifted from a model's training data, and say why."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from textclf_spark.core.arrays import Floats
+from textclf_spark.core.text import pluralise
+from textclf_spark.drift import measures, two_sample
+from textclf_spark.drift.traffic import Traffic
+from textclf_spark.drift.two_sample import Difference
+from textclf_spark.model.predictor import Predictor
+from textclf_spark.model.training_profile import TrainingProfile
+
+# An alarm takes a difference that is both significant and large. With significance alone, a large
+# batch would raise one for a trifle. With size alone, a small batch would raise one by chance.
+LEVEL = 0.001
+MIN_TERM_DISTANCE = 0.008
+MIN_SHORTFALL = 2 / 3
+MIN_SHARE_CHANGE = 0.05
+_FEW_DOCUMENTS = 1_000
+
+
+@dataclass(frozen=True)
+class DriftCheck:
+    """Unlabelled documents beside a model's training data. Old models have no `profile`."""
+
+    predictor: Predictor
+    profile: TrainingProfile | None
+    traffic: Traffic
+
+    @property
+    def verdict(self) -> str:
+        if self._obstacle:
+            return "untested"
+        return "drifted" if self._alarms else "stable"
+
+    @property
+    def reasons(self) -> list[str]:
+        if self._obstacle or self._alarms:
+            return [self._obstacle] if self._obstacle else self._alarms
+        subject = "terms" if len(self.predictor.terms) else "answers"
+        reasons = [f"The {subject} show no clear change from the training data."]
+        if (documents := self.traffic.totals.documents) < _FEW_DOCUMENTS:
+            reasons.append(f"In {pluralise(documents, 'document')}, only a large one would show.")
+        return reasons
+
+    @property
+    def estimated_accuracy(self) -> float | None:
+        """The mean calibrated probability that an answer is right."""
+        totals = self.traffic.totals
+        if not (self.predictor.rule.calibration and totals.documents):
+            return None
+        return round(totals.correct.item() / totals.documents, 9)
+
+    def to_json(self) -> dict[str, Any]:
+        """Return the manifest's `drift` entry."""
+        entry = {"verdict": self.verdict, "reasons": self.reasons}
+        return entry | {"estimated_accuracy": self.estimated_accuracy}
+
+    def tables(self) -> dict[str, pa.Table]:
+        """Return the drift tables by name, with the columns that `retrain` gives them."""
+        predictor, profile, totals = self.predictor, self.profile, self.traffic.totals
+        n, held_out = totals.documents, predictor.rule.held_out
+        earlier_accuracy = held_out.accuracy if held_out and predictor.rule.calibration else None
+        rows: list[tuple[str, float | None, float | None]] = [
+            ("documents", n, profile.size if profile else None),
+            ("estimated_accuracy", self.estimated_accuracy, earlier_accuracy),
+        ]
+        if n and len(predictor.terms):
+            expected = self._shares.sum() if profile else None
+            rows.append(("known_terms", totals.df.sum() / n, expected))
+        if len(predictor.terms) and not self._obstacle:
+            rows.append(("term_distance", self._term_distance.size, 0))
+            rows.append(("term_distance_p", self._term_distance.p, None))
+        shares = (profile.class_sizes / profile.size).tolist() if profile else []
+        classes = measures.predicted_shares(predictor.classes, totals.predicted, n, shares)
+        tables = {"drift": measures.measure_table(rows), "drift_classes": classes}
+        if profile and n:
+            sides = (totals.df, n), (profile.df, profile.size)
+            tables["drift_terms"] = measures.top_term_changes(predictor.terms, *sides)
+        return tables
+
+    @cached_property
+    def _obstacle(self) -> str | None:
+        """Why there can be no test, if there can be none."""
+        if not self.profile:
+            return (
+                "The model is from a release that kept no counts of its training data to compare "
+                "with. Train it again, or add a batch to its store."
+            )
+        if not (len(self.predictor.terms) or self.predictor.rule.held_out):
+            return (
+                "The model has no terms, and no held-out answers to compare with. Train it on 100 "
+                "documents or more, with decision.calibrate on."
+            )
+        return None if self.traffic.totals.documents else "There are no documents."
+
+    @cached_property
+    def _alarms(self) -> list[str]:
+        return list(self._term_alarms() if len(self.predictor.terms) else self._answer_alarms())
+
+    @cached_property
+    def _shares(self) -> Floats:
+        assert self.profile
+        return two_sample.expected_shares(self.profile.df, self.profile.size)
+
+    @cached_property
+    def _term_distance(self) -> Difference:
+        assert self.profile
+        return two_sample.term_distance(self.traffic.sample, self._shares, self.profile.size)
+
+    def _term_alarms(self) -> Iterator[str]:
+        if _is_alarming(distance := self._term_distance, MIN_TERM_DISTANCE):
+            yield (
+                f"The mix of terms has changed: its distance from the training data is "
+                f"{distance.size:.3f}, over the limit of {MIN_TERM_DISTANCE}. See drift_terms."
+            )
+        known_terms, expected = np.diff(self.traffic.sample.indptr), self._shares.sum()
+        if _is_alarming(two_sample.shortfall(known_terms, expected), MIN_SHORTFALL):
+            yield (
+                f"The model knows {known_terms.mean():.1f} terms of a document, where it should "
+                f"know {expected:.1f}. Check input.text, and the language."
+            )
+
+    def _answer_alarms(self) -> Iterator[str]:
+        """Rules have no terms, so all that can be compared is what they answer."""
+        held_out = self.predictor.rule.held_out
+        assert held_out
+        earlier = np.array(held_out.chosen)
+        change = two_sample.largest_share_change(self.traffic.totals.chosen, earlier)
+        if _is_alarming(change, MIN_SHARE_CHANGE):
+            yield (
+                f"The mix of answers has changed: one class's share is {100 * change.size:.0f} "
+                "percentage points from what it was in training."
+            )
+
+
+def _is_alarming(difference: Difference, min_size: float) -> bool:
+    return difference.p < LEVEL and difference.size >= min_size
