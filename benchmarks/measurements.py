@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from importlib.util import find_spec
 
-from benchmarks import analyser, evaluation, mllib, saved_model, start_up, svm, timeline
+from benchmarks import analyser, evaluation, mllib, saved_model, start_up, storage, svm, timeline
 from benchmarks.evaluation import scikit_learn, textclf_cold, textclf_local_engine, textclf_warm
 from benchmarks.harness import Bench
 from benchmarks.retraining import retraining
@@ -149,6 +149,13 @@ def retrain(bench: Bench) -> Rows:
     yield Comparison(title, "s", work.steps["whole"], work.seconds, 3)
 
 
+def spark_io(bench: Bench) -> Rows:
+    for title, corpus in (("", None), ("At 10 times the size: ", bench.grown())):
+        runs = (bench.run(job, on=corpus) for job in (storage.through_spark, storage.through_arrow))
+        seconds = (run.work.seconds for run in runs)
+        yield Comparison(f"{title}Spark's I/O / Arrow's", "s", *seconds, max_ratio=2)
+
+
 def kernel(bench: Bench) -> Rows:
     peer, ours = map(bench.run, [analyser.characters_scikit_learn, analyser.characters_textclf])
     title = "Character 1- to 3-grams: scikit-learn / ours"
@@ -196,4 +203,5 @@ MEASUREMENTS: dict[str, Callable[[Bench], Rows]] = {
     "growth": growth,
     "large": large_job,
     "retrain": retrain,
+    "io": spark_io,
 }

@@ -60,8 +60,11 @@ SAMPLE_CASES: dict[str, tuple[str, dict[str, Any]]] = {
 """By name: a command, and the sections of settings that replace those of SAMPLE_DEFAULTS."""
 
 UNCOMPARED_KEYS = {
-    "manifest.json": {"started", "seconds", "versions", "input", "model", "engine", "kernel"},
-    "state.json": {"id", "time", "files"},
+    "manifest.json": {
+        *("started", "seconds", "versions", "input", "model"),
+        *("engine", "kernel", "io", "catalog_run"),
+    },
+    "state.json": {"id", "time", "files", "sha256"},
 }
 FOLDER_IDS = re.compile(r"-[0-9a-f]{12}\b|(?<=counts/)\d+-")
 """The random suffixes and serial numbers that make the folders of a store unique."""

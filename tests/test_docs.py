@@ -263,7 +263,8 @@ def test_the_page_of_tables_lists_what_runs_write(corpus, out, tmp_path):
     assert listed == written
     assert manual.names(page["Metric names"]) == set(single.table("metrics")["metric"].to_pylist())
     keys = {key for result in results for key in result.manifest}
-    assert manual.names(page["The manifest"]) == keys | {"drift", "malformed_messages", "retrain"}
+    optional = {"catalog_run", "drift", "malformed_messages", "retrain"}
+    assert manual.names(page["The manifest"]) == keys | optional
     assert manual.names(page["Findings"]) == set(single.manifest["findings"])
     saved = Path(single.path, "model").iterdir()
     assert manual.names(page["The model"]) == {path.name for path in saved}

@@ -22,11 +22,28 @@ _SETTINGS = [
     ),
 ]
 _INPUT = click.Argument(["source"], metavar="INPUT...", nargs=-1, required=True)
+_FILES = [
+    click.Option(
+        ["--scratch"], metavar="DIR", help="A folder for checkpoints, cleaned afterwards."
+    ),
+    click.Option(
+        ["--io"],
+        type=click.Choice(["auto", "arrow", "spark"]),
+        help="Who opens files for Spark's tasks. Default: $TEXTCLF_IO, or else auto.",
+    ),
+]
+_TABLES = click.Option(
+    ["--tables"],
+    metavar="PREFIX",
+    help="Also append the results to catalog tables, such as reports.textclf_metrics.",
+)
 _COMMON = [
     _INPUT,
     click.Option(["--out"], metavar="DIR", required=True, help="The folder for the results."),
     click.Option(["--overwrite"], is_flag=True, help="Replace a finished run in DIR."),
     *_SETTINGS,
+    _TABLES,
+    *_FILES,
 ]
 _MODEL = click.Option(["--model"], metavar="DIR", required=True, help="A run, or a store.")
 _FAIL_ON_DRIFT = click.Option(
@@ -51,6 +68,7 @@ _ENGINE = click.Option(
 _VERBOSE = click.Option(["--verbose"], is_flag=True, help="Show the traceback of a failure.")
 _TEXT = click.Argument(["text"], metavar="TEXT...", nargs=-1, required=True)
 _PATH = click.Argument(["path"], metavar="DIR")
+_PATHS_TO_READ = "config", "model", "store", "path", "first", "second"
 # Each command's help and parameters. It calls the Python function of the same name.
 _COMMANDS: dict[str, tuple[str, Sequence[click.Parameter]]] = {
     "run": ("Audit, evaluate and train, from one count.", _COMMON),
@@ -63,9 +81,9 @@ _COMMANDS: dict[str, tuple[str, Sequence[click.Parameter]]] = {
     "report": ("Draw a finished run's report.html again.", [_PATH]),
     "retrain": (
         "Add a batch to a store, and promote the new model if it is no worse.",
-        [_INPUT, _STORE, _BATCH, *_RETRAIN, *_SETTINGS],
+        [_INPUT, _STORE, _BATCH, *_RETRAIN, *_SETTINGS, _TABLES, *_FILES],
     ),
-    "forget": ("Remove a batch, and its effect.", [_STORE, _BATCH]),
+    "forget": ("Remove a batch, and its effect.", [_STORE, _BATCH, *_FILES]),
     "history": ("List the changes to a store.", [_STORE]),
     "rollback": ("Make an earlier version current.", [_STORE, _TO]),
     "prune": ("Delete old versions and unused batches.", [_STORE, _KEEP]),
@@ -88,16 +106,17 @@ def _callback(name: str) -> Callable[..., None]:
         job.verbose = verbose
         # Imported this late so that help, and a mistake in a setting, answer at once.
         from textclf_spark.config import load
-        from textclf_spark.engine.choice import requested_engine
+        from textclf_spark.engine.choice import requested_engine, start_early
         from textclf_spark.terminal import showing_log
 
         if fail_on_drift := arguments.pop("fail_on_drift", False):
             arguments["assignments"] += ("predict.drift=true",)
-        if "config" in arguments:
-            arguments["config"] = load(arguments["config"], arguments.pop("assignments"))
         if job.prefers_spark and requested_engine(arguments["engine"]) == "auto":
             arguments["engine"] = "spark"
         with showing_log():
+            start_early(arguments["engine"], map(arguments.get, _PATHS_TO_READ), runs=False)
+            if "config" in arguments:
+                arguments["config"] = load(arguments["config"], arguments.pop("assignments"))
             result = textclf_spark._load(name)(**arguments)
         # A scheduler's standard output may not encode every label, and the run has succeeded.
         encoding = getattr(sys.stdout, "encoding", None) or "utf-8"

@@ -44,6 +44,8 @@ class RunContext:
     results: Location
     """Where steps write their tables. It is published only if the whole command succeeds."""
     log: RunLog
+    table_prefix: str | None = None
+    """How the names start, if the results also go to catalog tables."""
 
     def step(self, name: str, message: str) -> AbstractContextManager[None]:
         """Log and time a step, with the engine's progress."""

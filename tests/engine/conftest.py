@@ -13,7 +13,15 @@ def with_workers(monkeypatch):
     monkeypatch.setattr(local, "_IN_PROCESS_BYTES", 0)
 
 
-@pytest.fixture(params=["local, in process", "local, workers", "spark", "spark's driver"])
+@pytest.fixture(
+    params=[
+        "local, in process",
+        "local, workers",
+        "spark",
+        "spark's driver",
+        pytest.param("spark's own I/O", marks=pytest.mark.slow),
+    ]
+)
 def engine(request, tmp_path):
     scratch = Location.of(tmp_path / "scratch")
     if request.param.startswith("local"):
@@ -23,6 +31,7 @@ def engine(request, tmp_path):
     else:
         from textclf_spark.engine.spark.engine import SparkEngine
 
-        started = SparkEngine(request.getfixturevalue("spark"), scratch)
+        io = "spark" if "I/O" in request.param else "auto"
+        started = SparkEngine(request.getfixturevalue("spark"), scratch, io=io)
     with closing(started):
         yield started.driver_engine if "driver" in request.param else started

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pyarrow as pa
 
+from textclf_spark.engine.checkpoint_files import OutputFile
 from textclf_spark.errors import InputError
 
 
@@ -98,3 +99,12 @@ def fail_after_writing(mark, n):
     if n == 1 and not Path(mark).exists():
         Path(mark).touch()
         raise OSError("The disk failed.")
+
+
+def with_file(folder, n):
+    yield OutputFile(folder / f"{n}.txt", pa.py_buffer(f"file {n}".encode()))
+    yield from number(n)
+
+
+def read_file(location):
+    yield pa.table({"n": [location.read_bytes().decode()]})

@@ -34,7 +34,8 @@ def test_a_checkpoint_is_computed_once_and_can_be_read_inside_a_task(engine):
     first = values(checkpoint)
     assert len(set(first)) == checkpoint.num_rows == 2
     assert values(checkpoint.map_partitions(iter)) == first
-    assert values(engine.parallelize([0], partial(tasks.read_all, checkpoint.reader))) == first
+    shared = engine.share(checkpoint.reader)
+    assert values(engine.parallelize([0], partial(tasks.read_all, shared))) == first
     extra = engine.checkpoint_of([pa.table({"n": ["more"]})])
     assert values(checkpoint.union(extra)) == [*first, "more"]
     checkpoint.release()
@@ -81,7 +82,7 @@ def test_a_table_is_written_by_position_and_read_back(engine, tmp_path):
     full, empty = Location.of(tmp_path / "full"), Location.of(tmp_path / "empty")
     engine.write_table(numbers(engine, 3), schema, full)
     engine.write_table(numbers(engine, 1).map_partitions(tasks.nothing), schema, empty)
-    assert full.names() == [f"part-0000{n}.parquet" for n in range(3)]
+    assert [name[:10] for name in full.names()] == [f"part-0000{n}" for n in range(3)]
     assert pq.read_table(empty.path).to_pydict() == {"number": []}
     assert values(engine.read_table([full, empty], ["number"]), "number") == [0, 1, 2]
 
@@ -92,7 +93,10 @@ def test_files_are_shared_among_tasks_and_read_once(engine, tmp_path):
         (folder / f"{number:04}.csv").write_text(f"text,label\nt{number},a\n")
     docs = engine.read_input(locate(folder, Input(), Limits(), labelled=True)).docs
     assert len(values(docs.map_partitions(tasks.count_tables))) > 1
-    assert values(docs, "text_0") == [f"t{number}" for number in range(1000)]
+    texts = values(docs, "text_0")
+    if engine.io == "spark":  # Spark shares out small files by size, not by name.
+        texts.sort(key=lambda text: int(text[1:]))
+    assert texts == [f"t{number}" for number in range(1000)]
 
 
 def test_bad_input_in_a_task_comes_back_as_itself(engine):
@@ -101,6 +105,14 @@ def test_bad_input_in_a_task_comes_back_as_itself(engine):
     with pytest.raises(Exception, match=r"division or modulo by zero|division by zero"):
         engine.parallelize(range(2), tasks.divide).checkpoint()
     assert values(numbers(engine, 2)) == [0, 1]
+
+
+def test_a_task_can_have_a_file_written_beside_its_checkpoint(engine, tmp_path):
+    (folder := Location.of(tmp_path / "a [b] %20")).make_folder()
+    assert values(engine.parallelize(range(3), partial(tasks.with_file, folder))) == [0, 1, 2]
+    files = [folder / name for name in folder.names()]
+    read_back = engine.read_files(files, [file.info().size for file in files], tasks.read_file)
+    assert values(read_back) == ["file 0", "file 1", "file 2"]
 
 
 class Retrying:
@@ -119,6 +131,8 @@ class Retrying:
 
 
 def failing_once(engine, mark):
+    if engine.io == "spark":
+        pytest.skip("Spark's committer picks the attempt: see tests/cluster.")
     dataset = engine.parallelize(range(3), partial(tasks.fail_after_writing, str(mark)))
     dataset.partitions = Retrying(dataset.partitions)
     return dataset

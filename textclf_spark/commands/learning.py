@@ -1,12 +1,14 @@
 """The commands that learn from a corpus, into a folder of results.
 
 `source` is a path, several paths or a DataFrame. `config` is a TOML file, a nested dict or a
-`Config`. `engine` is "auto", "spark" or "local". Bad input raises `InputError`, and leaves `out`
-as it was.
+`Config`. `engine` is "auto", "spark" or "local", and `io` is "auto", "arrow" or "spark".
+`scratch` is a folder for checkpoints, and `tables` is a prefix for catalog tables. Bad input raises
+`InputError`, and leaves `out` as it was.
 """
 
 from textclf_spark.auditing.steps import audit_corpus
 from textclf_spark.commands.lifecycle import Run, start_run
+from textclf_spark.commands.options import RunOptions
 from textclf_spark.commands.result import Result
 from textclf_spark.commands.training import (
     LearningTask,
@@ -29,9 +31,13 @@ def run(
     *,
     overwrite: bool = False,
     engine: str | None = None,
+    io: str | None = None,
+    scratch: PathLike | None = None,
+    tables: str | None = None,
 ) -> Result:
     """Audit, evaluate and train, from one count."""
-    with start_run("run", source, out, load(config), overwrite, engine) as started:
+    options = RunOptions(engine, io, scratch, tables)
+    with start_run("run", source, out, load(config), overwrite, options) as started:
         context, task = started.context, _prepare_classification(started)
         counted, selected, _, evaluation = validated = cross_validate(context, task, saving=True)
         findings = audit_corpus(context, counted, task.config, selected, evaluation)
@@ -41,7 +47,7 @@ def run(
                 plan=counted.plan, evaluation=evaluation, findings=findings, trained=trained
             )
         )
-    return Result(out)
+    return Result(started.out)
 
 
 def audit(
@@ -51,9 +57,13 @@ def audit(
     *,
     overwrite: bool = False,
     engine: str | None = None,
+    io: str | None = None,
+    scratch: PathLike | None = None,
+    tables: str | None = None,
 ) -> Result:
     """Score every term against every class."""
-    with start_run("audit", source, out, load(config), overwrite, engine) as started:
+    options = RunOptions(engine, io, scratch, tables)
+    with start_run("audit", source, out, load(config), overwrite, options) as started:
         context = started.context
         task = prepare_task(context, started.corpus, started.config, started.analyser)
         plan = plan_without_folds(context, task.label_counts, task.config)
@@ -61,7 +71,7 @@ def audit(
             context.log.warn("There is only one class, so every score but df is 0.")
         findings = audit_corpus(context, count_only(context, task, plan), task.config)
         started.publish(task.results(plan=plan, findings=findings))
-    return Result(out)
+    return Result(started.out)
 
 
 def evaluate(
@@ -71,13 +81,17 @@ def evaluate(
     *,
     overwrite: bool = False,
     engine: str | None = None,
+    io: str | None = None,
+    scratch: PathLike | None = None,
+    tables: str | None = None,
 ) -> Result:
     """Cross-validate every candidate of the grid, and score the winner on the test split."""
-    with start_run("evaluate", source, out, load(config), overwrite, engine) as started:
+    options = RunOptions(engine, io, scratch, tables)
+    with start_run("evaluate", source, out, load(config), overwrite, options) as started:
         task = _prepare_classification(started)
         validated = cross_validate(started.context, task, saving=False)
         started.publish(task.results(plan=validated.counted.plan, evaluation=validated.evaluation))
-    return Result(out)
+    return Result(started.out)
 
 
 def train(
@@ -87,13 +101,17 @@ def train(
     *,
     overwrite: bool = False,
     engine: str | None = None,
+    io: str | None = None,
+    scratch: PathLike | None = None,
+    tables: str | None = None,
 ) -> Result:
     """Save a model. With several candidates, evaluate them first."""
-    with start_run("train", source, out, load(config), overwrite, engine) as started:
+    options = RunOptions(engine, io, scratch, tables)
+    with start_run("train", source, out, load(config), overwrite, options) as started:
         task = _prepare_classification(started)
         train_model = train_best if len(task.grid) > 1 else train_only_candidate
         started.publish(train_model(started.context, task))
-    return Result(out)
+    return Result(started.out)
 
 
 def _prepare_classification(started: Run) -> LearningTask:

@@ -6,13 +6,15 @@ from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from importlib import import_module
 
+from textclf_spark.commands import catalog
 from textclf_spark.commands.manifest import StepResults, finish_run
+from textclf_spark.commands.options import RunOptions
 from textclf_spark.config import Config, settings
 from textclf_spark.context import RunContext, RunLog
 from textclf_spark.corpus.documents import Corpus, read_corpus
-from textclf_spark.engine.choice import choose_engine, start_engine
+from textclf_spark.engine.choice import choose_engine, locate_output, start_engine
 from textclf_spark.features.analyser import Analyser
-from textclf_spark.formats.input_source import InputSource, locate
+from textclf_spark.formats.input_source import InputSource
 from textclf_spark.storage.location import Location, PathLike
 from textclf_spark.storage.run_folder import RunFolder
 
@@ -27,6 +29,7 @@ class Run:
     config: Config
     analyser: Analyser
     corpus: Corpus
+    out: str
     publish: Callable[[StepResults], None]  # Adds the report and manifest, and replaces `out`.
 
 
@@ -37,23 +40,28 @@ def start_run(
     out: PathLike,
     config: Config,
     overwrite: bool,
-    engine: str | None,
+    options: RunOptions,
     model: tuple[Location, Analyser] | None = None,
 ) -> Iterator[Run]:
     """Read `source`: labelled, or as `model` reads it. A failure leaves `out` as it was."""
     model_folder, analyser = model or (None, settings.build_analyser(config))
-    others = analyser.other_columns
-    located = locate(source, config.input, config.limits, labelled=not model, others=others)
-    engine = choose_engine(engine, located)
-    folder = RunFolder(Location.of(out), overwrite, located.locations, model_folder)
+    options, others = options.prepare(source, out), analyser.other_columns
+    located = options.locate_input(source, config.input, config.limits, not model, others)
+    choose_engine(options.engine, located)  # Refuses before anything is written.
+    output = locate_output(options.engine, out)
+    folder = RunFolder(output, overwrite, located.locations, model_folder)
     try:
-        with open_context(engine, located, folder.scratch, folder.results) as context:
+        with open_context(options, located, output, folder.scratch, folder.results) as context:
 
             def publish(results: StepResults) -> None:
-                folder.publish(finish_run(context, command, located.description, results))
+                manifest = finish_run(context, command, located.description, results)
+                if context.table_prefix:
+                    manifest["catalog_run"] = run = catalog.name_of_run(output, manifest, corpus)
+                    catalog.save_tables(context, run)
+                folder.publish(manifest)
 
             corpus = read_corpus(context, located, config.limits.classes)
-            yield Run(context, config, analyser, corpus, publish)
+            yield Run(context, config, analyser, corpus, str(output), publish)
     except BaseException as error:
         folder.discard(error)
         raise
@@ -61,13 +69,21 @@ def start_run(
 
 @contextmanager
 def open_context(
-    engine: str, source: InputSource | None, scratch: Location, results: Location
+    options: RunOptions,
+    source: InputSource | None,
+    output: Location,
+    default_scratch: Location,
+    results: Location,
 ) -> Iterator[RunContext]:
-    """Start the engine of that name, and stop it when the block ends."""
-    log = RunLog()
-    with log.step("start", f"Starting the {engine} engine"), ThreadPoolExecutor(1) as meanwhile:
-        if engine == "spark":  # Python would only wait while the JVM starts.
-            meanwhile.map(import_module, _NEEDED_LATER)
-        started = start_engine(engine, scratch, source)
-    with closing(started):
-        yield RunContext(started, results, log)
+    """Start the engine, and stop it when the block ends. `output` is --out or --store."""
+    log, engine = RunLog(), choose_engine(options.engine, source)
+    inputs = source.locations if source else ()
+    with options.scratch_folder(default_scratch, output, inputs) as scratch:
+        with log.step("start", f"Starting the {engine} engine"), ThreadPoolExecutor(1) as meanwhile:
+            if engine == "spark":  # Python would only wait while the JVM starts.
+                meanwhile.map(import_module, _NEEDED_LATER)
+            started = start_engine(engine, scratch, source, results, options.io)
+        with closing(started):
+            context = RunContext(started, results, log, options.tables)
+            catalog.check_catalog(context)
+            yield context

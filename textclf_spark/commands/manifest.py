@@ -65,6 +65,7 @@ def finish_run(
         "command": command,
         "input": source,
         "engine": context.engine.name,
+        "io": context.engine.io,
         "kernel": min(kernels) if len(kernels) == 1 else "mixed",
         "started": context.log.started.isoformat(timespec="seconds"),
         **{key: value for key, value in _step_entries(results).items() if value is not None},

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, overload
 
 from textclf_spark.commands.lifecycle import start_run
 from textclf_spark.commands.manifest import DocumentCounts, StepResults
+from textclf_spark.commands.options import RunOptions
 from textclf_spark.commands.result import Result
 from textclf_spark.config import Config, ConfigLike, load
 from textclf_spark.context import RunContext, logger
@@ -13,9 +14,8 @@ from textclf_spark.corpus import label_counts
 from textclf_spark.corpus.documents import Corpus
 from textclf_spark.drift import traffic
 from textclf_spark.drift.verdict import DriftCheck
-from textclf_spark.engine.choice import requested_engine
+from textclf_spark.engine.choice import requested_engine, requested_io
 from textclf_spark.errors import InputError
-from textclf_spark.formats.input_source import locate
 from textclf_spark.model import saving
 from textclf_spark.model.predictor import Predictor
 from textclf_spark.model.training_profile import TrainingProfile
@@ -37,6 +37,9 @@ def predict(
     *,
     overwrite: bool = False,
     engine: str | None = None,
+    io: str | None = None,
+    scratch: PathLike | None = None,
+    tables: str | None = None,
 ) -> Result: ...
 @overload
 def predict(
@@ -46,6 +49,7 @@ def predict(
     config: ConfigLike = None,
     *,
     engine: str | None = None,
+    io: str | None = None,
 ) -> DataFrame: ...
 def predict(
     source: object,
@@ -55,12 +59,16 @@ def predict(
     *,
     overwrite: bool = False,
     engine: str | None = None,
+    io: str | None = None,
+    scratch: PathLike | None = None,
+    tables: str | None = None,
 ) -> Result | DataFrame:
     """Classify every row with a saved model.
 
     With no `out`, nothing runs and nothing is written: the `predictions` table is returned as a
     lazy Spark DataFrame, which is a stream if `source` is one.
     """
+    options = RunOptions(engine, io, scratch, tables).prepare(source, model, out)
     settings, folder = load(config), Location.of(model)
     if not settings.predict.drift:
         predictor, profile = saving.load(folder), None
@@ -70,9 +78,9 @@ def predict(
         predictor, profile = saving.load_with_profile(folder)
     settings = settings.model_copy(update={"input": settings.input.for_model(predictor.analyser)})
     if out is None:
-        return _predict_lazily(source, predictor, settings, engine)
+        return _predict_lazily(source, predictor, settings, options)
     saved = folder, predictor.analyser
-    with start_run("predict", source, out, settings, overwrite, engine, saved) as started:
+    with start_run("predict", source, out, settings, overwrite, options, saved) as started:
         context, corpus = started.context, started.corpus
         if settings.decision.model_fields_set:
             context.log.warn(_NO_EFFECT)
@@ -84,7 +92,7 @@ def predict(
         if settings.predict.drift:
             drift = _check_drift(context, corpus, predictor, profile)
         started.publish(StepResults(settings, documents, applied=folder, drift=drift))
-    return Result(out)
+    return Result(started.out)
 
 
 def _check_drift(
@@ -114,9 +122,11 @@ def _count_rows(context: RunContext, corpus: Corpus) -> DocumentCounts:
 
 
 def _predict_lazily(
-    source: object, predictor: Predictor, config: Config, engine: str | None
+    source: object, predictor: Predictor, config: Config, options: RunOptions
 ) -> DataFrame:
-    if requested_engine(engine) == "local":
+    if options.tables:
+        raise InputError("`tables` needs `out`. Or save the DataFrame that predict returns.")
+    if requested_engine(options.engine) == "local":
         raise InputError(
             "With no `out`, predict returns a Spark DataFrame, which the local engine cannot make. "
             'Give `out`, pass engine="spark", or use Model.predict.'
@@ -124,9 +134,9 @@ def _predict_lazily(
     from textclf_spark.engine.spark.engine import SparkEngine
 
     others = predictor.analyser.other_columns
-    located = locate(source, config.input, config.limits, labelled=False, others=others)
+    located = options.locate_input(source, config.input, config.limits, False, others)
     if config.decision.model_fields_set:
         logger.warning(_NO_EFFECT)
-    spark = SparkEngine.start(None, located.frame)
+    spark = SparkEngine.start(None, located.frame, io=requested_io(options.io))
     docs, passthrough_schema, _ = spark.read_input(located)
     return spark.to_dataframe(*predict_rows(docs, passthrough_schema, predictor))

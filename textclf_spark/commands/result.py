@@ -16,6 +16,11 @@ HELD_OUT_SCORES = "held_out"  # A store's internal table of its latest held-out 
 _NOT_TABLES = "model", PAGE, HELD_OUT_SCORES
 
 
+def table_names(outputs: list[str]) -> list[str]:
+    """Return those of a run's outputs that are tables."""
+    return [name for name in outputs if name not in _NOT_TABLES]
+
+
 class Result:
     """The output of a finished run, or of a store's current version. It needs no JVM.
 
@@ -33,7 +38,7 @@ class Result:
     @property
     def tables(self) -> list[str]:
         """The names that `table` accepts."""
-        return [name for name in self.manifest["outputs"] if name not in _NOT_TABLES]
+        return table_names(self.manifest["outputs"])
 
     def table(self, name: str) -> pa.Table:
         """Read a whole table into memory, as Arrow. Read a large one with Spark instead."""

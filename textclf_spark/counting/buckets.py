@@ -11,6 +11,7 @@ from textclf_spark.core.arrays import Floats
 from textclf_spark.corpus.fold_plan import FoldPlan
 from textclf_spark.counting import count_files
 from textclf_spark.counting.counts import Counts, concat_count_tables
+from textclf_spark.engine.checkpoint_files import OutputFile
 from textclf_spark.engine.dataset import Dataset
 from textclf_spark.engine.partitioning import KeyedTables, Tables, chunk_by_size
 from textclf_spark.storage.location import Location
@@ -77,8 +78,8 @@ class CountMerger:
         if self.save_to:
             total = total.sum_duplicates()
         for folder, parts in self.save_to.items():
-            # Named so that a task which runs again replaces its own file.
-            count_files.write(total, self.plan, parts, folder / f"part-{bucket:05}.parquet")
+            content = count_files.encode(total, self.plan, parts)
+            yield OutputFile(folder / f"part-{bucket:05}.parquet", content)
         cell_weights = self.plan.layout.cell_weights(self.part_weights)
         if self.min_df < math.inf and len(
             frequent := total.sum_duplicates(cell_weights, self.min_df)

@@ -18,8 +18,8 @@ CellOfLabel = Mapping[
 ]  # Each label's cell. The label None is the multi-label total.
 
 
-def write(counts: Counts, plan: FoldPlan, parts: Sequence[int], file: Location) -> None:
-    """Write the counts, summed over `parts`, as one Parquet file."""
+def encode(counts: Counts, plan: FoldPlan, parts: Sequence[int]) -> pa.Buffer:
+    """Return the counts, summed over `parts`, as one Parquet file."""
     sums = counts.sum_parts(plan.layout, parts)
     label = pa.array(sums.column_of.astype(np.int32), mask=sums.column_of == len(plan.classes))
     rows = {
@@ -31,7 +31,7 @@ def write(counts: Counts, plan: FoldPlan, parts: Sequence[int], file: Location) 
     sink = pa.BufferOutputStream()
     options = {"compression": "zstd", "write_statistics": False, "store_schema": False}
     pq.write_table(pa.table(rows), sink, use_dictionary=["label", "tf", "df"], **options)
-    file.write_bytes(sink.getvalue())
+    return sink.getvalue()
 
 
 def read(file: tuple[Location, CellOfLabel]) -> Tables:

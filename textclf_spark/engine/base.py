@@ -12,9 +12,10 @@ import numpy as np
 import pyarrow as pa
 
 from textclf_spark.engine import parquet
-from textclf_spark.engine.checkpoint_files import write_tables
+from textclf_spark.engine.checkpoint_files import CheckpointReader, write_tables
 from textclf_spark.engine.dataset import Checkpoint, Dataset, Partitions
 from textclf_spark.engine.partitioning import Tables, task_slices
+from textclf_spark.formats.files import File
 from textclf_spark.formats.input_source import InputSource
 from textclf_spark.formats.tasks import plan_tasks, read_task
 from textclf_spark.kernel.library import kernel_name
@@ -43,6 +44,8 @@ class Engine(ABC):
 
     name: str
     spark_version: str | None = None
+    io = "arrow"
+    """It is "spark" once Spark has read or written any file on behalf of tasks."""
 
     def __init__(self, scratch: Location | None) -> None:
         """Whoever supplies `scratch` deletes it afterwards. With None, nothing can be run."""
@@ -79,19 +82,37 @@ class Engine(ABC):
         self, items: Sequence[T], read: Callable[[T], Tables], nbytes: int = 0
     ) -> Dataset:
         """Make a dataset with one task for each item. `nbytes` is about how much they read."""
-        return Dataset(self, self._partitions_of(items, nbytes), partial(_read_each, read))
+        return Dataset(self, self._partitions_of(items, nbytes), partial(read_each, read))
 
     def read_files(
         self, files: Sequence[T], sizes: Sequence[int], read: Callable[[T], Tables]
     ) -> Dataset:
-        """Make a dataset of what `read` yields for each file, in tasks of about equal size."""
+        """Make a dataset of what `read` yields for each file, in tasks of about equal size.
+
+        A file is a `Location`, or a tuple that starts with one.
+        """
         shares = [files[task] for task in task_slices(np.array(sizes), self.parallelism)]
-        return self.parallelize(shares, partial(_read_each, read), sum(sizes))
+        return self.parallelize(shares, partial(read_each, read), sum(sizes))
 
     def checkpoint_of(self, tables: Sequence[pa.Table], bulky: tuple[str, ...] = ()) -> Checkpoint:
         """Write tables that the driver holds to scratch storage, where tasks can read them."""
         folder = self.scratch_folder()
         return Checkpoint(self, write_tables(folder, bulky, iter(tables)), folder)
+
+    def write_checkpoint(
+        self, tables: Dataset, folder: Location, bulky: tuple[str, ...]
+    ) -> CheckpointReader:
+        """Compute the tables into a scratch folder. Passes call `Dataset.checkpoint`."""
+        return CheckpointReader.concat(tables.run(partial(write_tables, folder, bulky)))
+
+    def read_checkpoint(self, reader: CheckpointReader) -> Dataset:
+        """Make a dataset of a checkpoint's tables, in tasks of about equal size."""
+        shares = [reader[tables] for tables in task_slices(reader.sizes, self.parallelism)]
+        return self.parallelize(shares, CheckpointReader.read, int(reader.sizes.sum()))
+
+    def share(self, reader: CheckpointReader) -> CheckpointReader:
+        """Return a reader of the same tables that works inside any task. This may copy them."""
+        return reader
 
     def read_input(self, source: InputSource) -> InputRows:
         """Open the user's files. The Spark engine also opens DataFrames and catalog tables."""
@@ -103,8 +124,12 @@ class Engine(ABC):
             )
         )
         read = partial(read_task, options=options, passthrough_types=schema.types)
-        docs = self.parallelize(plan_tasks(source.files), read, sum(f.size for f in source.files))
-        return InputRows(docs, schema, options.multilabel)
+        return InputRows(self._read_input_files(source, read), schema, options.multilabel)
+
+    def _read_input_files(
+        self, source: InputSource, read: Callable[[Iterable[File]], Tables]
+    ) -> Dataset:
+        return self.parallelize(plan_tasks(source.files), read, sum(f.size for f in source.files))
 
     def read_table(self, folders: Sequence[Location], columns: Sequence[str]) -> Dataset:
         """Read some columns of Parquet tables that `write_table` wrote."""
@@ -124,6 +149,6 @@ class Engine(ABC):
         return folder
 
 
-def _read_each(read: Callable[[T], Tables], items: Iterable[T]) -> Tables:
+def read_each(read: Callable[[T], Tables], items: Iterable[T]) -> Tables:
     for item in items:
         yield from read(item)

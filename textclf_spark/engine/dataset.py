@@ -7,14 +7,14 @@ methods, or `functools.partial` objects of those.
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from functools import partial
+from functools import cached_property, partial
 from itertools import groupby
 from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
 import pyarrow as pa
 
-from textclf_spark.engine.checkpoint_files import CheckpointReader, write_tables
-from textclf_spark.engine.partitioning import KeyedTables, Tables, reduce_tables, task_slices
+from textclf_spark.engine.checkpoint_files import CheckpointReader
+from textclf_spark.engine.partitioning import KeyedTables, Tables, reduce_tables
 from textclf_spark.kernel.library import kernel_name
 from textclf_spark.storage.location import Location
 
@@ -69,8 +69,7 @@ class Dataset:
         Columns whose names start with one of `bulky` move to the end, and can be left unread.
         """
         folder = self.engine.scratch_folder()
-        written = self.run(partial(write_tables, folder, bulky))
-        return Checkpoint(self.engine, CheckpointReader.concat(written), folder)
+        return Checkpoint(self.engine, self.engine.write_checkpoint(self, folder, bulky), folder)
 
     def collect(self) -> Tables:
         """Stream the tables to the driver, one at a time, in the order of their partitions."""
@@ -108,12 +107,21 @@ class Checkpoint(Dataset):
     """A dataset that has been computed, so that every pass over it sees the same rows."""
 
     def __init__(self, engine: Engine, reader: CheckpointReader, folder: Location) -> None:
-        self.reader, self._folder = reader, folder
+        self.engine, self.reader, self._folder = engine, reader, folder
         self.nbytes, self.num_rows = int(reader.sizes.sum()), reader.num_rows
-        shares = [reader[tables] for tables in task_slices(reader.sizes, engine.parallelism)]
-        self.num_partitions = len(shares)
-        tables = engine.parallelize(shares, CheckpointReader.read, self.nbytes)
-        super().__init__(engine, tables.partitions, tables.compute)
+
+    # Planned on first use, since many checkpoints are read only by the driver.
+    @cached_property
+    def _tables(self) -> Dataset:
+        return self.engine.read_checkpoint(self.reader)
+
+    @cached_property
+    def partitions(self) -> Partitions:  # type: ignore[override]
+        return self._tables.partitions
+
+    @cached_property
+    def compute(self) -> Callable[[Items], Tables]:  # type: ignore[override]
+        return self._tables.compute
 
     def collect(self) -> Tables:
         return self.reader.read()

@@ -76,7 +76,9 @@ class FitScheduler:
         if pending:
             self._fit([fit for fit in pending.values() if not grid[fit[1]].kind.streaming])
             with self._context.step("score", "Scoring held-out documents"):
-                add_scores = partial(self._fitter.append_scores, [*pending.values()])
+                fits = [*pending.values()]
+                scorer = self._fitter.for_scoring(self._context.engine, fits)
+                add_scores = partial(scorer.append_scores, fits)
                 scored = self.vectorised.blocks.map_partitions(add_scores).checkpoint()
             self.vectorised = replace(self.vectorised, blocks=scored)
             self._score_columns |= pending.keys()

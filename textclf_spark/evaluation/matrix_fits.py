@@ -47,7 +47,8 @@ class MatrixFitter:
 
     def fit_in_tasks(self, engine: Engine, fits: Sequence[Fit]) -> MatrixFitter:
         """Return this with `fits` added, each fitted by one task that holds the whole matrix."""
-        rows = engine.parallelize(fits, self._fit_one).checkpoint(bulky=("classifier",)).reader
+        fit_one = replace(self, blocks=engine.share(self.blocks))._fit_one
+        rows = engine.parallelize(fits, fit_one).checkpoint(bulky=("classifier",)).reader
         readers = {fit: rows[number : number + 1] for number, fit in enumerate(fits)}
         return replace(self, fitted={**self.fitted, **readers})
 
@@ -59,6 +60,15 @@ class MatrixFitter:
         row = blocks.engine.checkpoint_of([_fit_to_row(fold_fit, data)], bulky=("classifier",))
         batches.release()
         return replace(self, fitted={**self.fitted, fit: row.reader})
+
+    def for_scoring(self, engine: Engine, fits: Sequence[Fit]) -> MatrixFitter:
+        """Return this with what tasks read to score with `fits`, and nothing else."""
+        trained = [fit for fit in fits if fit in self.fitted]
+        rows = engine.share(CheckpointReader.concat([self.fitted[fit] for fit in trained]))
+        fitted = {fit: rows[number : number + 1] for number, fit in enumerate(trained)}
+        needs_blocks = any(self.spec.grid[position].kind.streaming for _, position in fits)
+        blocks = engine.share(self.blocks if needs_blocks else self.blocks[:0])
+        return replace(self, blocks=blocks, fitted=fitted)
 
     def converged(self, fit: Fit) -> bool:
         (row,) = self.fitted[fit].without_bulky_columns().read()
@@ -145,8 +155,9 @@ def _sum_step(batches: Checkpoint, step: Step, state: Any) -> StepSums:
     """Sum one step of a solver over all batches."""
     # Not a broadcast, which would stay on every executor, and there is one state for each step.
     shared = batches.engine.checkpoint_of([] if state is None else [packing.pack([state])])
+    reader = batches.engine.share(shared.reader)
     sums = batches.aggregate(
-        partial(_step_on_batches, step, state and type(state), shared.reader), _add_sums
+        partial(_step_on_batches, step, state and type(state), reader), _add_sums
     )
     shared.release()
     total: StepSums = packing.unpack(StepSums, sums)[0]

@@ -61,6 +61,18 @@ def read_orc(file: File, options: Options) -> Iterator[RawBatch]:
             yield from layout.raw_batches(batches, f"stripe {index + 1}, ", 0)
 
 
+def needed_columns(file: File, options: Options) -> pa.Schema:
+    """Return those of the file's columns that the settings name, from its footer."""
+    with open_bytes(file) as stream:
+        if file.format == "orc":
+            from pyarrow import orc
+
+            schema = orc.ORCFile(stream).schema
+        else:
+            schema = pq.read_schema(stream)
+    return pa.schema(map(schema.field, _Layout(schema, file, options).in_file), schema.metadata)
+
+
 def _empty_batch(schema: pa.Schema) -> pa.RecordBatch:
     return pa.RecordBatch.from_arrays([pa.nulls(0, field.type) for field in schema], schema.names)
 

@@ -15,6 +15,7 @@ from urllib.parse import unquote
 import pyarrow as pa
 
 from textclf_spark.errors import InputError, file_error
+from textclf_spark.formats import spark_codecs
 from textclf_spark.formats.options import Options
 from textclf_spark.storage.location import Location
 
@@ -40,7 +41,12 @@ class File:
     @property
     def compression(self) -> str | None:
         last = self.name.rpartition(".")[2].lower()
-        return last if "." in self.name and last in _DECOMPRESSORS else None
+        is_known = last in _DECOMPRESSORS or last in spark_codecs.EXTENSIONS
+        return last if "." in self.name and is_known else None
+
+    @property
+    def has_spark_codec(self) -> bool:
+        return self.compression in spark_codecs.EXTENSIONS
 
     @property
     def uncompressed_name(self) -> str:
@@ -96,7 +102,10 @@ _DECOMPRESSORS: dict[str, Any] = {
 @contextmanager
 def open_text(file: File, encoding: str) -> Iterator[io.TextIOWrapper]:
     with open_bytes(file) as stream:
-        decompressed = _DECOMPRESSORS[file.compression](stream) if file.compression else stream
+        if file.has_spark_codec:
+            decompressed = spark_codecs.open_decompressed(file.location)
+        else:
+            decompressed = _DECOMPRESSORS[file.compression](stream) if file.compression else stream
         # newline="" ends lines at CR, LF and CRLF only, and leaves the ends as they are.
         with io.TextIOWrapper(decompressed, encoding, newline="") as text:
             yield text

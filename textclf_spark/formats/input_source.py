@@ -21,10 +21,12 @@ from textclf_spark.storage.location import Location
 if TYPE_CHECKING:
     from textclf_spark.config.input import Input, Limits
 
+_AVRO = "avro"
+
 
 @dataclass(frozen=True)
 class InputSource:
-    """The input of a job: exactly one of files, a catalog table and a DataFrame."""
+    """The input of a job: files, a catalog table, a DataFrame, or paths for Spark's reader."""
 
     description: str
     options: Options
@@ -35,6 +37,7 @@ class InputSource:
     ] = ()  # the input.keep columns' types, if the input is files
     table: str | None = None
     frame: Any = None
+    spark_format: str | None = None  # for spark.read, if `locations` are not for our readers
     has_ids: bool | None = None  # whether the rows bring their own ids; None if that is unknown
     warnings: tuple[str, ...] = ()
 
@@ -58,6 +61,8 @@ def locate(
         _refuse_file_settings("A table", settings, labelled)
         return InputSource(f"table:{name}", options, table=name, has_ids=bool(settings.id) or None)
     locations, files = _list_with_formats(paths, settings.format, options)
+    if files[0].format == _AVRO:
+        return for_spark_reader(_AVRO, locations, settings, options, labelled)
     warnings = peeking.check_documents_are_not_tables(files, options)
     if labelled:
         files, options = _prepare_labels(files, settings, options)
@@ -84,6 +89,17 @@ def locate(
         passthrough_types=tuple(
             types.pop() if len(types) == 1 else pa.string() for types in types_seen
         ),
+    )
+
+
+def for_spark_reader(
+    format_name: str, locations: list[Location], settings: Input, options: Options, labelled: bool
+) -> InputSource:
+    """Describe input that Spark opens as a DataFrame."""
+    _refuse_file_settings(f"{format_name.title()} input", settings, labelled)
+    description, has_ids = ", ".join(map(str, locations)), bool(settings.id) or None
+    return InputSource(
+        description, options, (*locations,), spark_format=format_name, has_ids=has_ids
     )
 
 
@@ -114,6 +130,8 @@ def _list_with_formats(
     may_be_email = options.email and format_name in (None, "email")
     for mail in (True, False) if may_be_email else (False,):
         locations, files = list_files(paths, mail=mail)
+        if format_name is None and all(file.extension == _AVRO for file in files):
+            return locations, [replace(file, format=_AVRO) for file in files]
         files = assign_formats(files, format_name, options)
         if all(file.format == "email" for file in files):
             break

@@ -124,6 +124,8 @@ def _guess_format(files: list[File], options: Options) -> str | None:
 def _unknown_format_error(file: File) -> InputError:
     if file.extension in ("xls", "ods", "numbers"):
         return InputError(f"{file} is a kind of workbook that cannot be read. Save it as .xlsx.")
+    if file.extension == "avro":
+        return InputError(f"{file} is Avro, which cannot be mixed with other formats in one input.")
     if file.extension in ("eml", *email_files.MAILBOXES):
         return InputError(f'{file} looks like e-mail. Set input.format = "email".')
     return InputError(

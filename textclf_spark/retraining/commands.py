@@ -4,17 +4,19 @@ from contextlib import AbstractContextManager
 from dataclasses import replace
 from typing import Any
 
+from textclf_spark.commands import catalog
 from textclf_spark.commands.lifecycle import open_context
 from textclf_spark.commands.manifest import StepResults, finish_run
+from textclf_spark.commands.options import RunOptions
 from textclf_spark.config import Config, ConfigLike, load, recorded, settings
 from textclf_spark.context import RunContext
 from textclf_spark.core.text import pluralise
 from textclf_spark.corpus.documents import read_corpus
 from textclf_spark.corpus.label_modes import label_mode
-from textclf_spark.engine.choice import choose_engine
+from textclf_spark.engine.choice import locate_output
 from textclf_spark.errors import InputError, listed
 from textclf_spark.features.analyser import Analyser
-from textclf_spark.formats.input_source import InputSource, locate
+from textclf_spark.formats.input_source import InputSource
 from textclf_spark.retraining import intake, stored_rows
 from textclf_spark.retraining.batch_addition import BatchAddition
 from textclf_spark.retraining.intake import NewBatch
@@ -41,6 +43,9 @@ def retrain(
     force: bool = False,
     choose: bool = False,
     engine: str | None = None,
+    io: str | None = None,
+    scratch: PathLike | None = None,
+    tables: str | None = None,
 ) -> Outcome:
     """Add a batch to a store, and make a new model current if the gate lets it pass.
 
@@ -48,16 +53,17 @@ def retrain(
     whatever the gate says. `choose` evaluates the whole grid again.
     """
     intake.check_name(batch)
-    with open_change(Location.of(store)) as change:
+    options = RunOptions(engine, io, scratch, tables).prepare(source, store)
+    with open_change(locate_output(options.engine, store)) as change:
         base, given = change.base, recorded.explicit_settings(load(config))
         requested = store_settings(base, given) if base else recorded.apply_overrides({}, given)
         narrowed, analyser = _narrow_settings(base, requested, choose)
         reader, others = narrowed.input, analyser.other_columns
         if base and base.multilabel:
             reader = reader.model_copy(update={"multilabel": True})
-        located = locate(source, reader, requested.limits, labelled=True, others=others)
+        located = options.locate_input(source, reader, requested.limits, True, others)
         columns = intake.stored_columns(located, change.store, base)
-        with _open_context(change, choose_engine(engine, located), located) as context:
+        with _open_context(change, options, located) as context:
             corpus = read_corpus(context, located, narrowed.limits.classes)
             with context.step("digest", "Looking for the batch in the store"):
                 digest = stored_rows.digest(corpus, list(columns))
@@ -109,9 +115,16 @@ def _extend_store(
     return _commit(update, event, source, results, gate.statistics)
 
 
-def forget(store: PathLike, batch: str, *, engine: str | None = None) -> Outcome:
+def forget(
+    store: PathLike,
+    batch: str,
+    *,
+    engine: str | None = None,
+    io: str | None = None,
+    scratch: PathLike | None = None,
+) -> Outcome:
     """Delete a batch's rows and counts. If the current model learned from it, make a new one."""
-    engine = choose_engine(engine)
+    options = RunOptions(engine, io, scratch).prepare(None, store)
     with open_change(Location.of(store)) as change:
         base = change.require_base()
         last_event = base.last_event(batch)
@@ -139,7 +152,7 @@ def forget(store: PathLike, batch: str, *, engine: str | None = None) -> Outcome
                 "Add another batch first, or delete the store."
             )
         narrowed, _ = _narrow_settings(base, requested, choose=False)
-        with _open_context(change, engine, None) as context:
+        with _open_context(change, options, None) as context:
             update = StoreUpdate(change, context, state)
             model = rebuild(update, narrowed, update.read_rows(window))
             _promote(update, model, requested, accepted, window)
@@ -161,12 +174,12 @@ def _narrow_settings(base: State | None, config: Config, choose: bool) -> tuple[
 
 
 def _open_context(
-    change: Change, engine: str, source: InputSource | None
+    change: Change, options: RunOptions, source: InputSource | None
 ) -> AbstractContextManager[RunContext]:
     """Start the engine, with the next version's folder for the results."""
     number = change.base.versions_made + 1 if change.base else 1
     folder = change.store / change.folder_name("versions", f"{number:06}")
-    return open_context(engine, source, change.scratch, folder)
+    return open_context(options, source, change.store, change.scratch, folder)
 
 
 def _verdict_on_duplicate(
@@ -229,5 +242,8 @@ def _commit(
     verdict = {"batch": event.batch, "verdict": event.verdict, "reasons": event.reasons}
     results = replace(results, retrain={**verdict, "version": event.version, **statistics})
     manifest = finish_run(context, event.command, source, results)
+    if context.table_prefix:
+        manifest["catalog_run"] = run = catalog.run_name(event.batch or "", str(change.store))
+        catalog.save_tables(context, run)
     folder = context.results.path.removeprefix((change.store / "").path)
     return Outcome(change.store, change.commit(update.state, event, folder, manifest), event)

@@ -19,6 +19,7 @@ import pyarrow.parquet as pq
 from pyarrow import fs
 
 from textclf_spark.errors import InputError, file_error, is_access_denied
+from textclf_spark.storage import spark_paths
 
 PathLike = str | os.PathLike[str]
 MANIFEST = "manifest.json"
@@ -27,7 +28,7 @@ PRODUCT = "textclf-spark"
 # Hadoop also writes hdfs:///path as hdfs:/path.
 _URI = re.compile(r"([A-Za-z][A-Za-z0-9+.-]+):(?://|(?=/))(.*)", re.DOTALL)
 _ARROW_SCHEMES = {"s3a": "s3", "s3n": "s3"}
-_SYSTEMS_WITH_RENAME = ("local", "hdfs")
+_SYSTEMS_WITH_RENAME = ("local", "hdfs", spark_paths.HADOOP)
 _OBJECT_STORES = ("s3", "gcs", "abfs")
 _S3_RETRIES = 10  # The pauses double, and add up to 25 seconds.
 
@@ -67,7 +68,7 @@ class Location:
 
     @classmethod
     def of(cls, path: PathLike | Location) -> Location:
-        """Parse a path or URI. With no scheme it is local, whatever Spark's default file system."""
+        """Parse a path or URI. One with no scheme is local, unless it is only where Spark looks."""
         if isinstance(path, Location):
             return path
         if not isinstance(path, str | os.PathLike):
@@ -81,6 +82,8 @@ class Location:
             text = unquote(re.sub(r"^file:(//(localhost)?)?", "", text))
         elif uri := _URI.fullmatch(text):
             return cls(uri[1].lower(), uri[2].rstrip("/"))
+        elif remote := spark_paths.as_spark_means_it(text):
+            return cls(*remote)
         return cls("file", _absolute_path(text))
 
     def __truediv__(self, name: str) -> Location:
@@ -107,6 +110,9 @@ class Location:
 
     def resolve(self) -> tuple[fs.FileSystem, str]:
         """Return the pyarrow file system, and this location's path on it."""
+        return spark_paths.resolve(self.scheme, self.path, self._resolve_with_arrow)
+
+    def _resolve_with_arrow(self) -> tuple[fs.FileSystem, str]:
         if self.scheme == "file":
             return fs.LocalFileSystem(), self.path
         try:

@@ -41,11 +41,16 @@ class SparkBroadcast:
     count: int
 
     def tables(self) -> list[pa.Table]:
-        path = Path(SparkFiles.get(self.file_name))
-        if not path.exists():  # See `for_streams`.
-            path = next(path.parent.glob(f"*/{self.file_name}"), path)
-        source = pa.memory_map(str(path))
+        source = open_sent_file(self.file_name)
         return [ipc.decode(source) for _ in range(self.count)]
+
+
+def open_sent_file(name: str) -> pa.NativeFile:
+    """In a task, open a file that `send_file` sent."""
+    path = Path(SparkFiles.get(name))
+    if not path.exists():  # See `for_streams`.
+        path = next(path.parent.glob(f"*/{name}"), path)
+    return pa.memory_map(str(path))
 
 
 def send_package(spark: SparkSession) -> None:

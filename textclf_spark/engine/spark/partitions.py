@@ -5,18 +5,20 @@ from __future__ import annotations
 import gc
 import pickle
 import sys
-from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
-from functools import cache, partial
-from typing import TypeVar
+from functools import cache, partial, reduce
+from typing import Any, TypeVar
 from zipimport import zipimporter
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from pyspark import TaskContext
 from pyspark.sql import DataFrame
 from pyspark.sql.pandas.types import from_arrow_schema
+from pyspark.sql.types import StructType
 
 from textclf_spark.core.arrays import Ints
 from textclf_spark.engine import ipc
@@ -27,45 +29,83 @@ from textclf_spark.storage.location import Location
 
 T = TypeVar("T")
 Batches = Iterator[pa.RecordBatch]
+Order = tuple[int, ...]
+Parts = Iterator[tuple[Order, Iterator[Any]]]
+"""What one task works on, part by part. Each part has a key that sorts it among all parts."""
+Wrap = Callable[[Callable[[Batches], Batches]], Callable[[Batches], Batches]]
 
 _RESULT = pa.schema({"result": pa.binary()})
 _SHUFFLED = pa.schema({"route": pa.int32(), "key": pa.int32(), "content": pa.binary()})
 _SHUFFLE_BATCH_BYTES = 4 << 20
-# Spark 3 cuts a task's input at 10,000 rows, whatever they weigh. So each table is followed by a
-# null row for each 2 kB of it, and a batch holds about 20 MB.
-_PADDED = """inline(concat(
-    array(struct(key, content)), array_repeat(null, int(length(content) / 2048))
-))"""
+_PADDING_BYTES = 2048
+
+
+def _whole(batches: Batches) -> Parts:
+    context = TaskContext.get()
+    assert context
+    yield (context.partitionId(),), batches
 
 
 @dataclass(frozen=True)
 class SparkPartitions:
     frame: DataFrame
     to_items: Callable[[Batches], Items]
-    """Turns a partition of `frame` into what its task is given."""
-    marker: Location | None
+    """Turns a part of `frame` into what its task is given."""
+    marker: Location | None = None
     """A folder that the driver made on its own file system, and that every task must see."""
     session_settings: Callable[[], AbstractContextManager[None]] = nullcontext
     """A context that holds the settings which `frame` needs while it is read."""
+    divide: Callable[[Batches], Parts] = _whole
+    """Divides one of Spark's partitions into parts, which a pass sees as its partitions."""
+    others: Sequence[SparkPartitions] = ()
+    """More partitions, from DataFrames of other shapes."""
 
     def run(self, task: Callable[[Items], T]) -> list[T]:
-        work = _tuned(partial(_run_task, self.marker, self.to_items, task))
+        results = self.transform(partial(_run_task, task), from_arrow_schema(_RESULT))
+        with self.running():
+            pairs = [pickle.loads(result) for (result,) in results.collect()]
+        return [result for _, result in sorted(pairs, key=lambda pair: pair[0])]
+
+    def shuffle(self, partition: Callable[[Items], KeyedTables], count: int) -> SparkPartitions:
+        work = partial(_to_rows, partition, routes(count))
+        rows = self.transform(work, from_arrow_schema(_SHUFFLED))
+        rows = rows.repartition(count, "route").sortWithinPartitions("key")
+        return SparkPartitions(
+            padded(rows, ["content"]), _from_rows, self.marker, self.session_settings
+        )
+
+    def transform(
+        self, work: Callable[[Parts], Batches], schema: StructType, wrap: Wrap | None = None
+    ) -> DataFrame:
+        """Return the lazy DataFrame of what `work` yields, given each task's parts as items."""
+        frames = []
+        for each in (self, *self.others):
+            task = partial(_on_parts, self.marker, each.divide, each.to_items, work)
+            frames.append(each.frame.mapInArrow((wrap or _tuned)(task), schema))
+        return reduce(lambda first, second: first.union(second), frames)
+
+    @contextmanager
+    def running(self) -> Iterator[None]:
+        """The context for an action on what `transform` returns. A task's refusal comes through."""
         try:
             with self.session_settings():
-                rows = self.frame.mapInArrow(work, from_arrow_schema(_RESULT)).collect()
+                yield
         except Exception as error:
             if refusal := find_input_error(error):
                 raise refusal from None
             raise
-        return [pickle.loads(result) for (result,) in rows]
 
-    def shuffle(self, partition: Callable[[Items], KeyedTables], count: int) -> SparkPartitions:
-        work = _tuned(partial(_to_rows, self.to_items, partition, routes(count)))
-        rows = self.frame.mapInArrow(work, from_arrow_schema(_SHUFFLED))
-        rows = rows.repartition(count, "route").sortWithinPartitions("key")
-        if self.frame.sparkSession.version.startswith("3."):
-            rows = rows.selectExpr(_PADDED)
-        return SparkPartitions(rows, _from_rows, self.marker, self.session_settings)
+
+def padded(rows: DataFrame, large_columns: Sequence[str]) -> DataFrame:
+    """Keep the batches of large rows small on Spark 3, which cuts them only at 10,000 rows.
+
+    Each row is followed by a null row for each 2 kB of it, so that a batch holds about 20 MB.
+    """
+    if not rows.sparkSession.version.startswith("3."):
+        return rows
+    size = " + ".join(f"coalesce(length({name}), 0)" for name in large_columns)
+    nulls = f"array_repeat(null, int(({size}) / {_PADDING_BYTES}))"
+    return rows.selectExpr(f"inline(concat(array(struct({', '.join(rows.columns)})), {nulls}))")
 
 
 def routes(partitions: int) -> Ints:
@@ -91,30 +131,34 @@ def _murmur3(numbers: Ints) -> Ints:
     return hashes
 
 
-def _run_task(
+def _on_parts(
     marker: Location | None,
+    divide: Callable[[Batches], Parts],
     to_items: Callable[[Batches], Items],
-    task: Callable[[Items], object],
+    work: Callable[[Parts], Batches],
     batches: Batches,
 ) -> Batches:
     # Otherwise each executor would write to its own disk, and the driver would find only the rows
     # of the executors on its machine, with no error.
     if marker and not marker.exists():
         raise InputError(
-            "An executor cannot see the output folder, which is on the driver's disk. On a "
+            "An executor cannot see the output folder, or --scratch, on the driver's disk. On a "
             "cluster, write to a URI such as hdfs:// or s3a://, or to a folder that every "
             "machine mounts at the same path."
         )
-    yield pa.record_batch([[pickle.dumps(task(to_items(batches)))]], schema=_RESULT)
+    return work((order, to_items(part)) for order, part in divide(batches))
+
+
+def _run_task(task: Callable[[Items], object], parts: Parts) -> Batches:
+    for order, items in parts:
+        yield pa.record_batch([[pickle.dumps((order, task(items)))]], schema=_RESULT)
 
 
 def _to_rows(
-    to_items: Callable[[Batches], Items],
-    partition: Callable[[Items], KeyedTables],
-    route_of_partition: Ints,
-    batches: Batches,
+    partition: Callable[[Items], KeyedTables], route_of_partition: Ints, parts: Parts
 ) -> Batches:
-    rows = ((key, ipc.encode(table).to_pybytes()) for key, table in partition(to_items(batches)))
+    keyed = (pair for _, items in parts for pair in partition(items))
+    rows = ((key, ipc.encode(table).to_pybytes()) for key, table in keyed)
     for chunk in chunk_by_size(rows, lambda row: len(row[1]), _SHUFFLE_BATCH_BYTES):
         keys, contents = map(list, zip(*chunk, strict=True))
         route = route_of_partition[np.mod(keys, len(route_of_partition))]

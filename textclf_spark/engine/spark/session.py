@@ -4,11 +4,12 @@ import os
 import shlex
 import sys
 import tempfile
+import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from typing import Any
 
-from pyspark.sql import SparkSession
+from pyspark.sql import DataFrame, SparkSession
 
 from textclf_spark.engine import machine
 from textclf_spark.engine.spark.configuration import configured_settings, is_local, local_settings
@@ -24,9 +25,11 @@ def has_session() -> bool:
     return "SparkContext" in globals() and SparkContext._active_spark_context is not None
 
 
-def get_session() -> SparkSession:
-    """Return the active session, or else start the configured one, or else a local one."""
-    if active := SparkSession.getActiveSession():
+def get_session(frame: DataFrame | None = None) -> SparkSession:
+    """Return `frame`'s or the active session, or start the configured one, or else a local one."""
+    # Spark says so at its start and at each mapInArrow, though no data passes through pandas.
+    warnings.filterwarnings("ignore", "PySpark does not yet fully support pandas", FutureWarning)
+    if active := SparkSession.getActiveSession() if frame is None else frame.sparkSession:
         return active
     if "SPARK_REMOTE" in os.environ:
         return SparkSession.builder.getOrCreate()

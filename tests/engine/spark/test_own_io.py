@@ -1,0 +1,95 @@
+"""Input that Spark reads on behalf of tasks gives the rows that tasks read by themselves."""
+
+import gzip
+import json
+import zlib
+from contextlib import closing
+from functools import partial
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+from pyarrow import orc
+
+import textclf_spark
+from tests.engine import tasks
+from textclf_spark import InputError
+from textclf_spark.config.input import Input, Limits
+from textclf_spark.engine.local.engine import LocalEngine
+from textclf_spark.formats.input_source import locate
+from textclf_spark.storage.location import Location
+
+pytestmark = pytest.mark.slow
+CSV = '\ufefftext,label\r\n"two\r\n\r\nlines, ""quoted""",a\r\ncafé,b\r\n'.encode()
+
+
+def rows_of(engine, source, **settings):
+    with closing(engine):
+        docs = engine.read_input(locate(source, Input(**settings), Limits(), labelled=True)).docs
+        rows = [row for table in docs.collect() for row in table.to_pylist()]
+    return sorted(rows, key=str)
+
+
+@pytest.fixture
+def on_spark(spark, tmp_path):
+    from textclf_spark.engine.spark.engine import SparkEngine
+
+    return lambda io="spark": SparkEngine(spark, Location.of(tmp_path / "scratch"), io=io)
+
+
+@pytest.mark.parametrize("whole_file_bytes", [2**20, 0], ids=["whole", "by lines or rows"])
+def test_awkward_files(on_spark, tmp_path, monkeypatch, whole_file_bytes):
+    monkeypatch.setattr("textclf_spark.engine.spark.input_files.WHOLE_FILE_BYTES", whole_file_bytes)
+    (folder := tmp_path / "in put").mkdir()
+    names = ["a [1] {x,y} 50%25+é#?.csv", *(["_b.csv", "10:30.csv"] if whole_file_bytes else [])]
+    for name in names:
+        (folder / name).write_bytes(CSV)
+    (folder / "empty.jsonl").touch()
+    (folder / "c.csv.gz").write_bytes(gzip.compress(CSV))
+    pq.write_table(pa.table({"label": [1], "x.y": [2], "Text": ["p"]}), folder / "d.parquet")
+    orc.write_table(pa.table({"text": ["o"], "label": ["a"]}), folder / "e.orc")
+    (folder / "label=z").mkdir()
+    pq.write_table(pa.table({"text": ["q", None]}), folder / "label=z/f.parquet")
+    expected = rows_of(LocalEngine(Location.of(tmp_path / "local"), 1), folder)
+    assert len(expected) == 2 * len(names) + 6
+    assert rows_of(on_spark(), folder) == expected
+
+
+def test_a_file_that_spark_splits_is_parsed_whole(on_spark, spark, tmp_path, monkeypatch):
+    monkeypatch.setattr("textclf_spark.engine.spark.input_files.WHOLE_FILE_BYTES", 0)
+    texts = [f"{n}\n\n{n}" for n in range(300)]
+    (file := tmp_path / "a.csv").write_text("text,label\n" + "".join(f'"{t}",a\n' for t in texts))
+    spark.conf.set("spark.sql.files.maxPartitionBytes", 500)
+    try:
+        assert sorted(row["text_0"] for row in rows_of(on_spark(), file)) == sorted(texts)
+    finally:
+        spark.conf.unset("spark.sql.files.maxPartitionBytes")
+
+
+def test_a_malformed_file_is_named(on_spark, tmp_path):
+    (file := tmp_path / "a.csv.deflate").write_bytes(zlib.compress(b"text,label\na,b\na,b,c\n"))
+    with pytest.raises(InputError, match=r"a\.csv\.deflate, line 3"):
+        rows_of(on_spark("auto"), file)
+
+
+def test_lists_of_labels_are_found_under_sparks_codecs(on_spark, tmp_path):
+    record = json.dumps({"text": "t", "label": ["a", "b"]}).encode()
+    (file := tmp_path / "a.json.deflate").write_bytes(zlib.compress(record))
+    assert [row["label"] for row in rows_of(on_spark("auto"), file)] == [["a", "b"]]
+    with pytest.raises(InputError, match="Only Spark can decompress"):
+        textclf_spark.audit(file, tmp_path / "out", engine="local")
+
+
+def test_avro_names_the_module_that_spark_lacks(on_spark, tmp_path):
+    (file := tmp_path / "a.avro").write_bytes(b"Obj\x01")
+    with pytest.raises(InputError, match=r"--packages org\.apache\.spark:spark-avro"):
+        rows_of(on_spark("auto"), file)
+
+
+def test_a_large_checkpoint_reaches_tasks_as_files(on_spark, monkeypatch):
+    monkeypatch.setattr("textclf_spark.engine.spark.sharing._INLINE_BYTES", 0)
+    monkeypatch.setattr("textclf_spark.engine.spark.sharing._FILE_BYTES", 1)
+    with closing(on_spark()) as engine:
+        shared = engine.share(engine.parallelize(range(3), tasks.number).checkpoint().reader)
+        tables = engine.parallelize([0], partial(tasks.read_all, shared)).collect()
+        assert pa.concat_tables(tables)["n"].to_pylist() == [0, 1, 2]
