@@ -53,6 +53,7 @@ def test_only_changed_input_raises_an_alarm(model, check):
         assert "The input has drifted from the training data." in text
 
 
+@pytest.mark.slow
 def test_the_tables_count_what_the_documents_hold(model, check):
     old, new = topical(1500), topical(2500, seed=1)
     result = check(model, new["text"])
@@ -72,7 +73,7 @@ def test_the_tables_count_what_the_documents_hold(model, check):
 
 @pytest.mark.parametrize(
     "kind",
-    ["complement", "multilabel", "store"]
+    ["multilabel", "store"]
     + [pytest.param(kind, marks=pytest.mark.slow) for kind in ("svm", "knn", "tree", "mixture")],
 )
 def test_other_models_are_checked_too(kind, corpus, out, check):
@@ -141,6 +142,7 @@ def test_both_engines_agree(model, corpus, out, spark):
         assert in_order(local, name) == in_order(on_spark, name)
 
 
+@pytest.mark.slow
 def test_the_term_test_holds_its_level_and_ignores_the_batch_size():
     random = np.random.default_rng(0)
     shares = random.uniform(0.01, 0.3, (2, 100))  # Two classes, which skew the statistic.

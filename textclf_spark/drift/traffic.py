@@ -34,13 +34,14 @@ class Totals:
     df: Annotated[Ints, Stored("df")]  # (terms,)
     chosen: Annotated[Ints, Stored("chosen")]  # (classes,): by their class before any rejection
     predicted: Annotated[Ints, Stored("predicted")]  # (classes + 1,): the last have no label
-    correct: Annotated[Floats, Stored("correct")]  # (1,): how many are expected to be right
+    # (2,): the sum, and the sum of squares, of the probabilities that the answers are right
+    confidence: Annotated[Floats, Stored("confidence")]
 
     @classmethod
     def zero(cls, predictor: Predictor) -> "Totals":
         sizes = len(predictor.terms), len(predictor.classes), len(predictor.classes) + 1
         df, chosen, predicted = (np.zeros(size, np.int64) for size in sizes)
-        return cls(df, chosen, predicted, np.zeros(1))
+        return cls(df, chosen, predicted, np.zeros(2))
 
     @property
     def documents(self) -> int:
@@ -92,7 +93,8 @@ def _add_decisions(totals: Totals, predictor: Predictor, docs: pa.Table) -> None
     n_classes = len(predictor.classes)
     for _, decided in predictor.decide(texts(docs)):
         totals.chosen[:] += np.bincount(decided.chosen, minlength=n_classes)
-        totals.correct[:] += decided.probability_correct.sum()
+        p = decided.probability_correct
+        totals.confidence[:] += p.sum(), p @ p
         if predictor.rule.policy.multilabel:
             unlabelled = ~decided.predicted.any(axis=1)
             totals.predicted[:] += np.append(decided.predicted.sum(axis=0), unlabelled.sum())

@@ -37,13 +37,12 @@ def term_distance(x: sparse.csr_array, shares: Floats, documents: int) -> Differ
     n, weights = x.shape[0], 1 / (shares + _SHARE_FLOOR)
     if n < 3 or not x.nnz or not shares.any():
         return Difference(0.0, 1.0)
-    # A document's residual is its terms, less the training mix scaled to its length.
-    length = np.diff(x.indptr) / shares.sum()
+    # A document's residual is its terms, less their projection on the training mix. Scaling the
+    # mix by the number of terms would be biased, as selection favours rare terms that were lucky.
     squared_length = float(weights @ shares**2)
-    overlap = x @ (weights * shares) - length * squared_length / 2
+    length = x @ (weights * shares) / squared_length
     products = (x.multiply(weights).tocsr() @ x.T).toarray()  # Becomes those of the residuals.
-    products -= np.outer(length, overlap)
-    products -= np.outer(overlap, length)
+    products -= np.outer(length, length * squared_length)
     products /= length.mean() ** 2
     np.fill_diagonal(products, 0)
     pairs = n * (n - 1)
@@ -76,6 +75,21 @@ def shortfall(counts: Ints, expected: float) -> Difference:
     std = max(counts.std(), expected, np.sqrt(expected))
     z = (expected - counts.mean()) / std * np.sqrt(len(counts))
     return Difference(float(1 - counts.mean() / expected), float(scipy.special.ndtr(-z)))
+
+
+def confidence_drop(sums: Floats, n: int, earlier: float, m: int) -> Difference:
+    """Test whether n probabilities, given their sum and sum of squares, are below a mean of m."""
+    mean, mean_square = sums / n
+    # A few sure answers have no spread, so take at least half the largest that is possible.
+    variance = max(mean_square - mean**2, earlier * (1 - earlier) / 4, 1e-6)
+    z = (earlier - mean) / np.sqrt(variance * (1 / n + 1 / m))
+    return Difference(float(earlier - mean), float(scipy.special.ndtr(-z)))
+
+
+def combined_p(first: float, second: float) -> float:
+    """Combine the p-values of two independent tests by Stouffer's method."""
+    z = scipy.special.ndtri(np.clip([first, second], 1e-15, 1 - 1e-15))
+    return float(scipy.special.ndtr(z.sum() / np.sqrt(2)))
 
 
 def largest_share_change(counts: Ints, earlier: Ints) -> Difference:

@@ -22,6 +22,9 @@ LEVEL = 0.001
 MIN_TERM_DISTANCE = 0.008
 MIN_SHORTFALL = 2 / 3
 MIN_SHARE_CHANGE = 0.05
+# Half that distance, at a looser level, is enough if the model has also become less sure.
+SUPPORTED_LEVEL = 0.05
+MIN_CONFIDENCE_DROP = 0.01
 _FEW_DOCUMENTS = 1_000
 
 
@@ -55,7 +58,7 @@ class DriftCheck:
         totals = self.traffic.totals
         if not (self.predictor.rule.calibration and totals.documents):
             return None
-        return round(totals.correct.item() / totals.documents, 9)
+        return round(float(totals.confidence[0]) / totals.documents, 9)
 
     def to_json(self) -> dict[str, Any]:
         """Return the manifest's `drift` entry."""
@@ -120,12 +123,33 @@ class DriftCheck:
                 f"The mix of terms has changed: its distance from the training data is "
                 f"{distance.size:.3f}, over the limit of {MIN_TERM_DISTANCE}. See drift_terms."
             )
+        elif drop := self._supporting_drop(distance):
+            yield (
+                f"The mix of terms has changed, and the model is less sure: its answers' mean "
+                f"probability is {100 * drop:.1f} percentage points lower. See drift_terms."
+            )
         known_terms, expected = np.diff(self.traffic.sample.indptr), self._shares.sum()
         if _is_alarming(two_sample.shortfall(known_terms, expected), MIN_SHORTFALL):
             yield (
                 f"The model knows {known_terms.mean():.1f} terms of a document, where it should "
                 f"know {expected:.1f}. Check input.text, and the language."
             )
+
+    def _supporting_drop(self, distance: Difference) -> float | None:
+        """Return the drop in confidence, if it makes a doubtful change of terms a clear one.
+
+        A new topic causes both. The drop alone is not trusted, since a store's held-out answers
+        may be those of an earlier version.
+        """
+        rule, totals = self.predictor.rule, self.traffic.totals
+        held_out, classes = rule.held_out, self.predictor.classes
+        if not (rule.calibration and held_out and len(held_out.chosen) == len(classes)):
+            return None
+        earlier = held_out.accuracy, sum(held_out.chosen)
+        drop = two_sample.confidence_drop(totals.confidence, totals.documents, *earlier)
+        terms_moved = distance.p < SUPPORTED_LEVEL and distance.size >= MIN_TERM_DISTANCE / 2
+        both = Difference(drop.size, two_sample.combined_p(distance.p, drop.p))
+        return drop.size if terms_moved and _is_alarming(both, MIN_CONFIDENCE_DROP) else None
 
     def _answer_alarms(self) -> Iterator[str]:
         """Rules have no terms, so all that can be compared is what they answer."""
