@@ -46,7 +46,7 @@ dist: $(INSTALLED)
 	$(BIN)/python -m build --quiet
 	cp dist/*.whl dist/textclf_spark.zip
 
-test-cluster: java dist $(foreach name,oldest newest lean,$(CLUSTER)/$(name)/installed)
+test-cluster: java dist $(foreach name,oldest newest lean tools,$(CLUSTER)/$(name)/installed) $(CLUSTER)/env.tar.gz
 	$(BIN)/python -m pytest -o python_files='check_*.py' --durations=6 tests/cluster $(ARGS)
 
 test-install: java $(INSTALLED)
@@ -73,6 +73,21 @@ $(CLUSTER)/%/installed: tests/cluster/requirements/%.txt | $(BIN)/pip
 	$(BIN)/python scripts/make_venv.py $(if $(filter oldest,$*),$(OLDEST_PYTHON),$(NEWEST_PYTHON)) $(@D)
 	$(@D)/bin/python -m pip install --quiet --no-compile --use-pep517 --requirement tests/cluster/requirements/$*.txt
 	@touch $@
+
+$(CLUSTER)/tools/installed: | $(BIN)/pip
+	$(BIN)/python scripts/conda_forge.py $(@D) minio-server conda-pack
+	@touch $@
+
+# The packed environment of docs/clusters.md, with the tests' versions of the libraries.
+$(CLUSTER)/packed/installed: tests/cluster/requirements/newest.txt tests/cluster/requirements/lean.txt | $(BIN)/pip
+	$(BIN)/python scripts/conda_forge.py $(@D) python=3.12 pip
+	$(@D)/bin/python -m pip install --quiet --no-compile --constraint $< \
+	  numpy scipy pyarrow pandas pydantic click rich jinja2 plotly setuptools
+	@touch $@
+
+$(CLUSTER)/env.tar.gz: dist $(CLUSTER)/packed/installed $(CLUSTER)/tools/installed
+	$(CLUSTER)/packed/bin/python -m pip install --quiet --no-deps --force-reinstall dist/*.whl
+	$(CLUSTER)/tools/bin/conda-pack --quiet --force --compress-level 1 -p $(CLUSTER)/packed -o $@
 
 # The wheel asks for Python 3.11, but none of its code is run.
 $(DEMO_DATA): | $(BIN)/pip

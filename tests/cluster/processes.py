@@ -79,6 +79,13 @@ class Program:
         assert self.process.wait(TIMEOUT_SECONDS) == status, self._describe_failure("failed")
         return self
 
+    def failure_line(self, status):
+        """Wait for a command to fail with this status, and return its one line about that."""
+        *log, line = self.finish(status).log.splitlines()
+        assert all(" INFO " in entry or " WARNING " in entry for entry in log), self.log
+        assert line.startswith("textclf: ")
+        return line
+
     def _describe_failure(self, how):
         return f"{self.name} {how}:\n{self.log[-5000:]}\n{self.output[-5000:]}"
 
