@@ -23,8 +23,7 @@ _BAD_PATH_ERRNOS = {
 }
 _CREDENTIALS_HINT = (
     "Give the driver and the executors credentials that may list, read, write and delete under "
-    "that path. pyarrow takes them from the environment, such as the AWS_* variables or the "
-    "machine's role, and not from spark.hadoop.* settings."
+    "that path, for example as the AWS_* variables or as the machine's role."
 )
 
 

@@ -62,9 +62,9 @@ def describe_failure(error: BaseException) -> tuple[str, int]:
         return str(error), _RETRY
     cause = _root_cause(error)
     if isinstance(error, PermissionError) or is_refused_by_object_store(cause):
-        return str(file_error("Access is denied", OSError(cause))), _USERS_TO_FIX
-    if isinstance(error, OSError) and ("NO_SUCH_BUCKET" in cause or "name too long" in cause):
-        return cause, _USERS_TO_FIX
+        return str(file_error("Access is denied", OSError(_without_type(cause)))), _USERS_TO_FIX
+    if re.search("AWS Error NO_SUCH_BUCKET|File name too long", cause):
+        return _without_type(cause), _USERS_TO_FIX
     if is_transient(error) or StorageError.__name__ in cause:
         return f"The storage failed, so try again later. {_without_type(cause)}", _RETRY
     return f"{cause.rstrip('. ')}. Pass --verbose to see the traceback.", _RETRY

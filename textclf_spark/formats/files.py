@@ -20,6 +20,7 @@ from textclf_spark.formats.options import Options
 from textclf_spark.storage.location import Location
 
 _IO_ERRORS = (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, pa.ArrowException)
+_READ_BYTES = 4 << 20
 
 
 @dataclass(frozen=True)
@@ -101,7 +102,9 @@ _DECOMPRESSORS: dict[str, Any] = {
 
 @contextmanager
 def open_text(file: File, encoding: str) -> Iterator[io.TextIOWrapper]:
-    with open_bytes(file) as stream:
+    with open_bytes(file) as raw:
+        # Text is read 8 kB at a time, and on an object store each read is a request.
+        stream = io.BufferedReader(raw, min(file.size + io.DEFAULT_BUFFER_SIZE, _READ_BYTES))
         if file.has_spark_codec:
             decompressed = spark_codecs.open_decompressed(file.location)
         else:
