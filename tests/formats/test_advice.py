@@ -99,12 +99,13 @@ def test_other_layouts_of_pandas_are_not_one_document(read, write, table):
     assert 'orient="records"' in refusal(read, write("a.json", json.dumps(table)))
 
 
+@pytest.mark.parametrize("shard", ["0.jsonl", "0.json", "part-00000"])
 @pytest.mark.parametrize("settings", [{}, {"format": "folders"}])
-def test_shards_in_class_folders_are_not_documents(read, write, tmp_path, advised, settings):
+def test_shards_in_class_folders_are_not_documents(read, write, tmp_path, advised, settings, shard):
     for name in ("good", "web"):
-        write(f"{name}/0.jsonl", '{"text": "x"}\n{"text": "y"}\n')
+        write(f"{name}/{shard}", '{"text": "x"}\n{"text": "y"}\n')
     remedy = advised(refusal(read, tmp_path, **settings))
-    assert read(tmp_path, "label", **remedy) == ["good", "good", "web", "web"]
+    assert read(tmp_path, "label", **settings | remedy) == ["good", "good", "web", "web"]
 
 
 @pytest.mark.parametrize("settings", [{}, {"format": "lines"}])

@@ -1,9 +1,9 @@
 """The quick reader of JSON Lines gives exactly the rows and errors of the strict one."""
 
-import gzip
 import json
 from dataclasses import replace
 
+import pyarrow as pa
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -61,7 +61,7 @@ def read_parts(file, options, parts):
 @settings(max_examples=100, deadline=None, derandomize=True)
 @given(
     body=st.lists(lines, min_size=1, max_size=5),
-    block_bytes=st.sampled_from([1, 20]),
+    block_bytes=st.sampled_from([1, 60]),
     parts=st.sampled_from([1, 1, 3]),
     on_error=st.sampled_from(["stop", "skip"]),
     multilabel=st.sampled_from([{}, {"multilabel": True}]),
@@ -81,11 +81,13 @@ def test_both_readers_agree(tmp_path_factory, body, block_bytes, parts, on_error
         assert quick == strict
 
 
-@pytest.mark.parametrize("name", ["a.jsonl", "a.jsonl.gz"])
+@pytest.mark.parametrize("name", ["a.jsonl", "a.jsonl.gz", "a.jsonl.zst"])
 def test_arrow_reads_ordinary_lines(write, name):
-    rows = ({"id": n, "text": f"é {n}", "label": "2024-01-31", "p": n / 3} for n in range(5000))
+    rows = ({"id": n, "text": f"é {n**5}", "label": "2024-01-31", "p": n / 3} for n in range(5000))
     content = "".join(json.dumps(row) + "\r\n" for row in rows).encode()
-    file, options = open_file(write(name, gzip.compress(content) if "gz" in name else content))
+    if codec := {"gz": "gzip", "zst": "zstd"}.get(name.rpartition(".")[2]):
+        content = pa.compress(content, codec, asbytes=True)
+    file, options = open_file(write(name, content))
     batches = list(json_blocks.read_json_quickly(file, options))
     assert all(isinstance(batch, RawBatch) for batch in batches)
     assert outcome(batches, options) == outcome(read_json(file, options), options)

@@ -4,6 +4,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+import textclf_spark
 from textclf_spark import InputError
 from textclf_spark.config import load
 from textclf_spark.config.input import Input, Limits
@@ -78,6 +79,7 @@ def test_columns_of_flags_are_classes(read, write):
     ("cells", "labels"),
     [
         ([[1, 0, 0], [1, 1, 0], [0, 0, 0], None], [["0"], ["0", "1"], [], None]),
+        ([[1, None, 1], [None, 1, 0]], [["0", "2"], ["1"]]),
         ([[0.0, 1.0], [1.0, 1.0]], [["1"], ["0", "1"]]),
         ([[False, True], [True, False]], [["1"], ["0"]]),
         ([[0, 1], [1], []], [["0", "1"], ["1"], []]),
@@ -167,3 +169,36 @@ def test_labels_come_from_folders_or_files(read, write, tmp_path):
 def test_commas_between_fasttext_labels_are_not_part_of_them(read, write, between):
     path = write("a.txt", f"__label__a one\n__label__a{between}__label__b two, three\n")
     assert read(path) == [(["a"], "one"), (["a", "b"], "two, three")]
+
+
+def test_a_label_from_the_path_can_be_a_list(read, typed):
+    assert read(typed(rows_of("a")), "label", label_from="file", multilabel=True) == [["rows"]]
+
+
+@pytest.mark.parametrize("labels", [{"label": ["a", "b"]}, {"label_from": "file"}])
+def test_a_store_repeats_the_settings_for_labels(write, tmp_path, labels):
+    def batch(name):
+        return [
+            write(
+                f"{name}/{label}.csv",
+                "text,a,b,ok\n"
+                + "".join(f"{label * 3} {name} {n},{flags},{n % 6 > 0}\n" for n in range(12)),
+            )
+            for label, flags in (("a", "1,0"), ("b", "0,1"))
+        ]
+
+    settings = {
+        "input": labels | {"where": {"ok": True}},
+        "model": {"alpha": 1},
+        "select": {"k": "all"},
+    }
+    textclf_spark.retrain(batch("first"), tmp_path / "store", "first", settings)
+    textclf_spark.retrain(batch("second"), tmp_path / "store", "second", force=True)
+    model = textclf_spark.Model.load(tmp_path / "store")
+    assert model.predict(["aaa", "bbb"]) == ([["a"], ["b"]] if "label" in labels else ["a", "b"])
+
+
+def test_the_settings_in_a_manifest_repeat_a_multi_label_run(corpus, out):
+    source = corpus(text=["aaa", "aaa bbb"] * 3, label=[["a"], ["a", "b"]] * 3)
+    settings = textclf_spark.audit(source, out()).manifest["settings"]
+    assert textclf_spark.audit(source, out(), settings).manifest["classes"] == 2

@@ -94,7 +94,13 @@ def _rule_columns(config: Config) -> list[str]:
 
 
 def with_multilabel_defaults(config: Config) -> Config:
-    """Lower the default of select.k, since a multi-label task keeps k terms per class."""
+    """Lower the default of select.k, since a multi-label task keeps k terms per class.
+
+    Also set input.multilabel: if the manifest said false, its settings would not repeat the run.
+    """
+    config = config.model_copy(
+        update={"input": config.input.model_copy(update={"multilabel": True})}
+    )
     if "k" in config.select.model_fields_set:
         return config
     select = config.select.model_copy(update={"k": MULTILABEL_K})

@@ -46,7 +46,6 @@ def is_decoding_error(error: InputError) -> bool:
 
 
 def _remedy_for_record(read: Reader, file: File, options: Options) -> str:
-    options = replace(options, peeking=True)
     n_good, _ = _count_until_error(islice(read(file, options), _MAX_RECORDS))
     size = n_good + _RECORDS_PAST_FAULT
     lenient = islice(read(file, replace(options, skip_malformed=True)), size)

@@ -150,9 +150,11 @@ def _to_cell(value: Any, column: Column) -> Any:
             if all(flag is None or as_flag(flag) is not None for flag in value.values()):
                 return {_to_cell(key, column): to_text(flag) for key, flag in value.items()}
         elif column.role == "label" or column.setting in ("input.text", "input.where"):
-            items = paths.flat_values(value)
+            is_flat = isinstance(value, list) and list not in map(type, value)
+            # A null holds its place in a multi-hot vector.
+            items = value if is_flat and column.role == "label" else paths.flat_values(value)
             if not any(isinstance(item, dict) for item in items):
-                texts = [text for item in items if (text := _to_cell(item, column)) is not None]
+                texts = [_to_cell(item, column) or "" for item in items]
                 return "\n".join(texts) if column.setting == "input.text" else texts
         if column.setting not in ("input.keep", "input.id"):
             needed = "0/1 or true/false under each key, or " * (column.role == "label")

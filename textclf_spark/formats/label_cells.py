@@ -49,8 +49,8 @@ def parse_cell(value: Any, options: Options) -> Cell:
             return value
     texts = [to_text(item) or "" for item in value]
     if separator:
-        texts = [part for text in texts for part in text.split(separator)]
-    return list(filter(None, map(clean_label, texts)))
+        texts = [part for text in texts for part in text.split(separator) if part.strip()]
+    return [clean_label(text) or "" for text in texts]  # A blank holds its place in a vector.
 
 
 def _parse_literal(text: str) -> Any:
@@ -94,7 +94,7 @@ def labels_in(cell: Cell, options: Options, class_names: Sequence[str]) -> str |
     elif options.multi_hot is None and _can_only_be_vector(cell):
         raise ValueError(f"{_shown(cell)}, which looks like a vector. {_NUMBERS_OR_VECTORS}")
     else:
-        labels = [label for label in cell if not (class_names and label == "-1")]
+        labels = [label for label in cell if label and not (class_names and label == "-1")]
     if labels is None:
         return None
     if names:
@@ -145,7 +145,7 @@ def _true_keys(cell: dict[str, Any]) -> list[str] | None:
 
 
 def _true_positions(vector: list[str], names: Sequence[str]) -> list[str]:
-    flags = list(map(as_flag, vector))
+    flags = [as_flag(value or "0") for value in vector]
     if None in flags:
         raise ValueError(
             f"{_shown(vector)}, which is not a vector of 0 and 1. If the values are classes, "
@@ -175,12 +175,12 @@ def _name_of(label: str, names: Sequence[str], options: Options) -> str:
 
 
 def _is_bits(cell: list[str]) -> bool:
-    return all(canonical_text(value) in _BITS for value in cell)
+    return all(canonical_text(value) in _BITS for value in cell if value)
 
 
 def _can_only_be_vector(cell: list[str]) -> bool:
     """A list of classes has no reason to repeat one."""
-    return len(cell) > 2 and _is_bits(cell)
+    return sum(map(bool, cell)) > 2 and _is_bits(cell)
 
 
 def settle_label_form(options: Options, sample: Iterable[Any], source: object) -> Options:
@@ -198,18 +198,19 @@ def settle_label_form(options: Options, sample: Iterable[Any], source: object) -
     has_exclusive_classes = all(list(map(as_flag, o.values())).count(True) == 1 for o in objects)
     if not options.single_label and (lists or not has_exclusive_classes):
         options = replace(options, multilabel=True)
-    if options.multi_hot is None and any(lists):
+    if options.multi_hot is None and any(map(any, lists)):
         options = replace(options, multi_hot=_are_vectors(lists, options, source))
     return options
 
 
 def _are_vectors(lists: list[list[str]], options: Options, source: object) -> bool:
     """Tell multi-hot vectors from lists of class numbers, or refuse to guess."""
-    filled = [cell for cell in lists if cell]
+    filled = [cell for cell in lists if any(cell)]
     if not all(map(_is_bits, filled)):
         return False
     lengths = set(map(len, filled))
-    repeats = [cell for cell in filled if len(set(map(as_flag, cell))) < len(cell)]
+    flags = [[as_flag(value) for value in cell if value] for cell in filled]
+    repeats = [cell for cell, row in zip(filled, flags, strict=True) if len(set(row)) < len(row)]
     if not repeats and (1 in lengths or options.class_names):
         return False
     are_booleans = filled[0][0].isalpha()

@@ -47,9 +47,8 @@ def distinct_cells(raw: RawBatch, options: Options) -> tuple[list[Any], pa.Array
     if isinstance(array, list):
         values = array
     elif paths.is_list(array.type):
-        values = as_string_lists(
-            paths.flat_lists(array), columns[0], raw.where, options
-        ).to_pylist()
+        lists = paths.flat_lists(array) if paths.is_list(array.type.value_type) else array
+        values = as_string_lists(lists, columns[0], raw.where, options).to_pylist()
     elif pa.types.is_map(array.type):
         values = [pairs and {str(k): flag for k, flag in pairs} for pairs in array.to_pylist()]
         values = [value or None for value in values]

@@ -1,7 +1,6 @@
 """Look at the first records of a few files, on the driver, to settle what all tasks must share."""
 
 import math
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from itertools import islice
 from typing import Any
@@ -90,24 +89,28 @@ def settle_labels(peeks: list[Peek], options: Options) -> Options:
 
 def check_documents_are_not_tables(files: list[File], options: Options) -> list[str]:
     """Refuse to read tables as one document each, or return a warning if they may be documents."""
-    formats = {extension: name for name, entry in FORMATS.items() for extension in entry.extensions}
-    tables = [file for file in files if file.format == "folders" and file.extension in formats]
-    if 2 * len(tables) <= len(files):
+    if files[0].format != "folders":
         return []
-    file = replace(tables[0], format=formats[tables[0].extension], path_columns=())
-    advice = "clear input.format"
+    formats = {extension: name for name, entry in FORMATS.items() for extension in entry.extensions}
+    tables = [file for file in files if file.extension in formats]
+    are_named_as_tables = 2 * len(tables) > len(files)
+    file = tables[0] if are_named_as_tables else files[len(files) // 2]
+    file = replace(file, format=formats.get(file.extension, "jsonl"), path_columns=())
+    advice = f'set input.format = "{file.format}"'
     if options.columns_for("label"):
-        advice += ' and set input.label_from = "folder"'
-    message = (
-        f'input.format = "folders" takes a file such as {file} as one document. '
-        f"To read its rows, {advice}."
-    )
-    if file.format in ("csv", "tsv", "json"):
-        has_text = False
-        with suppress(InputError):
-            has_text = bool(
-                peek([file], replace(options, columns=tuple(options.columns_for("text"))))
-            )
-        if not has_text:
-            return [message]
-    raise InputError(message)
+        advice += ' and input.label_from = "folder"'
+    message = f"{file} would be one document, like each file there. To read its rows, {advice}."
+    if are_named_as_tables and file.format not in ("csv", "tsv", "json"):
+        raise InputError(message)
+    if (are_named_as_tables or file.format == "jsonl") and _has_text_column(file, options):
+        raise InputError(message)
+    return [message] if are_named_as_tables else []
+
+
+def _has_text_column(file: File, options: Options) -> bool:
+    entry = FORMATS[file.format]
+    only_text = replace(options, columns=tuple(options.columns_for("text")), skip_malformed=False)
+    try:
+        return bool(list(islice(entry.read(file, only_text), KEY_SAMPLE_SIZE)))
+    except InputError:
+        return False

@@ -82,7 +82,8 @@ def _settle_labels(labels: DataFrame, name: str, options: Options) -> Options:
         for row in labels.where(F.col("label").isNotNull()).limit(KEY_SAMPLE_SIZE).collect():
             with suppress(LookupError):
                 cell = paths.follow_value(row.asDict(recursive=True)["label"], column.path)
-                cells.append(paths.flat_values(cell) if isinstance(cell, list) else cell)
+                is_nested = isinstance(cell, list) and list in map(type, cell)
+                cells.append(paths.flat_values(cell) if is_nested else cell)
     return settle_label_form(options, cells, name)
 
 
