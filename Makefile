@@ -37,6 +37,7 @@ lint: $(INSTALLED)
 	$(BIN)/lint-imports
 
 bench: java $(INSTALLED)
+	@$(BIN)/pip install --quiet --requirement benchmarks/requirements.txt
 	@$(BIN)/python -m benchmarks $(if $(CORPUS),"$(CORPUS)") $(ARGS)
 
 # Not --wheel: by way of the sdist, nothing stale in build/ can get in.

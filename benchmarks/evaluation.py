@@ -27,13 +27,18 @@ CONFIG: dict[str, dict[str, Any]] = {
 
 
 def run_command(
-    command: str, corpus: Path, config: dict[str, dict[str, Any]], candidates: int, *, engine: str
+    command: str,
+    corpus: Path,
+    config: dict[str, dict[str, Any]],
+    candidates: int,
+    *,
+    engine: str | None,
 ) -> Work:
     """Time a command through the entry point, so that this process is the driver."""
     from textclf_spark.cli import main
 
     with tempfile.TemporaryDirectory() as out:
-        words = [command, str(corpus), "--out", out, "--engine", engine]
+        words = [command, str(corpus), "--out", out, *(["--engine", engine] if engine else [])]
         for section, settings in config.items():
             for key, value in settings.items():
                 words += ["--set", f"{section}.{key}={value}"]
@@ -52,20 +57,25 @@ def textclf_local_engine(corpus: Path) -> Work:
     return run_command("evaluate", corpus, CONFIG, CANDIDATES, engine="local")
 
 
-def _evaluate(corpus: Path, candidates: int = CANDIDATES, **changes: dict[str, Any]) -> Work:
+def _evaluate(
+    corpus: Path,
+    candidates: int = CANDIDATES,
+    engine: str | None = "spark",
+    **changes: dict[str, Any],
+) -> Work:
     from textclf_spark import evaluate
 
     config = {name: section | changes.get(name, {}) for name, section in CONFIG.items()}
     with tempfile.TemporaryDirectory() as out:
         start = time.perf_counter()
-        evaluate(str(corpus), out, config, engine="spark")
+        evaluate(str(corpus), out, config, **{"engine": engine} if engine else {})
         return _read_results(Path(out), time.perf_counter() - start, candidates)
 
 
-def textclf_warm(corpus: Path, warm_up: Path | None = None) -> Work:
+def textclf_warm(corpus: Path, warm_up: Path | None = None, engine: str | None = "spark") -> Work:
     """Time the second call in one SparkSession."""
-    _evaluate(warm_up or corpus)
-    return _evaluate(corpus)
+    _evaluate(warm_up or corpus, engine=engine)
+    return _evaluate(corpus, engine=engine)
 
 
 def textclf_one_core(corpus: Path, warm_up: Path) -> Work:

@@ -1,6 +1,7 @@
 """Run each contender in a process of its own, and keep the medians."""
 
 import pickle
+import shutil
 import sys
 import tempfile
 import time
@@ -32,7 +33,7 @@ class Result:
     work: Work
     process_seconds: float
     peaks: dict[str, float]
-    """In MB: the contender's own `python`, its `jvm`, its largest `worker`, and `all` at once."""
+    """In MB: its own `python`, its `jvm`, its largest `worker`, `all` at once, and `disk`."""
     finished: bool = True
     """If not, it was stopped at its time limit, and its figures are lower bounds."""
 
@@ -81,6 +82,7 @@ class Bench:
     ) -> Result:
         """Run `contender(corpus, *args)` if this round has not yet, and return its medians."""
         name = contender.__name__ + (f" on {on.name}" if on else "")
+        name += "".join(f", {arg}" for arg in args if isinstance(arg, str))
         runs = self.runs.get(name, [])
         if len(runs) < self.round:
             print(f"Round {self.round}: running {name}", file=sys.stderr)
@@ -121,8 +123,9 @@ def _run_once(call: tuple[Contender, tuple[object, ...]], limit: float) -> Resul
 
 
 def _watch(process: psutil.Popen, deadline: float) -> tuple[int | None, dict[str, float]]:
-    """Return the exit status, or None at the deadline, and the peaks of resident memory."""
-    peaks = dict.fromkeys(["python", "jvm", "worker", "all"], 0.0)
+    """Return the exit status, or None at the deadline, and the peaks of memory and of disk."""
+    peaks = dict.fromkeys(["python", "jvm", "worker", "all", "disk"], 0.0)
+    used_before = shutil.disk_usage(tempfile.gettempdir()).used
     while True:
         tree, total = [process, *process.children(recursive=True)], 0.0
         for member in tree:
@@ -132,6 +135,8 @@ def _watch(process: psutil.Popen, deadline: float) -> tuple[int | None, dict[str
                 role = "python" if member is process else child_role
                 peaks[role], total = max(peaks[role], size), total + size
         peaks["all"] = max(peaks["all"], total)
+        growth = shutil.disk_usage(tempfile.gettempdir()).used - used_before
+        peaks["disk"] = max(peaks["disk"], growth / 1e6)
         with suppress(psutil.TimeoutExpired):
             return process.wait(0.2), peaks
         if time.perf_counter() > deadline:

@@ -6,9 +6,20 @@
 import os
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from importlib.util import find_spec
+from functools import partial
 
-from benchmarks import analyser, evaluation, mllib, saved_model, start_up, storage, svm, timeline
+from benchmarks import (
+    analyser,
+    evaluation,
+    mllib,
+    prediction_peers,
+    release,
+    saved_model,
+    start_up,
+    storage,
+    svm,
+    timeline,
+)
 from benchmarks.evaluation import scikit_learn, textclf_cold, textclf_local_engine, textclf_warm
 from benchmarks.harness import Bench
 from benchmarks.retraining import retraining
@@ -48,11 +59,15 @@ class Skipped(Exception):
 
 def main_job(bench: Bench) -> Rows:
     cold, warm, peer = map(bench.run, [textclf_cold, textclf_warm, scikit_learn])
-    yield Comparison("Warm: scikit-learn / ours", "s", peer.work.seconds, warm.work.seconds, 10)
+    yield Comparison("Warm: scikit-learn / ours", "s", peer.work.seconds, warm.work.seconds, 20)
     whole = peer.process_seconds, cold.process_seconds
     yield Comparison("Whole process: scikit-learn / ours", "s", *whole, 3)
     local = bench.run(textclf_local_engine).process_seconds
-    yield Comparison("Whole process: scikit-learn / local engine", "s", peer.process_seconds, local)
+    yield Comparison(
+        "Whole process: scikit-learn / local engine", "s", peer.process_seconds, local, 15
+    )
+    first = bench.run(release.release_warm, release.export(bench)).work.seconds
+    yield Comparison("Warm: the first release / ours", "s", first, warm.work.seconds, 1)
     yield Comparison("Whole process: Spark / local engine", "s", cold.process_seconds, local)
     yield Comparison(
         "The Python driver's peak / budget", "MB", cold.peaks["python"], 1000, max_ratio=1
@@ -108,8 +123,6 @@ def cross_validator(bench: Bench) -> Rows:
 
 
 def fasttext(bench: Bench) -> Rows:
-    if find_spec("fasttext") is None:
-        raise Skipped("run `.venv/bin/pip install fasttext`, which needs a C++ compiler")
     ours = bench.run(textclf_cold).process_seconds
     peer = bench.run(evaluation.fasttext_one_candidate, limit=5 * ours)
     title = "Whole process: fastText's 5 fits / our 60"
@@ -117,8 +130,10 @@ def fasttext(bench: Bench) -> Rows:
 
 
 def linear(bench: Bench) -> Rows:
-    times = (bench.run(run).process_seconds for run in (svm.svm_scikit_learn, svm.svm_textclf))
-    yield Comparison("15 SVM fits, whole process: scikit-learn / ours", "s", *times, min_ratio=1)
+    peer = bench.run(svm.svm_scikit_learn).process_seconds
+    for engine, name in {"spark": "ours", "local": "local engine"}.items():
+        ours = bench.run(svm.svm_textclf, engine).process_seconds
+        yield Comparison(f"15 SVM fits, whole process: scikit-learn / {name}", "s", peer, ours, 3)
 
 
 def growth(bench: Bench) -> Rows:
@@ -130,17 +145,18 @@ def growth(bench: Bench) -> Rows:
     yield Comparison("The Python driver's peak: 10 times the size / 1", "MB", *peaks, max_ratio=1.5)
     count, reading = large.work.steps["count"], bench.run(evaluation.only_reading, on=bench.grown())
     title = "At 10 times the size: counting / only reading"
-    yield Comparison(title, "s", count, reading.work.seconds, max_ratio=20)
+    yield Comparison(title, "s", count, reading.work.seconds, max_ratio=4)
 
 
 def large_job(bench: Bench) -> Rows:
-    ours = bench.run(textclf_cold, on=bench.grown())
-    peer = bench.run(scikit_learn, on=bench.grown(), limit=20 * ours.process_seconds)
-    title, stopped = "At 10 times the size, {}: scikit-learn / ours", {"finished": peer.finished}
-    whole = peer.process_seconds, ours.process_seconds
-    yield Comparison(title.format("whole process"), "s", *whole, 8, **stopped)
-    peaks = peer.peaks["all"], ours.peaks["all"]
-    yield Comparison(title.format("all processes' peak"), "MB", *peaks, 3, **stopped)
+    ours, local = (bench.run(run, on=bench.grown()) for run in (textclf_cold, textclf_local_engine))
+    peer = bench.run(scikit_learn, on=bench.grown(), limit=30 * ours.process_seconds)
+    for name, result, target in [("ours", ours, 20), ("local engine", local, 25)]:
+        title, finished = f"At 10 times the size, {{}}: scikit-learn / {name}", peer.finished
+        times = peer.process_seconds, result.process_seconds
+        yield Comparison(title.format("whole process"), "s", *times, target, finished=finished)
+        peaks = peer.peaks["all"], result.peaks["all"]
+        yield Comparison(title.format("all processes' peak"), "MB", *peaks, 6, finished=finished)
 
 
 def retrain(bench: Bench) -> Rows:
@@ -166,7 +182,7 @@ def kernel(bench: Bench) -> Rows:
     works = (bench.run(script, bench.unspaced).work for script in scripts)
     rates = (work.text_bytes / work.seconds / 1e6 for work in works)
     yield Comparison(
-        "Analysing: a script without spaces / English", "MB/s", *rates, min_ratio=1 / 3
+        "Analysing: a script without spaces / English", "MB/s", *rates, min_ratio=1 / 2
     )
 
 
@@ -182,10 +198,26 @@ def model(bench: Bench) -> Rows:
     )
     title = "Model.predict on one core: scikit-learn / ours"
     yield Comparison(title, "s", peer.work.seconds, batches, 4)
-    yield Comparison(
-        "Model.predict on one short text / budget", "ms", 1000 * one_text, 2, max_ratio=1
-    )
+    fast = bench.run(prediction_peers.fasttext_predict).work
+    vowpal = bench.run(prediction_peers.vowpal_wabbit_predict).work
+    for name, work in {"fastText": fast, "Vowpal Wabbit": vowpal}.items():
+        yield Comparison(
+            f"Model.predict on one core: {name} / ours", "s", work.seconds, batches, 2.5
+        )
+    title, ours = "Model.predict on one short text", 1e6 * one_text
+    yield Comparison(f"{title} / budget", "µs", ours, 100, max_ratio=1)
+    yield Comparison(f"{title} / fastText's", "µs", ours, 1e6 * fast.steps["one text"])
     yield Comparison("A new process loads and predicts / budget", "s", fresh, 1.5, max_ratio=1)
+
+
+def json_lines(bench: Bench) -> Rows:
+    saved, times = saved_model.train_model(bench), []
+    for suffix in ("jsonl.gz", "parquet"):
+        write = partial(saved_model.write_shards, bench.grown(), suffix=suffix)
+        shards = bench.derived_corpus(f"shards-{suffix.replace('.', '-')}", write)
+        times.append(bench.run(saved_model.predict_command, saved, on=shards).process_seconds)
+    title = "At 10 times the size, predict on the local engine: gzip JSON Lines / Parquet"
+    yield Comparison(title, "s", *times, max_ratio=2.5)
 
 
 MEASUREMENTS: dict[str, Callable[[Bench], Rows]] = {
@@ -200,6 +232,7 @@ MEASUREMENTS: dict[str, Callable[[Bench], Rows]] = {
     "svm": linear,
     "kernel": kernel,
     "model": model,
+    "json": json_lines,
     "growth": growth,
     "large": large_job,
     "retrain": retrain,

@@ -14,7 +14,8 @@ def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
 def comparisons(rows: Iterable[Comparison]) -> str:
     def cells(row: Comparison) -> list[str]:
         first, second = (
-            f"{value:,.{0 if value > 300 else 1}f}" for value in (row.first, row.second)
+            f"{value:,.{0 if value > 300 else 1 if value > 3 else 2}f}"
+            for value in (row.first, row.second)
         )
         over, ratio = ("", "") if row.finished else ("over the limit: ", "over ")
         target = ""
@@ -33,10 +34,10 @@ def contenders(results: dict[str, Result]) -> str:
     def cells(name: str, result: Result) -> list[str]:
         work, peaks = result.work, (f"{size:,.0f}" for size in result.peaks.values())
         accuracy = "" if work.accuracy is None else f"{work.accuracy:.4f}"
-        steps = ", ".join(f"{step} {seconds:.1f}" for step, seconds in work.steps.items())
+        steps = ", ".join(f"{step} {seconds:.3g}" for step, seconds in work.steps.items())
         return [name, f"{work.seconds:.2f}", *peaks, accuracy, steps]
 
-    peaks = ["Python MB", "JVM MB", "Largest worker MB", "All MB"]
+    peaks = ["Python MB", "JVM MB", "Largest worker MB", "All MB", "Disk MB"]
     header = ["Contender", "Seconds", *peaks, "Best CV accuracy", "Seconds by step"]
     return table(header, (cells(*entry) for entry in results.items()))
 

@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 from pyarrow import csv
 
+from benchmarks import release
 from benchmarks.evaluation import DEFAULT_CANDIDATES, run_command
 from benchmarks.harness import Bench, Work
 from benchmarks.measurements import Comparison
@@ -19,11 +20,11 @@ from benchmarks.measurements import Comparison
 BUDGET_MB = 2000
 
 
-def textclf_run(corpus: Path, max_n: int) -> Work:
+def textclf_run(corpus: Path, max_n: int, engine: str | None = "spark") -> Work:
     """Time `run` on Spark. One JVM is the driver and all executors, so its heap is under budget."""
     os.environ["PYSPARK_SUBMIT_ARGS"] = "--driver-memory 1g pyspark-shell"
     config = {"features": {"max_n": max_n}}
-    return run_command("run", corpus, config, DEFAULT_CANDIDATES, engine="spark")
+    return run_command("run", corpus, config, DEFAULT_CANDIDATES, engine=engine)
 
 
 def _docs(path: Path) -> pa.Table:
@@ -87,10 +88,21 @@ def _measure(
     title: str, make: Callable[[Bench], Path], bench: Bench, max_n: int = 2
 ) -> Iterator[Comparison]:
     peaks = bench.run(textclf_run, max_n, on=make(bench)).peaks
-    largest = max(size for role, size in peaks.items() if role != "all")
+    largest = max(peaks[role] for role in ("python", "jvm", "worker"))
     yield Comparison(
         f"{title}: the largest process / budget", "MB", largest, BUDGET_MB, max_ratio=1
     )
+
+
+def _huge(bench: Bench) -> Iterator[Comparison]:
+    """Two gigabytes, with triples. Words and pairs alone come to 30 million distinct terms."""
+    title, corpus = "31 times the size, with triples", bench.grown(31)
+    yield from _measure(title, lambda _: corpus, bench, max_n=3)
+    ours = bench.run(textclf_run, 3, on=corpus)
+    yield Comparison(f"{title}: disk / budget", "MB", ours.peaks["disk"], 10_000, max_ratio=1)
+    first = bench.run(release.release_run, release.export(bench), 3, on=corpus)
+    times = first.process_seconds, ours.process_seconds
+    yield Comparison(f"{title}: the first release / ours", "s", *times, min_ratio=3)
 
 
 def _shape(
@@ -100,10 +112,7 @@ def _shape(
 
 
 MEASUREMENTS = {
-    # Words and pairs alone come to 30 million distinct terms.
-    "huge": partial(
-        _measure, "31 times the size, with triples", lambda bench: bench.grown(31), max_n=3
-    ),
+    "huge": _huge,
     "short": _shape("5 million short documents", "short.parquet", _short),
     "classes": _shape("1,000 classes", "classes.parquet", _many_classes),
     "lopsided": _shape("One class with 99%", "lopsided.parquet", _lopsided),

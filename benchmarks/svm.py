@@ -9,14 +9,14 @@ from benchmarks.harness import Work
 CS = [0.1, 0.3, 1]
 
 
-def svm_textclf(corpus: Path) -> Work:
+def svm_textclf(corpus: Path, engine: str) -> Work:
     config = {
         "features": {"min_df": MIN_DF},
         "select": {"k": "all"},
         "model": {"kind": "svm", "weighting": "tfidf", "tf": "sublinear", "idf": "smooth", "c": CS},
         "evaluate": {"folds": FOLDS, "metric": "accuracy"},
     }
-    return run_command("evaluate", corpus, config, len(CS), engine="spark")
+    return run_command("evaluate", corpus, config, len(CS), engine=engine)
 
 
 def svm_scikit_learn(corpus: Path) -> Work:
