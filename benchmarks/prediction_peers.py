@@ -59,7 +59,7 @@ def vowpal_wabbit_predict(corpus: Path) -> Work:
         test.write_text("\n".join(lines) + "\n")
 
         def from_file() -> None:
-            Workspace(f"--quiet --onethread -t -i {model} -d {test} -p {out}").finish()
+            Workspace(f"--quiet -t -i {model} -d {test} -p {out}").finish()
 
         loaded, start = Workspace(f"--quiet -t -i {model}"), time.perf_counter()
         answers = [loaded.predict(line) - 1 for line in lines]

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from textclf_spark.core.arrays import Floats, ratio, row_of_entries, with_values
+from textclf_spark.core.arrays import Floats, ratio, with_values
 
 TF: dict[str, Callable[[Floats], Floats]] = {
     "binary": np.ones_like,
@@ -38,10 +38,10 @@ class Weighting:
         """Weight counts (documents, terms). Pass only selected terms: others alter the norm."""
         values = TF[self.tf](counts.data.astype(float))
         if idf is not None:
-            values *= idf[counts.indices]
+            values *= idf.take(counts.indices)
         if self.unit_length:
-            row = row_of_entries(counts)
-            values *= ratio(1, np.sqrt(np.bincount(row, values**2)))[row]
+            norms = np.sqrt(with_values(counts, values**2) @ np.ones(counts.shape[1]))
+            values *= ratio(1, norms).repeat(np.diff(counts.indptr))
         return with_values(counts, values)
 
 
