@@ -45,21 +45,23 @@ def write_corpus(path: Path) -> None:
             writer.writerows([text, label] for text in texts)
 
 
-def check_install(name: str, source: str | Path, folder: Path) -> None:
+def check_install(name: str, source: str | Path, folder: Path, kernel: str = "native") -> None:
     """Install from `source` into the folder's virtual environment, and try both engines."""
     programs = folder / "venv" / "bin"
     # The version does not change, so pip would otherwise keep the copy that is there.
     call(programs / "pip", "uninstall", "-qq", "--yes", "textclf-spark", cwd=folder)
     pins = (CHECKOUT / "requirements-dev.txt").as_uri()
-    call(programs / "pip", "install", "-q", "--use-pep517", "-c", pins, source, cwd=folder)
+    compiler = {} if kernel == "native" else {"CC": "absent", "CXX": "absent"}
+    install = programs / "pip", "install", "-q", "--use-pep517", "-c", pins
+    call(*install, source, cwd=folder, **compiler)
     no_java = {"PATH": str(programs), "JAVA_HOME": ""}
     for engine, options, variables in ("local", [], no_java), ("spark", ["--engine=spark"], {}):
         out = folder / f"{name}-{engine}"
         command = programs / "textclf", "run", "corpus.csv", "--out", out, *options
         call(*command, cwd=folder, **variables)
-        used = json.loads((out / "manifest.json").read_text(encoding="utf-8"))["engine"]
-        if used != engine:
-            sys.exit(f"Installed from {name}, textclf run used the engine {used}, not {engine}.")
+        manifest = json.loads((out / "manifest.json").read_text(encoding="utf-8"))
+        if (used := (manifest["engine"], manifest["kernel"])) != (engine, kernel):
+            sys.exit(f"Installed from {name}, textclf run used {used}, not {engine, kernel}.")
         call(programs / "python", "-c", PREDICT, out, cwd=folder, **no_java)
         print(f"From {name}, on {engine}: the main job runs and its model predicts.", flush=True)
 
@@ -74,6 +76,7 @@ def main() -> None:
         call(sys.executable, "-m", "venv", "venv", cwd=folder)
         check_install("wheel", next(folder.glob("dist/*.whl")), folder)
         check_install("git", f"git+{CHECKOUT.as_uri()}@{head}", folder)
+        check_install("source with no compiler", next(folder.glob("dist/*.gz")), folder, "numpy")
 
 
 if __name__ == "__main__":

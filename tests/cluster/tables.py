@@ -61,8 +61,9 @@ def assert_same_predictions(actual, expected):
 
 
 def assert_same_run(actual, expected, engine, required=RUN_TABLES):
-    """Check a run's engine, and compare all its tables and JSON files, `required` among them."""
-    assert read_manifest(actual)["engine"] == engine
+    """Check a run's engine and kernel, and compare its tables, which include `required`."""
+    manifest = read_manifest(actual)
+    assert (manifest["engine"], manifest["kernel"]) == (engine, "native")
     assert set(required) <= list_outputs(actual).keys()
     comparison = Comparison(ignored_keys={"unicode_version"})  # Each Python has its own.
     comparison.compare_folders(str(actual), actual, expected)

@@ -11,6 +11,7 @@ from textclf_spark.core.arrays import Floats
 from textclf_spark.corpus.fold_plan import FoldPlan
 from textclf_spark.counting import count_files
 from textclf_spark.counting.counts import Counts, concat_count_tables
+from textclf_spark.engine import ipc
 from textclf_spark.engine.checkpoint_files import OutputFile
 from textclf_spark.engine.dataset import Dataset
 from textclf_spark.engine.partitioning import KeyedTables, Tables, chunk_by_size
@@ -20,6 +21,8 @@ _MEGABYTE = 1 << 20
 _COMBINE_BYTES = 128 * _MEGABYTE
 # Two tables share few terms, so a task combines them only until each bucket's slice is this big.
 _SLICE_BYTES = 64 << 10
+# Compression halves the shuffle and adds a fifth to the time, so it is only for when disk matters.
+_COMPRESS_ABOVE_BYTES = 4 << 30
 
 CountOutputs = Mapping[Location, Sequence[int]]
 """Folders to save unpruned counts in, each with the parts to sum for it."""
@@ -48,13 +51,16 @@ class CountMerger:
         partitions, buckets = _size_shuffle(source.engine.parallelism, text_bytes)
         for folder in self.save_to:
             folder.make_folder()
-        merged = source.shuffle(partial(self._scatter, count, buckets), self._merge, partitions)
+        scatter = partial(self._scatter, count, buckets, text_bytes > _COMPRESS_ABOVE_BYTES)
+        merged = source.shuffle(scatter, self._merge, partitions)
         return TermBuckets(merged.checkpoint(), buckets)
 
     def _decode(self, table: pa.Table) -> Counts:
         return Counts.from_table(table, self.plan.layout.docs.size)
 
-    def _scatter(self, count: CountFunction, buckets: int, tables: Tables) -> KeyedTables:
+    def _scatter(
+        self, count: CountFunction, buckets: int, compress: bool, tables: Tables
+    ) -> KeyedTables:
         """Map side: count the tables, combine the counts in chunks and key them by bucket."""
         max_bytes = min(buckets * _SLICE_BYTES, _COMBINE_BYTES)
         for chunk in chunk_by_size(filter(len, count(tables)), Counts.size_in_bytes, max_bytes):
@@ -62,15 +68,15 @@ class CountMerger:
             chunk.clear()
             # Merging bucket by bucket keeps the hash table in the processor's cache.
             for bucket, table in slices:
-                yield (
-                    bucket,
-                    self._decode(table).sum_duplicates().to_table() if needs_merge else table,
-                )
+                merged = self._decode(table).sum_duplicates().to_table() if needs_merge else table
+                yield bucket, ipc.compress(merged) if compress else merged
 
     def _merge(self, bucket: int, tables: Tables) -> Tables:
         """Reduce side: sum one bucket, save it if required, and drop its rare terms."""
         # A table's counts take up to four times its bytes once they are decoded.
-        chunks = chunk_by_size(tables, lambda table: 4 * table.nbytes, _COMBINE_BYTES)
+        chunks = chunk_by_size(
+            map(ipc.decompress, tables), lambda table: 4 * table.nbytes, _COMBINE_BYTES
+        )
         chunk_counts = map(self._decode, map(concat_count_tables, chunks))
         total = next(chunk_counts)
         for counts in chunk_counts:
@@ -81,10 +87,9 @@ class CountMerger:
             content = count_files.encode(total, self.plan, parts)
             yield OutputFile(folder / f"part-{bucket:05}.parquet", content)
         cell_weights = self.plan.layout.cell_weights(self.part_weights)
-        if self.min_df < math.inf and len(
-            frequent := total.sum_duplicates(cell_weights, self.min_df)
-        ):
-            yield frequent.sorted().to_table()
+        if self.min_df < math.inf:
+            frequent = total.sum_duplicates(cell_weights, self.min_df)
+            yield from [frequent.sorted().to_table()] if len(frequent) else []
 
 
 def _size_shuffle(cores: int, text_bytes: int) -> tuple[int, int]:

@@ -24,7 +24,7 @@ from textclf_spark.selection.filters import Selection
 from textclf_spark.selection.selected import SelectedTerms
 
 # Candidates are fitted again for each chunk of blocks, so chunks are as large as memory allows.
-_CHUNK_BYTES = 64 << 20
+_CHUNK_BYTES = 128 << 20
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,8 @@
 // Count the n-grams of tokenized texts, by group of documents.
 #pragma once
 
+#include <algorithm>
+
 #include "tables.h"
 
 // Texts as word numbers, and which texts make up each document.
@@ -42,7 +44,10 @@ class NgramCounter {
 
     // Goes from the n-grams to the (n + 1)-grams.
     void extend() {
-        PairTable table(ids_.size() / 4);
+        // Growing is slow, so guess the number of distinct n-grams from what is usual in text.
+        size_t expected = n_ == 1 ? ids_.size() / 4 : 3 * terms_.size();
+        PairTable table(
+            std::min({expected, ids_.size(), size_t(terms_.size() * tokens_.words.count)}));
         Array<Pair> pairs;
         pairs.reserve(ids_.size());
         for (int64_t text = 0; text < tokens_.texts(); text++) {
