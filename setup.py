@@ -23,9 +23,8 @@ class BuildLibrary(build_ext):
 class UniversalWheel(bdist_wheel):
     """Tags the wheel for every platform: where its library does not load, NumPy does the work."""
 
-    def finalize_options(self) -> None:
-        super().finalize_options()
-        self.root_is_pure = True
+    def get_tag(self) -> tuple[str, str, str]:
+        return "py3", "none", "any"
 
 
 setup(

@@ -26,9 +26,9 @@ def test_counts_are_exact_however_they_travel(corpus, out, monkeypatch, compress
     monkeypatch.setattr(analysis, "_COUNT_BYTES", 2 * chunk_bytes)
     monkeypatch.setattr("textclf_spark.formats.clean.BATCH_ROWS", 50)
     compressions, batches = spy(monkeypatch, ipc, "compress"), spy(monkeypatch, Analyser, "prepare")
-    config = plain(features={"min_df": 3}, audit={"leaks": False})
+    config = plain(features={"min_df": 3}, audit={"leaks": False, "term_strength": False})
     terms = textclf_spark.audit(corpus(**DATA), out(), config).table("terms").to_pylist()
-    assert (bool(compressions), len(batches) > 1) == (compressed, chunk_bytes == 1)
+    assert (bool(compressions), len(batches)) == (compressed, 3 if chunk_bytes == 1 else 1)
     tf = Counter(word for text in DATA["text"] for word in text.split())
     df = Counter(word for text in DATA["text"] for word in set(text.split()))
     expected = {word: (tf[word], df[word]) for word in df if df[word] >= 3}
