@@ -265,25 +265,35 @@ MANIFEST_KEYS = {
 
 # A store
 STATE_KEYS = {
-    "": ("batches columns current events format_version multilabel sha256 versions versions_made"),
+    "": (
+        "batches columns current events format_version multilabel "
+        "sha256 tombstones versions versions_made"
+    ),
     "columns": "label text_0",
-    "batches": ("analyser classes counts digest documents rejection rows training_documents"),
+    "batches": (
+        "analyser classes counts digest documents optional_columns rejection rows "
+        "training_documents"
+    ),
     "batches.classes": "c0 c1 c2",
     "batches.rows": "files folder sha256",
     "batches.counts": "files folder sha256",
     "versions": (
-        "accepted batches errors folder forgotten low_margin number params parent settings"
+        "accepted batches editions errors folder forgotten label_map low_margin number params "
+        "parent settings"
     ),
     "versions.params": "alpha k kind max_n method min_df weighting",
     "versions.errors": "c0 c1 c2",
-    "events": "batch command id reasons time verdict version",
+    "versions.editions": "",
+    "versions.label_map": "",
+    "events": "batch command id reasons rows time verdict version",
+    "events.rows": "corrected new unchanged",
 }
 STORED_ROWS = {
-    "plain": "id:string fingerprint:int64 label:string text_0:string",
-    "lists": "id:string fingerprint:int64 label:[string] text_0:string",
+    "plain": "id:string fingerprint:int64 label:string text_0:string content_hash:string",
+    "lists": "id:string fingerprint:int64 label:[string] text_0:string content_hash:string",
     "every role": (
         "id:string fingerprint:int64 label:string group:string split:string time:double "
-        "text_0:string text_1:string other_0:string"
+        "text_0:string text_1:string other_0:string content_hash:string"
     ),
 }
 STORED_COLUMN_NAMES = {
@@ -311,9 +321,11 @@ RETRAIN_TABLES = {
     "drift_classes": "label:string documents:int64 share:double history_share:double",
     "drift_model": "term:string change:string",
     "drift_terms": ("term:string change:string share:double history_share:double chi2:double"),
+    "held_out": HELD_OUT["single"],
+    "held_out_earlier": "document:int64 right:bool",
 }
 HISTORY = {
-    "events": "time command batch verdict reasons version",
+    "events": "time command batch verdict reasons version new unchanged corrected erased",
     "versions": "version current parent batches forgotten folder",
     "batches": "batch documents standing folder rejection",
 }
@@ -329,7 +341,8 @@ NEW_VERSION_KEYS = {
     "retrain": "batch reasons verdict version",
 }
 STORE_MANIFEST_KEYS = {
-    "first": NEW_VERSION_KEYS,
+    "first": NEW_VERSION_KEYS
+    | {"retrain": "batch corrected new reasons unchanged verdict version"},
     "second": {
         "": (
             "calibrated classes command documents format_version input model_terms multilabel "
@@ -337,7 +350,8 @@ STORE_MANIFEST_KEYS = {
             "versions warnings winner"
         ),
         "skipped": "",
-        "retrain": "batch duel labels reasons verdict version",
+        "retrain": "batch corrected duel earlier labels new reasons unchanged verdict version",
+        "retrain.earlier": "best challenger current documents failed",
         "retrain.labels": "answered contradicted expected failed limit",
         "retrain.duel": "beyond_margin challenger current documents lost metric",
     },
@@ -347,7 +361,7 @@ STORE_MANIFEST_KEYS = {
             "settings skipped started versions warnings"
         ),
         "skipped": "",
-        "retrain": "batch labels reasons verdict version",
+        "retrain": "batch corrected labels new reasons unchanged verdict version",
         "retrain.labels": "answered contradicted expected failed limit",
     },
     "forget": NEW_VERSION_KEYS,

@@ -12,7 +12,8 @@ if TYPE_CHECKING:
     from textclf_spark.commands.result import Result
     from textclf_spark.config import Config
     from textclf_spark.model.model import Model
-    from textclf_spark.retraining.commands import forget, retrain
+    from textclf_spark.retraining.commands import retrain
+    from textclf_spark.retraining.forgetting import forget
     from textclf_spark.retraining.maintenance import history, prune, rollback
 
 __version__ = "0.1.0"
@@ -41,7 +42,8 @@ _MODULES = {
     "Result": "commands.result",
     **dict.fromkeys(["audit", "evaluate", "run", "train"], "commands.learning"),
     **{name: f"commands.{name}" for name in ("compare", "explain", "predict", "report")},
-    **dict.fromkeys(["forget", "retrain"], "retraining.commands"),
+    "retrain": "retraining.commands",
+    "forget": "retraining.forgetting",
     **dict.fromkeys(["history", "prune", "rollback"], "retraining.maintenance"),
 }
 

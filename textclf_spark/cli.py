@@ -53,8 +53,17 @@ _STORE = click.Option(["--store"], metavar="DIR", required=True, help="The store
 _BATCH = click.Option(["--batch"], metavar="NAME", required=True, help="The batch's name.")
 _RETRAIN = [
     click.Option(["--force"], is_flag=True, help="Accept the batch whatever the gate says."),
+    click.Option(["--replace"], is_flag=True, help="Swap the batch for this edition of it."),
     click.Option(["--choose"], is_flag=True, help="Pick the best candidate again."),
     click.Option(["--fail-on-reject"], is_flag=True, help="Exit with 3 if the batch is rejected."),
+]
+_FORGET = [
+    click.Option(["--batch"], metavar="NAME", help="A batch to remove."),
+    click.Option(["--ids"], metavar="FILE", help="A file of the ids of documents to erase."),
+    click.Option(
+        ["--where"], metavar="COLUMN=VALUE", multiple=True, help="Erase the documents that match."
+    ),
+    click.Option(["--dry-run"], is_flag=True, help="Only say what would be deleted."),
 ]
 _TO = click.Option(["--to"], type=int, metavar="VERSION", help="Default: the one before.")
 _KEEP = click.Option(["--keep"], default=5, show_default=True, help="How many versions stay.")
@@ -83,7 +92,7 @@ _COMMANDS: dict[str, tuple[str, Sequence[click.Parameter]]] = {
         "Add a batch to a store, and promote the new model if it is no worse.",
         [_INPUT, _STORE, _BATCH, *_RETRAIN, *_SETTINGS, _TABLES, *_FILES],
     ),
-    "forget": ("Remove a batch, and its effect.", [_STORE, _BATCH, *_FILES]),
+    "forget": ("Remove a batch, or erase documents.", [_STORE, *_FORGET, *_FILES]),
     "history": ("List the changes to a store.", [_STORE]),
     "rollback": ("Make an earlier version current.", [_STORE, _TO]),
     "prune": ("Delete old versions and unused batches.", [_STORE, _KEEP]),

@@ -1,12 +1,14 @@
+from collections import Counter
+
 import numpy as np
 import pytest
 
 import textclf_spark
-from tests.retraining.batches import files, flipped, week, weights
+from tests.retraining.batches import files, flipped, watch_tokenising, week, weights
 from tests.samples import plain, rows, tagged
 from textclf_spark import Config, InputError, Model
 from textclf_spark.config import recorded, settings
-from textclf_spark.features.analyser import Analyser
+from textclf_spark.retraining import earlier_documents
 
 
 def test_a_late_class_and_its_terms_join_the_model(add, store):
@@ -45,17 +47,12 @@ def test_lists_of_labels_add_up_too(add, trained, store):
     assert weights(store) == weights(trained(batches, config))
 
 
-def test_only_the_new_batch_is_tokenised(add, monkeypatch):
+def test_only_the_new_batch_and_a_bounded_sample_are_tokenised(add, monkeypatch):
     add(1, config=plain(features={"max_n": [1, 2]}, model={"alpha": [0.1, 1]}))
-    seen, batch = set(), Analyser.batch
-
-    def spy(self, columns):
-        seen.update(text.split()[-1] for text in columns[0].to_pylist())
-        return batch(self, columns)
-
-    monkeypatch.setattr(Analyser, "batch", spy)
+    monkeypatch.setattr(earlier_documents, "_MAX_SAMPLE", 25)
+    seen = watch_tokenising(monkeypatch)
     assert add(2).verdict == "accepted"
-    assert seen == {"week2"}
+    assert Counter(text.split()[-1] for text in seen) == {"week2": 200, "week1": 25}
 
 
 @pytest.mark.slow

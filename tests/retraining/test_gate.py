@@ -8,7 +8,7 @@ import pytest
 
 import textclf_spark
 from tests.retraining.batches import files, flipped, week, weights
-from tests.samples import plain
+from tests.samples import plain, topical
 from textclf_spark import InputError
 from textclf_spark.cli import main
 
@@ -112,3 +112,50 @@ def test_a_weekly_replay_of_real_mail(add, corpora, store):
     # These have one to six messages. Where the model errs on most, flipped labels look right.
     assert len(tiny) == 5
     assert sum(clean == "rejected" for clean, _ in tiny) <= 2
+
+
+def relabelled(data, labels):
+    return data | {"label": labels}
+
+
+BAD_EXPORTS = {
+    "exported as codes": lambda data: relabelled(data, [label[1] for label in data["label"]]),
+    '"C-c0" like "c0"': lambda data: relabelled(data, [f"C-{label}" for label in data["label"]]),
+    "labels are the ids": lambda data: relabelled(data, data["id"]),
+    "seem swapped": lambda data: data | {"text": data["label"], "label": data["text"]},
+    "texts are empty": lambda data: data | {"text": [""] * len(data["id"])},
+    "the right column": lambda data: data | {"text": [f"x{n}" for n in range(len(data["id"]))]},
+}
+
+
+@pytest.mark.slow
+def test_a_batch_that_cannot_be_tested_is_rejected_with_the_likely_cause(started, add):
+    for number, (cause, damage) in enumerate(BAD_EXPORTS.items(), 2):
+        outcome = add(number, damage(week(number, 60)))
+        assert (outcome.verdict, cause in str(outcome)) == ("rejected", True), str(outcome)
+    assert add(7, damage(week(7, 60)), force=True).verdict == "accepted"
+    codes = {"input": {"label_map": {"0": "c0", "1": "c1", "2": "c2"}}}
+    assert add(2, BAD_EXPORTS["exported as codes"](week(2, 60)), codes).verdict == "accepted"
+
+
+@pytest.mark.slow
+def test_a_new_class_passes_and_an_old_one_under_a_new_name_does_not(add):
+    add(1, topical(300, (0.5, 0.5), 0.5, seed=1), plain())
+    again = topical(200, (0.5, 0.5), 0.5, seed=2)
+    renamed = relabelled(again, [label.replace("c1", "other") for label in again["label"]])
+    assert '"other" like "c1"' in str(add(2, renamed))
+    assert add(3, topical(200, (0, 0, 1), 0.5, seed=3)).verdict == "accepted"
+
+
+@pytest.mark.slow
+def test_small_losses_cannot_add_up(add):
+    add(1, week(1, 3000, signal=0.3), plain(retrain={"margin": 0.05}))
+    for number, k in enumerate([70, 55, 45, 37, 30, 25, 20, 16, 13, 10], 2):
+        outcome = add(number, week(number, 3, signal=1), {"select": {"k": k}})
+        if outcome.verdict == "rejected":
+            break
+    earlier = outcome.manifest["retrain"]["earlier"]
+    assert "The losses add up" in str(outcome)
+    assert (
+        earlier["current"] - earlier["challenger"] < 0.05 < earlier["best"] - earlier["challenger"]
+    )

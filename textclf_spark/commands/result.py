@@ -12,8 +12,7 @@ from textclf_spark.report.summary import summarise
 from textclf_spark.storage import run_folder
 from textclf_spark.storage.location import Location
 
-HELD_OUT_SCORES = "held_out"  # A store's internal table of its latest held-out scores.
-_NOT_TABLES = "model", PAGE, HELD_OUT_SCORES
+_NOT_TABLES = "model", PAGE
 
 
 def table_names(outputs: list[str]) -> list[str]:

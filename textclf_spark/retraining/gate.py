@@ -1,44 +1,79 @@
 """The gate: check a batch's labels and then the challenger, and give reasons for the verdict."""
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import pyarrow as pa
 
+from textclf_spark.config import Config
 from textclf_spark.core.stored import to_stored
 from textclf_spark.core.text import pluralise
-from textclf_spark.errors import listed
 from textclf_spark.model.predictor import Predictor
-from textclf_spark.retraining import gate_statistics, recalibration, stored_rows
+from textclf_spark.retraining import gate_statistics, holding_out, matching, recalibration
 from textclf_spark.retraining.intake import NewBatch
 from textclf_spark.retraining.labelled_predictions import LabelledPredictions, list_labels
 from textclf_spark.retraining.summed_counts import HELD_OUT
 from textclf_spark.retraining.update import StoreUpdate
+from textclf_spark.storage.location import Location
+
+
+class Baseline(NamedTuple):
+    """The model that a batch is judged against, and what is known of its mistakes."""
+
+    predictor: Predictor
+    errors: gate_statistics.ErrorCounts
+    low_margin: float | None
+    folder: Location  # It has the tables of held-out documents.
+
+    @classmethod
+    def of_current_version(cls, update: StoreUpdate) -> "Baseline":
+        version = update.state.current_version
+        folder = update.change.store / version.folder
+        return cls(update.load_model(folder), version.error_counts, version.low_margin, folder)
 
 
 @dataclass
 class Gate:
     update: StoreUpdate
-    current: Predictor
-    batch: NewBatch
+    baseline: Baseline
+    config: Config
+    force: bool
     reasons: list[str] = field(default_factory=list)
     statistics: dict[str, Any] = field(default_factory=dict)  # under the manifest's public keys
     failed: bool = False
+
+    @property
+    def current(self) -> Predictor:
+        return self.baseline.predictor
+
+    @property
+    def rejects(self) -> bool:
+        return self.failed and not self.force
 
     def fail(self, reason: str) -> None:
         self.reasons.append(reason)
         self.failed = True
 
-    def check_labels(self, errors: gate_statistics.ErrorCounts) -> None:
-        """Fail if the current model's `errors` on the batch are far above its known error rate."""
-        known = self.update.state.current_version.error_counts
-        tolerance = self.batch.task.config.retrain.label_tolerance
-        result = gate_statistics.check_labels(errors, known, self.current.classes, tolerance)
+    def check_labels(
+        self, unseen: gate_statistics.ErrorCounts, copies: gate_statistics.ErrorCounts
+    ) -> None:
+        """Fail if the current model's errors on the batch are far above its known error rate.
+
+        Copies of learned documents are tested apart, or they would hide the errors on the rest.
+        """
+        known, tolerance = self.baseline.errors, self.config.retrain.label_tolerance
+        result, on_copies = (
+            gate_statistics.check_labels(errors, known, self.current.classes, tolerance)
+            for errors in (unseen, copies)
+        )
+        # A few mislabelled copies in a large batch are within its tolerance.
+        are_many = on_copies.contradicted > tolerance * (result.answered + on_copies.answered)
+        if (on_copies.failed and are_many) or not result.answered:
+            result = on_copies
         self.statistics["labels"] = to_stored(result)
-        if new_classes := sorted(set(self.batch.gate_plan.classes) - set(self.current.classes)):
-            self.reasons.append(f"New classes: {listed(new_classes, 8)}.")
         if result.expected_rate is None:
-            self.reasons.append("The labels were not checked: no error rate is known for them.")
+            if not self.failed:
+                self.reasons.append("The labels were not checked: no error rate is known for them.")
             return
         summary = (
             f"The current model contradicts {result.contradicted:,} of "
@@ -52,18 +87,18 @@ class Gate:
         else:
             self.reasons.append(summary)
 
-    def draw_held_out(self) -> pa.Table | None:
+    def draw_held_out(self, batch: NewBatch) -> pa.Table | None:
         """Sample the held-out documents, and drop those of which either model learned a copy."""
-        update, corpus, plan = self.update, self.batch.task.corpus, self.batch.gate_plan
+        update, corpus, plan = self.update, batch.task.corpus, batch.gate_plan
         if HELD_OUT not in plan.final.train:
             return None
         with update.context.step("gate", "Drawing held-out documents"):
             max_size = recalibration.max_held_out(len({*self.current.classes, *plan.classes}))
-            docs = stored_rows.sample_part(corpus, plan, HELD_OUT, max_size)
+            docs = holding_out.sample_part(corpus, plan, HELD_OUT, max_size)
             if docs is None:
                 return None
-            folders = update.row_folders(update.state.current_version.accepted)
-            docs = docs.filter(~stored_rows.have_copies(docs, folders, corpus, plan, HELD_OUT))
+            is_unseen = matching.novelty(docs) == matching.UNSEEN
+            docs = docs.filter(is_unseen & ~holding_out.have_copies(docs, corpus, plan, HELD_OUT))
         return docs if len(docs) else None
 
     def check_challenger(
@@ -73,7 +108,7 @@ class Gate:
         if challenger is None or held_out is None:
             self.reasons.append("The models were not compared: too few new documents to hold out.")
             return None
-        config, costs = self.batch.task.config, challenger.rule.policy.costs
+        config, costs = self.config, challenger.rule.policy.costs
         metric, margin = config.evaluate.metric, config.retrain.margin
         comparison = gate_statistics.ModelComparison(metric, costs, config.evaluate.beta, margin)
         with self.update.context.step("gate", "Comparing the challenger with the current model"):

@@ -47,16 +47,19 @@ def stored_columns(located: InputSource, store: Location, state: State | None) -
     return columns
 
 
+def check_mode(corpus: Corpus, state: State) -> None:
+    if corpus.mode.multilabel != state.multilabel:
+        raise InputError("This batch has lists of labels, and the store has one label for each.")
+
+
 def store_batch(
     update: StoreUpdate, name: str, digest: str, corpus: Corpus, config: Config, analyser: Analyser
 ) -> NewBatch:
     """Write the batch's rows, add it to the state, and choose its held-out documents."""
     context, state = update.context, update.state
-    if corpus.mode.multilabel != state.multilabel:
-        raise InputError("This batch has lists of labels, and the store has one label for each.")
     folder = update.change.folder_name("rows", name)
     with context.step("store", "Storing the rows"):
-        stored_rows.write(corpus, update.schema, update.change.store / folder)
+        optional = stored_rows.write(corpus, update.schema, update.change.store / folder)
     task = prepare_task(context, corpus, config, analyser)
     counts = task.label_counts
     by_time = bool(config.input.time) and "validation" not in counts.splits
@@ -69,6 +72,6 @@ def store_batch(
     sizes = gate_plan.layout.class_sizes(gate_plan.final.train).tolist()
     classes = dict(zip(gate_plan.classes, sizes, strict=True))
     documents, rows = sum(counts.splits.values()), update.change.record_table(folder)
-    batch = StoredBatch(digest, documents, gate_plan.size, classes, rows)
+    batch = StoredBatch(digest, documents, gate_plan.size, classes, rows, optional_columns=optional)
     update.state = edits.put_batch(state, name, batch)
     return NewBatch(name, task, gate_plan)

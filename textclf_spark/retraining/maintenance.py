@@ -8,14 +8,16 @@ import pyarrow as pa
 from textclf_spark.core.text import align_columns, pluralise, printable, truncate
 from textclf_spark.engine.choice import requested_engine
 from textclf_spark.errors import InputError, listed
+from textclf_spark.retraining import traces
 from textclf_spark.storage.location import Location, PathLike
 from textclf_spark.storage.store import edits, log
 from textclf_spark.storage.store.change import open_change
-from textclf_spark.storage.store.state import State
+from textclf_spark.storage.store.state import Event, State
 
 _MAX_EVENTS_SHOWN = 30
+ROW_COUNTS = "new", "unchanged", "corrected", "erased"
 _COLUMNS = {
-    "events": ("time", "command", "batch", "verdict", "reasons", "version"),
+    "events": ("time", "command", "batch", "verdict", "reasons", "version", *ROW_COUNTS),
     "versions": ("version", "current", "parent", "batches", "forgotten", "folder"),
     "batches": ("batch", "documents", "standing", "folder", "rejection"),
 }
@@ -50,7 +52,8 @@ class History:
         state = self._state
         if name == "events":
             return [
-                (e.time, e.command, e.batch, e.verdict, e.reasons, e.version) for e in state.events
+                (e.time, e.command, e.batch, e.verdict, e.reasons, e.version, *_counts(e, None))
+                for e in state.events
             ]
         if name == "versions":
             return [
@@ -66,9 +69,11 @@ class History:
         state = self._state
         events = state.events[-1 if self._latest_only else -_MAX_EVENTS_SHOWN :]
         rows = [
-            (e.time, e.command, truncate(e.batch or "", 40), e.verdict, e.version) for e in events
+            (e.time, e.command, truncate(e.batch or "", 40), e.verdict, e.version, *_counts(e, ""))
+            for e in events
         ]
-        header, *lines = align_columns([("time", "command", "batch", "verdict", "version"), *rows])
+        titles = "time", "command", "batch", "verdict", "version", *ROW_COUNTS
+        header, *lines = align_columns([titles, *rows])
         output = [header]
         for event, line in zip(events, lines, strict=True):
             explained = event is events[-1] or event.verdict == "rejected"
@@ -84,6 +89,10 @@ class History:
 
     def __repr__(self) -> str:
         return f"<History: version {self.version}, {pluralise(len(self._state.events), 'change')}>"
+
+
+def _counts(event: Event, absent: str | None) -> list[int | str | None]:
+    return [event.row_counts.get(name, absent) for name in ROW_COUNTS]
 
 
 def history(store: PathLike, *, engine: str | None = None) -> History:
@@ -104,6 +113,8 @@ def rollback(store: PathLike, to: int | None = None, *, engine: str | None = Non
         still_accepted = state.current_version.accepted
         if undone := [name for name in base.current_version.accepted if name not in still_accepted]:
             reasons.append(f"No later model will learn from {listed(undone, 8)}, unless forced.")
+        if restored := list(base.version(state.current).editions):
+            reasons.append(f"Restored as that version had them: {listed(restored, 8)}.")
         event = change.new_event("rollback", None, "rolled back", reasons, state.current)
         return History(change.commit(state, event, change.folder_name("changes", "rollback")), True)
 
@@ -118,4 +129,9 @@ def prune(store: PathLike, keep: int = 5, *, engine: str | None = None) -> Histo
         gone = sum(batch.rows != state.batches[name].rows for name, batch in base.batches.items())
         reasons = [f"Deleted {versions}, and the data of {pluralise(gone, 'batch')}."]
         event = change.new_event("prune", None, "pruned", reasons, state.current)
-        return History(change.commit(state, event, change.folder_name("changes", "prune")), True)
+        if has_forgotten := any(earlier.command == "forget" for earlier in base.events):
+            traces.remove_comparisons(change.store, state)
+        state = change.commit(state, event, change.folder_name("changes", "prune"))
+        if has_forgotten:
+            change.purge(state)
+        return History(state, True)

@@ -11,22 +11,23 @@ from textclf_spark.storage.store.state import Event, State
 class Outcome(Result):
     """The verdict on a batch. The tables are its rejection's, or else the current version's."""
 
-    def __init__(self, store: Location, state: State, event: Event, committed: bool = True) -> None:
+    def __init__(self, store: Location, state: State, event: Event) -> None:
         batch = state.batches.get(event.batch or "")
         rejection = batch.rejection if batch and event.verdict == "rejected" else None
         super().__init__(str(store / (rejection or state.current_version.folder)))
         self.batch, self.verdict, self.reasons = event.batch, event.verdict, event.reasons
-        self.version = state.current
+        self.version, self.rows = state.current, event.row_counts
         self._model = store / state.current_version.folder
-        self._wrote_results = committed and self.manifest["retrain"]["batch"] == event.batch
+        self._wrote_results = self._folder.name.endswith(event.id)
 
     def model(self) -> Model:
         """Load the model that was current after the command."""
         return Model.load(str(self._model))
 
     def __str__(self) -> str:
+        subject = "Documents" if self.batch is None else f"Batch {listed([self.batch])}"
         lines = [
-            f"Batch {listed([self.batch])}: {self.verdict}. The current version is {self.version}.",
+            f"{subject}: {self.verdict}. The current version is {self.version}.",
             *(f"  {reason}" for reason in self.reasons),
         ]
         verdict = "\n".join(map(printable, lines))

@@ -1,6 +1,5 @@
 """Train from rows, as `train` does: for a new store, and wherever counts are not enough."""
 
-from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -9,8 +8,8 @@ import pyarrow.compute as pc
 
 from textclf_spark.commands.manifest import StepResults
 from textclf_spark.commands.training import prepare_task, train_best, train_only_candidate
-from textclf_spark.config import Config
-from textclf_spark.context import RunContext
+from textclf_spark.config import Config, recorded
+from textclf_spark.config.sections import Decision
 from textclf_spark.core.arrays import as_array
 from textclf_spark.core.hashing import hash_strings
 from textclf_spark.core.sampling import bottom_k
@@ -21,8 +20,13 @@ from textclf_spark.engine.partitioning import reduce_tables
 from textclf_spark.evaluation.steps import read_confusion
 from textclf_spark.model.predictor import Predictor
 from textclf_spark.report.run import Scan
-from textclf_spark.retraining import gate_statistics
-from textclf_spark.retraining.update import StoreUpdate, store_analyser
+from textclf_spark.retraining import gate_statistics, holding_out
+from textclf_spark.retraining.update import (
+    StoreUpdate,
+    analyser_digest,
+    narrowed_settings,
+    store_analyser,
+)
 from textclf_spark.storage.location import Location
 
 _MARGIN_SAMPLE = 20_000
@@ -35,6 +39,21 @@ class NewModel(NamedTuple):
     errors: gate_statistics.ErrorCounts
     low_margin: float | None
     results: StepResults
+
+
+def rebuild_reason(update: StoreUpdate, current: Predictor, config: Config) -> str | None:
+    """Return why a model must be trained from rows, or None if summed counts suffice."""
+    if changed := recorded.changed_settings(narrowed_settings(update.state), config):
+        return f"settings changed ({', '.join(changed)})"
+    if not counts_suffice(current, config):
+        return f"counts alone do not give {current.candidate.name}"
+    if analyser_digest(store_analyser(update.state, config)) != analyser_digest(current.analyser):
+        return "the text columns or a list of words changed"
+    return None
+
+
+def counts_suffice(model: Predictor, config: Config) -> bool:
+    return model.candidate.needs_only_counts and not config.features.topics
 
 
 def rebuild(
@@ -60,8 +79,7 @@ def rebuild(
 
 def train_challenger(update: StoreUpdate, config: Config, corpus: Corpus) -> Predictor | None:
     """Train the only candidate in a scratch folder. Return None if there are too few classes."""
-    engine, log = update.context.engine, replace(update.context.log, warnings=[])
-    context = RunContext(engine, engine.scratch_folder(), log)
+    context = update.in_scratch()
     analyser = store_analyser(update.state, config)
     task = prepare_task(context, corpus, config, analyser)
     classes = task.label_counts.training["label"].unique().drop_null()
@@ -69,6 +87,15 @@ def train_challenger(update: StoreUpdate, config: Config, corpus: Corpus) -> Pre
         return None
     train_only_candidate(context, task)
     return update.load_model(context.results)
+
+
+def train_without(
+    update: StoreUpdate, config: Config, corpus: Corpus, left_out: pa.Table
+) -> Predictor | None:
+    """Train a model that can score `left_out` fairly. Its decision rule is not fitted."""
+    config = config.model_copy(update={"decision": Decision(calibrate=False)})
+    rest = holding_out.without_copies(corpus, left_out)
+    return train_challenger(update, config, rest) if rest.docs.num_rows else None
 
 
 def _sample_low_margin(predictions: Location) -> float | None:

@@ -8,15 +8,22 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from textclf_spark.classifiers.scores import Scores
+from textclf_spark.context import RunContext
 from textclf_spark.core import packing
 from textclf_spark.core.arrays import Floats, flat_values
+from textclf_spark.core.text import pluralise
+from textclf_spark.corpus.fold_plan import FoldPlan
 from textclf_spark.decision import cross_fitting
 from textclf_spark.decision.calibration import MIN_CALIBRATION_DOCS, Calibration
 from textclf_spark.decision.rule import DecisionPolicy, DecisionRule
 from textclf_spark.decision.thresholds import REJECT_ALL
+from textclf_spark.drift import measures
 from textclf_spark.model.predictor import Predictor
 from textclf_spark.retraining.labelled_predictions import LabelledPredictions, list_labels
+from textclf_spark.storage import digests
+from textclf_spark.storage.location import Location
 
+HELD_OUT_SCORES = "held_out"  # A version's table of the latest held-out scores.
 # The scores, no and yes, of a class that a multi-label model did not have yet.
 _NEW_CLASS_SCORES = 0.0, -50.0
 
@@ -39,6 +46,36 @@ def carry_over_rule(
         return rule
     thresholds = dict(zip(current.classes, rule.thresholds, strict=True))
     return replace(rule, thresholds=[thresholds.get(label, 0.0) for label in classes])
+
+
+def update_rule(
+    context: RunContext,
+    rule: DecisionRule,
+    plan: FoldPlan,
+    predictions: LabelledPredictions | None,
+    old_classes: Sequence[str],
+    old_folder: Location,
+) -> tuple[DecisionRule, float | None, str | None]:
+    """Store the latest held-out scores: a batch's, then an earlier version's. Refit `rule` on them.
+
+    Return the rule, the low margin if there are scores enough, and a note if the rule changed.
+    """
+    parts = [score_table(predictions)] if predictions else []
+    if (old_folder / HELD_OUT_SCORES).exists():
+        old = digests.read_checked_table(old_folder / HELD_OUT_SCORES)
+        parts.append(realign_scores(old, old_classes, plan.classes))
+    if not parts:
+        return rule, None, None
+    scores = pa.concat_tables(part.cast(parts[0].schema) for part in parts)
+    scores, note = scores[: max_held_out(len(plan.classes))], None
+    digests.write_checked_table(scores, context.results / HELD_OUT_SCORES)
+    with context.step("calibrate", "Calibrating"):
+        refitted = refit_rule(rule, scores, plan.classes, plan.size)
+    if refitted and refitted != rule:
+        note = f"The decision rule was refitted on {pluralise(len(scores), 'held-out score')}."
+    has_enough = len(scores) >= MIN_CALIBRATION_DOCS
+    low_margin = measures.low_margin(scores["margin"].to_numpy()) if has_enough else None
+    return refitted or rule, low_margin, note
 
 
 def score_table(predictions: LabelledPredictions) -> pa.Table:

@@ -8,19 +8,22 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from textclf_spark.core.arrays import Bools
-from textclf_spark.core.sampling import bottom_k
-from textclf_spark.corpus import label_counts
+from textclf_spark.core.arrays import as_array
+from textclf_spark.core.values import to_text
 from textclf_spark.corpus.documents import TEXT_PREFIXES, Corpus, texts, usable
-from textclf_spark.corpus.fold_plan import FoldPlan
 from textclf_spark.corpus.label_modes import label_mode, mode_of
-from textclf_spark.engine.base import Broadcast, Engine
+from textclf_spark.engine import parquet
+from textclf_spark.engine.base import Engine
 from textclf_spark.engine.dataset import Dataset
 from textclf_spark.engine.partitioning import Tables
 from textclf_spark.features.analyser import split_batches
+from textclf_spark.formats.clean import default_ids
 from textclf_spark.storage.location import Location
 
-_SAMPLE_BYTES = 32 << 20
+CONTENT_HASH = "content_hash"
+"""An optional column: the id that the row has by default. Matching then need not read the text."""
+KEPT = "keep:"
+"""The prefix of the optional columns that hold the `input.keep` columns, as text."""
 
 
 def schema(roles: Sequence[str], multilabel: bool) -> pa.Schema:
@@ -29,23 +32,48 @@ def schema(roles: Sequence[str], multilabel: bool) -> pa.Schema:
     return pa.schema({"id": pa.string(), "fingerprint": pa.int64(), **types})
 
 
-def write(corpus: Corpus, columns: pa.Schema, folder: Location) -> None:
-    corpus.engine.write_table(
-        corpus.docs.map_partitions(partial(_to_stored, columns)), columns, folder
-    )
+def with_optional(columns: pa.Schema, optional: Sequence[str]) -> pa.Schema:
+    return pa.schema([*columns, *((name, pa.string()) for name in optional)])
+
+
+def write(corpus: Corpus, columns: pa.Schema, folder: Location) -> list[str]:
+    """Write a batch's usable rows. Return the names of the columns that follow `columns`."""
+    optional = optional_columns(corpus)
+    rows = corpus.docs.map_partitions(partial(_with_optional_columns, columns, optional))
+    corpus.engine.write_table(rows, with_optional(columns, list(optional)), folder)
+    return list(optional)
+
+
+def optional_columns(corpus: Corpus) -> dict[str, str]:
+    """Map the optional columns that a corpus is stored with to their names in its tables."""
+    kept = {KEPT + name: f"keep_{i}" for i, name in enumerate(corpus.passthrough_schema.names)}
+    return {CONTENT_HASH: CONTENT_HASH, **kept}
+
+
+def read_tagged(engine: Engine, files: Sequence[tuple[Location, Sequence[str], int]]) -> Dataset:
+    """Read each (file, columns, tag). The tag goes in a column `source`, to tell files apart."""
+    return engine.read_files(files, [file.info().size for file, _, _ in files], _read_tagged)
+
+
+def with_content_hash(rows: pa.Table) -> pa.Table:
+    """Add the column `CONTENT_HASH` to rows that have their texts, unless they have it."""
+    if CONTENT_HASH in rows.column_names:
+        return rows
+    names = [name for name in rows.column_names if name.startswith("text_")]
+    return rows.append_column(CONTENT_HASH, default_ids([as_array(rows[name]) for name in names]))
+
+
+def training_rows(rows: pa.Table) -> pa.Table:
+    """Return the rows that `input.split` does not mark as test."""
+    return rows.filter(pc.field("split") != "test") if "split" in rows.column_names else rows
 
 
 def read(engine: Engine, folders: Sequence[Location], columns: pa.Schema) -> Corpus:
-    return _as_corpus(engine.read_table(folders, columns.names), columns)
+    return as_corpus(engine.read_table(folders, columns.names), columns)
 
 
-def drop_part(corpus: Corpus, plan: FoldPlan, part: int, columns: pa.Schema) -> Corpus:
-    """Return the documents outside one part of the plan, as `write` and `read` would give them."""
-    others = corpus.docs.map_partitions(partial(_outside_part, plan, part))
-    return _as_corpus(others.map_partitions(partial(_to_stored, columns)), columns)
-
-
-def _as_corpus(rows: Dataset, columns: pa.Schema) -> Corpus:
+def as_corpus(rows: Dataset, columns: pa.Schema) -> Corpus:
+    """Make a corpus of stored rows, with only these of their columns."""
     docs = rows.map_partitions(partial(_to_documents, columns)).checkpoint(TEXT_PREFIXES)
     return Corpus(docs, pa.schema([]), mode_of(columns.field("label")))
 
@@ -57,52 +85,40 @@ def digest(corpus: Corpus, roles: Sequence[str]) -> str:
     return f"{total % 2**128:032x}"
 
 
-def sample_part(corpus: Corpus, plan: FoldPlan, part: int, max_size: int) -> pa.Table | None:
-    """Return a part's documents in random order, or a sample of them that fits the driver."""
-    bytes_each = corpus.docs.nbytes / (plan.size + plan.test_size)
-    size = max(1, min(max_size, int(_SAMPLE_BYTES / bytes_each)))
-    rate = 1.2 * size / max(plan.layout.size([part]), 1)  # a surplus, which bottom_k trims
-    task = partial(_draw_documents, plan, part, rate)
-    sample = corpus.docs.aggregate(task, partial(bottom_k, size, ["draw", "id"]))
-    return sample and sample.drop_columns("draw")
+def in_chunks(docs: pa.Table) -> Tables:
+    """Cut documents into tables that are small enough to analyse at once."""
+    start = 0
+    for chunk in split_batches(texts(docs)) if len(docs) else ():
+        yield docs.slice(start, len(chunk[0]))
+        start += len(chunk[0])
 
 
-def have_copies(
-    docs: pa.Table, folders: Sequence[Location], corpus: Corpus, plan: FoldPlan, part: int
-) -> Bools:
-    """Return which of a few documents have a copy in stored rows, or in `corpus` outside `part`."""
-    stored = corpus.engine.read_table(folders, ["fingerprint"])
-    others = corpus.docs.without_bulky_columns().map_partitions(partial(_outside_part, plan, part))
-    match = partial(_matching_fingerprints, corpus.engine.broadcast([docs.select(["fingerprint"])]))
-    copies = [table for rows in (stored, others) for table in rows.map_partitions(match).collect()]
-    return np.isin(docs["fingerprint"], pa.concat_tables(copies)["fingerprint"])
+def _read_tagged(item: tuple[Location, Sequence[str], int]) -> Tables:
+    file, columns, tag = item
+    for rows in filter(len, parquet.read_row_groups(columns, file)):
+        yield rows.append_column("source", pa.array(np.full(len(rows), tag)))
 
 
-def _draw_documents(plan: FoldPlan, part: int, rate: float, tables: Tables) -> Tables:
-    for docs in map(usable, tables):
-        draw = label_counts.text_hash(docs)
-        chosen = (plan.parts(docs)[0] == part) & (draw <= rate * 2.0**64)
-        if chosen.any():
-            yield docs.append_column("draw", pa.array(draw)).filter(chosen)
+def _with_optional_columns(columns: pa.Schema, optional: dict[str, str], tables: Tables) -> Tables:
+    for docs in map(with_content_hash, map(usable, tables)):
+        rows = docs.select(columns.names).cast(columns)
+        for name, source in optional.items():
+            rows = rows.append_column(name, _as_text(docs[source]))
+        yield rows
 
 
-def _to_stored(columns: pa.Schema, tables: Tables) -> Tables:
-    return (usable(docs).select(columns.names).cast(columns) for docs in tables)
-
-
-def _outside_part(plan: FoldPlan, part: int, tables: Tables) -> Tables:
-    for docs in map(usable, tables):
-        yield docs.filter(plan.parts(docs)[0] != part)
+def _as_text(column: pa.ChunkedArray) -> pa.ChunkedArray | pa.Array:
+    if column.type == pa.string():
+        return column
+    cells = (c.decode(errors="replace") if isinstance(c, bytes) else c for c in column.to_pylist())
+    return pa.array(map(to_text, cells), pa.string())
 
 
 def _to_documents(columns: pa.Schema, tables: Tables) -> Tables:
     """Yield stored rows as a corpus's tables: in chunks, and with an empty `skip` column."""
     for table in tables:
-        docs, start = table.cast(columns), 0
-        docs = docs.append_column("skip", pa.nulls(len(docs), pa.string()))
-        for chunk in split_batches(texts(docs)):
-            yield docs.slice(start, len(chunk[0]))
-            start += len(chunk[0])
+        docs = table.select(columns.names).cast(columns)
+        yield from in_chunks(docs.append_column("skip", pa.nulls(len(docs), pa.string())))
 
 
 def _sum_row_hashes(roles: Sequence[str], tables: Tables) -> Tables:
@@ -122,11 +138,3 @@ def _cells_as_bytes(column: pa.ChunkedArray) -> list[bytes]:
         return [time.hex().encode() for time in column.to_pylist()]
     cells: list[bytes] = column.cast(pa.binary()).fill_null(b"").to_pylist()
     return cells
-
-
-def _matching_fingerprints(wanted: Broadcast, tables: Tables) -> Tables:
-    sought = wanted.tables()[0]["fingerprint"].unique()
-    seen = np.zeros(len(sought), bool)
-    for rows in tables:
-        seen[pc.index_in(rows["fingerprint"], sought).drop_null().to_numpy()] = True
-    yield pa.table({"fingerprint": sought.filter(pa.array(seen))})

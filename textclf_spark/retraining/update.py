@@ -14,6 +14,7 @@ from textclf_spark.config import Config, recorded, settings
 from textclf_spark.context import RunContext
 from textclf_spark.corpus import label_counts, splits
 from textclf_spark.corpus.documents import Corpus
+from textclf_spark.corpus.fold_plan import FoldPlan
 from textclf_spark.counting.term_counting import write_counts
 from textclf_spark.engine.file_digests import digest_files
 from textclf_spark.errors import InputError, listed
@@ -25,13 +26,18 @@ from textclf_spark.retraining import stored_rows
 from textclf_spark.storage.location import Location
 from textclf_spark.storage.store import edits
 from textclf_spark.storage.store.change import Change
-from textclf_spark.storage.store.state import State
+from textclf_spark.storage.store.state import State, StoredBatch
 
 
 def store_settings(state: State, given: dict[str, Any]) -> Config:
     """Return the current version's settings, with those given on top."""
     config = recorded.apply_overrides(state.current_version.settings, given)
     return settings.with_multilabel_defaults(config) if state.multilabel else config
+
+
+def narrowed_settings(state: State) -> Config:
+    """Return the current version's settings, with the grid narrowed to its candidate."""
+    return recorded.narrow_to_candidate(store_settings(state, {}), state.current_version.params)
 
 
 def for_stored_rows(state: State, analyser: Analyser) -> Analyser:
@@ -68,6 +74,20 @@ def analyser_digest(analyser: Analyser) -> str:
     return hashlib.sha256(json.dumps(described, sort_keys=True).encode()).hexdigest()[:16]
 
 
+def plan_as_one_part(corpus: Corpus) -> FoldPlan | None:
+    """Plan a corpus's training documents as part 0. Return None if it has none."""
+    if not corpus.docs.num_rows:
+        return None
+    counts = label_counts.count_by(corpus, label_counts.constant_key)
+    return splits.k_fold(counts, 0, 1, 0, 0) if counts.training_size else None
+
+
+def count_into(folder: Location, corpus: Corpus, analyser: Analyser) -> None:
+    """Write the count files of a corpus's training documents, if it has any."""
+    if plan := plan_as_one_part(corpus):
+        write_counts(corpus, plan, analyser, {folder: [0]})
+
+
 @dataclass
 class StoreUpdate:
     """An uncommitted change to a store, with access to its batches' rows and counts."""
@@ -91,6 +111,18 @@ class StoreUpdate:
         predictor = saving.load(run_folder / "model")
         return replace(predictor, analyser=for_stored_rows(self.state, predictor.analyser))
 
+    def row_files(self, batch: StoredBatch) -> list[Location]:
+        return self.change.table_files(batch.rows) if batch.rows else []
+
+    def in_scratch(self) -> RunContext:
+        """Return a context for a model that only the gate uses. Its warnings are not recorded."""
+        engine, log = self.context.engine, replace(self.context.log, warnings=[])
+        return RunContext(engine, engine.scratch_folder(), log)
+
+    def corpus_of(self, rows: pa.Table) -> Corpus:
+        """Make a corpus of a few stored rows that the driver holds."""
+        return stored_rows.as_corpus(self.context.engine.checkpoint_of([rows]), self.schema)
+
     def row_folders(self, batches: Sequence[str]) -> list[Location]:
         """Return the folders of the batches that still have rows, and check that they are whole."""
         stored = [rows for name in batches if (rows := self.state.batches[name].rows)]
@@ -107,8 +139,9 @@ class StoreUpdate:
         assert counts
         return self.change.table_files(counts)
 
-    def new_counts_folder(self, batch: str) -> str:
-        return self.change.folder_name("counts", f"{next(self._folder_numbers)}-{batch}")
+    def new_folder(self, area: str, batch: str) -> str:
+        """Name a folder for a batch's table. One change may write several editions of it."""
+        return self.change.folder_name(area, f"{next(self._folder_numbers)}-{batch}")
 
     def record_counts(self, batch: str, folder: str, analyser: Analyser) -> None:
         """Note in the state that `folder` now holds the batch's counts by this analyser."""
@@ -121,11 +154,8 @@ class StoreUpdate:
         digest = analyser_digest(analyser)
         stale = [name for name in batches if self.state.batches[name].analyser_digest != digest]
         for name in stale:
-            corpus, folder = self.read_rows([name]), self.new_counts_folder(name)
+            corpus, folder = self.read_rows([name]), self.new_folder("counts", name)
             with self.context.step("recount", f"Counting the batch {listed([name])}"):
-                plan = splits.k_fold(
-                    label_counts.count_by(corpus, label_counts.constant_key), 0, 1, 0, 0
-                )
-                write_counts(corpus, plan, analyser, {self.change.store / folder: [0]})
+                count_into(self.change.store / folder, corpus, analyser)
             self.record_counts(name, folder, analyser)
         return stale

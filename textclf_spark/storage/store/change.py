@@ -14,7 +14,8 @@ from textclf_spark.storage.location import PRODUCT, Location
 from textclf_spark.storage.store import log
 from textclf_spark.storage.store.state import Event, State, StoredTable
 
-_AREAS = ("rows", "counts", "versions", "rejected", "changes", "scratch")  # top-level folders
+# The top-level folders.
+_AREAS = ("rows", "counts", "versions", "rejected", "erased", "changes", "scratch")
 _CHANGE_FOLDER = re.compile(r"[\w-]+-[0-9a-f]{12}")
 
 
@@ -28,6 +29,7 @@ class Change:
         self.base = self._base_head.state if self._base_head else None
         self.scratch = store / self.folder_name("scratch", "run")
         self._commit_folder: str | None = None  # set while a commit may have succeeded
+        self._folders_at_commit: set[str] = set()
         # Once a run has an engine, it puts a function here that reads large files in tasks.
         self.digest_files: Callable[[Sequence[Location]], list[str]] = _digest_each
         self._checked: list[StoredTable] = []
@@ -82,12 +84,26 @@ class Change:
         self.scratch.delete()
         # List before committing: a run that is writing to these began too early to commit later.
         folders, claims = set(self._list_folders()), log.list_claims(self.store)
-        self._commit_folder = folder
+        self._commit_folder, self._folders_at_commit = folder, folders
         if not log.commit(self.store, self._base_head, folder, state, manifest):
             self._commit_folder = None
             raise log.CommitConflict(self.store)
         self._delete_unused(folders, claims, in_use=state.referenced_folders() | {folder})
         return state
+
+    def purge(self, state: State) -> None:
+        """After committing `state`, remove what a commit spares: every record of earlier states.
+
+        Unlike a commit's own cleaning, this fails if something cannot be deleted.
+        """
+        assert self._commit_folder
+        in_use = state.referenced_folders() | {self._commit_folder}
+        for folder in sorted(self._folders_at_commit - in_use):
+            (self.store / folder).delete()
+        if self._base_head and log.folder_of(self._base_head.claim) not in in_use:
+            log.delete_claim(self.store, self._base_head.claim)
+        for folder in set(state.run_folders()) - {self._commit_folder}:
+            log.write_state(self.store / folder, state)
 
     def _delete_unused(self, folders: set[str], claims: list[str], in_use: set[str]) -> None:
         """Delete the folders and claims that the new state does not need."""

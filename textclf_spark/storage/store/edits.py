@@ -7,12 +7,31 @@ from textclf_spark.storage.store.state import State, StoredBatch, Version
 
 
 def window_batches(state: State, accepted: list[str], size: int) -> list[str]:
-    """Return the last `size` accepted batches that have not been pruned. Size 0 means all."""
+    """Return the last `size` accepted batches that have stored rows. Size 0 means all."""
     return [name for name in accepted if state.batches[name].rows][-size:]
 
 
 def put_batch(state: State, name: str, batch: StoredBatch) -> State:
-    return replace(state, batches=state.batches | {name: batch})
+    """Add a batch, or a new edition of one. Versions that had the old edition keep it."""
+    old, versions = state.batches.get(name), []
+    for version in state.versions:
+        editions = dict(version.editions)
+        if old and name in version.accepted:
+            own = editions.pop(name, old)
+            if own.rows != batch.rows:
+                editions[name] = replace(own, rejection=None)
+        versions.append(replace(version, editions=editions))
+    return replace(state, batches=state.batches | {name: batch}, versions=versions)
+
+
+def substitute_editions(state: State, by_folder: dict[str, StoredBatch]) -> State:
+    """Swap editions for others, in every version too. The keys are the folders of the old rows."""
+
+    def swap(batches: dict[str, StoredBatch]) -> dict[str, StoredBatch]:
+        return {n: by_folder.get(b.rows.folder, b) if b.rows else b for n, b in batches.items()}
+
+    versions = [replace(version, editions=swap(version.editions)) for version in state.versions]
+    return replace(state, batches=swap(state.batches), versions=versions)
 
 
 def promote(state: State, version: Version) -> State:
@@ -31,6 +50,8 @@ def roll_back(state: State, to: int | None) -> State:
             f"Version {number} learned from {listed(forgotten)}, which the store has forgotten. "
             "Choose another with --to."
         )
+    for name, edition in state.version(number).editions.items():
+        state = put_batch(state, name, edition)
     return replace(state, current=number)
 
 
@@ -41,7 +62,8 @@ def drop_batch(state: State, name: str) -> State:
         accepted = [other for other in version.accepted if other != name]
         window = [other for other in version.batches if other != name]
         forgotten = version.forgotten + ([name] if name in version.batches else [])
-        versions.append(replace(version, accepted=accepted, batches=window, forgotten=forgotten))
+        kept = _without_editions(version, {name})
+        versions.append(replace(kept, accepted=accepted, batches=window, forgotten=forgotten))
     batches = {other: batch for other, batch in state.batches.items() if other != name}
     return replace(state, batches=batches, versions=versions)
 
@@ -61,6 +83,12 @@ def prune(state: State, keep: int) -> State:
     needed = {event.batch for event in state.events[oldest_event:]}
     needed |= {name for version in versions for name in version.batches}
     batches = dict(state.batches)
-    for name in batches.keys() - needed:
+    for name in (pruned := batches.keys() - needed):
         batches[name] = replace(batches[name], rows=None, counts=None, rejection=None)
+    versions = [_without_editions(version, pruned) for version in versions]
     return replace(state, versions=versions, batches=batches)
+
+
+def _without_editions(version: Version, names: set[str]) -> Version:
+    editions = {name: batch for name, batch in version.editions.items() if name not in names}
+    return replace(version, editions=editions)

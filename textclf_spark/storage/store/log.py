@@ -118,6 +118,10 @@ def require_head(store: Location) -> Head:
     raise InputError(f"There is no store with a model at {store}. `textclf retrain` makes one.")
 
 
+def write_state(folder: Location, state: State) -> None:
+    (folder / STATE).write_json(digests.with_digest(state.to_json()))
+
+
 def commit(
     store: Location, base: Head | None, folder: str, state: State, manifest: dict[str, Any]
 ) -> bool:
@@ -125,7 +129,7 @@ def commit(
     if not is_store(store):
         (store / MARKER).write_json({"product": PRODUCT, "format_version": FORMAT_VERSION})
     (store / folder).make_folder()
-    (store / folder / STATE).write_json(digests.with_digest(state.to_json()))
+    write_state(store / folder, state)
     (store / LOG).make_folder()
     number = 1 + max((int(claim[:10]) for claim in list_claims(store)), default=0)
     claim = f"{number:010}.{folder.replace('/', '.')}"

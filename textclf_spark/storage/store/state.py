@@ -23,16 +23,21 @@ class StoredTable:
 
 @dataclass(frozen=True)
 class StoredBatch:
-    """A batch of documents that the store was given, whether accepted or rejected."""
+    """One edition of a batch, whether accepted or rejected. Editing its rows makes another.
+
+    `digest` is of the input as it was given, so that giving it again changes nothing.
+    """
 
     digest: Annotated[str, Stored("digest")]
     documents: Annotated[int, Stored("documents")]
     training_documents: Annotated[int, Stored("training_documents")]
     class_counts: Annotated[dict[str, int], Stored("classes")]  # training documents by label
-    rows: Annotated[StoredTable | None, Stored("rows")]  # None once pruned
+    rows: Annotated[StoredTable | None, Stored("rows")]  # None if pruned, or if none were new
     counts: Annotated[StoredTable | None, Stored("counts")] = None
     analyser_digest: Annotated[str, Stored("analyser")] = ""  # identifies what made the counts
     rejection: Annotated[str | None, Stored("rejection")] = None  # the report's folder
+    optional_columns: Annotated[list[str], Stored("optional_columns")] = field(default_factory=list)
+    """The columns that its rows have beyond those of every batch. Release 0.1.0 wrote none."""
 
 
 @dataclass(frozen=True)
@@ -52,6 +57,10 @@ class Version:
     low_margin: Annotated[float | None, Stored("low_margin")]  # 5th percentile of held-out margins
     forgotten: Annotated[list[str], Stored("forgotten")] = field(default_factory=list)
     """The batches that it was trained on and that the store has deleted since."""
+    editions: Annotated[dict[str, StoredBatch], Stored("editions")] = field(default_factory=dict)
+    """Its batches as they were, where the store now has another edition."""
+    label_map: Annotated[dict[str, str], Stored("label_map")] = field(default_factory=dict)
+    """The combined effect of every `input.label_map` so far."""
 
 
 @dataclass(frozen=True)
@@ -65,6 +74,8 @@ class Event:
     verdict: Annotated[str, Stored("verdict")]
     reasons: Annotated[list[str], Stored("reasons")]
     version: Annotated[int, Stored("version")]  # the current version afterwards
+    row_counts: Annotated[dict[str, int], Stored("rows")] = field(default_factory=dict)
+    """How many rows were new, unchanged, corrected or erased."""
 
 
 @dataclass(frozen=True)
@@ -78,6 +89,8 @@ class State:
     batches: Annotated[dict[str, StoredBatch], Stored("batches")] = field(default_factory=dict)
     versions: Annotated[list[Version], Stored("versions")] = field(default_factory=list)
     events: Annotated[list[Event], Stored("events")] = field(default_factory=list)
+    tombstones: Annotated[list[StoredTable], Stored("tombstones")] = field(default_factory=list)
+    """Hashes of the erased documents, by which later batches are kept from bringing them back."""
 
     @property
     def current_version(self) -> Version:
@@ -96,21 +109,31 @@ class State:
             raise InputError(f"The store has no batch {listed([name])}. It has {available}.")
         return self.batches[name]
 
+    def editions(self) -> list[tuple[str, StoredBatch]]:
+        """Return every batch by name, and then the other editions that versions still need."""
+        earlier = [pair for version in self.versions for pair in version.editions.items()]
+        return [*self.batches.items(), *earlier]
+
     def last_event(self, batch: str) -> Event | None:
         return next((event for event in reversed(self.events) if event.batch == batch), None)
 
     def batch_status(self, name: str) -> str:
         """Return whether the current version was trained on a batch, or else why not."""
         if name in self.current_version.accepted:
+            if not (self.batches[name].rows or self.batches[name].documents):
+                return "no new rows"
             return "in the model" if name in self.current_version.batches else "outside the window"
         event = self.last_event(name)
         return "rejected" if event and event.verdict == "rejected" else "rolled back"
 
     def referenced_folders(self) -> set[str]:
-        batches = self.batches.values()
-        tables = {table.folder for b in batches for table in (b.rows, b.counts) if table}
-        reports = {batch.rejection for batch in batches if batch.rejection}
-        return tables | reports | {version.folder for version in self.versions}
+        tables = [table for _, b in self.editions() for table in (b.rows, b.counts) if table]
+        return {table.folder for table in (*tables, *self.tombstones)} | set(self.run_folders())
+
+    def run_folders(self) -> list[str]:
+        """Return the folders that have a manifest and a report: of versions, and of rejections."""
+        rejections = [batch.rejection for batch in self.batches.values() if batch.rejection]
+        return [*(version.folder for version in self.versions), *rejections]
 
     def to_json(self) -> dict[str, Any]:
         return {"format_version": FORMAT_VERSION, **to_stored(self)}
@@ -125,9 +148,15 @@ class State:
             }
             return from_stored(StoredBatch, batch | tables)
 
-        # Every key is required: a default in place of a lost one would hide the damage.
+        def read_version(version: dict[str, Any]) -> Version:
+            editions = {name: read_batch(b) for name, b in version.get("editions", {}).items()}
+            return from_stored(Version, version, editions=editions)
+
+        saved = {"tombstones": [], **saved}  # Release 0.1.0 could not erase.
+        # Every other key is required: a default in place of a lost one would hide the damage.
         values = {key: saved[key] for key in stored_names(State).values()}
         values["batches"] = {name: read_batch(batch) for name, batch in saved["batches"].items()}
-        values["versions"] = [from_stored(Version, version) for version in saved["versions"]]
+        values["versions"] = [read_version(version) for version in saved["versions"]]
+        values["tombstones"] = [from_stored(StoredTable, table) for table in saved["tombstones"]]
         values["events"] = [from_stored(Event, event) for event in saved["events"]]
         return from_stored(cls, values)
