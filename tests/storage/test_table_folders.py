@@ -188,6 +188,7 @@ def test_braces_list_alternatives_unless_a_file_has_that_name(tmp_path):
 
 
 def test_a_pattern_skips_our_results_unless_it_names_them(tmp_path):
+    tmp_path /= "predictions"  # A folder above the run does not name the run's table.
     write(tmp_path / "g/a.parquet", "red apple", label=["a"])
     write(tmp_path / "g/b.parquet", "green pear", label=["b"])
     pattern, model, out = tmp_path / "g/**/*.parquet", tmp_path / "g/model", tmp_path / "g/out"

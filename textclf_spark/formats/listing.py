@@ -60,7 +60,8 @@ class _Listing:
         matches = self._match(pattern)
         is_literal = matches[0][0] == pattern
         root = pattern.path if is_literal else _fixed_prefix(pattern)
-        typed_parts = {part for path in expand_braces(pattern.path) for part in path.split("/")}
+        below_root = expand_braces(pattern.path[len(root) :])
+        typed_parts = {part for path in below_root for part in path.split("/")}
         for location, info in matches:
             found = list(self._walk(location, info, typed_name if is_literal else "", root))
             wanted = [file for file in found if not self._is_our_output(file, root, typed_parts)]

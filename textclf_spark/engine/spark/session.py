@@ -1,6 +1,7 @@
 """Find the SparkSession, or start one that suits this machine."""
 
 import os
+import re
 import shlex
 import sys
 import tempfile
@@ -94,9 +95,10 @@ def _children_log_to_file() -> Iterator[None]:
         except Exception as error:
             log.seek(0)
             ending = log.read().decode(errors="replace").strip()[-500:]
-            raise RuntimeError(
-                f"Spark did not start. It needs Java 17 or later; --engine local does not. {ending}"
-            ) from error
+            advice = "It needs Java 17 or later; --engine local does not."
+            if re.search(r"INVALID_DRIVER_MEMORY|System memory|Too small", f"{error} {ending}"):
+                advice = "Its driver has too little memory: raise spark.driver.memory."
+            raise RuntimeError(f"Spark did not start. {advice} {ending}") from error
         finally:
             os.dup2(terminal, 2)
             os.close(terminal)
