@@ -22,17 +22,6 @@ _ICEBERG_METADATA = re.compile(r".*\.metadata\.json(\.gz)?")
 _SINK_BATCH = re.compile(r"(\d+)(\.compact)?")
 
 
-class UnreadableTable(InputError):
-    """A table that only Spark can read. `format` is its name for `spark.read.format`."""
-
-    def __init__(self, table: "Table", reason: str) -> None:
-        self.format, self.root = table.format, table.root
-        super().__init__(
-            f"The input has files of the {table.format.title()} table {table.root}, {reason}. "
-            "Name it as table:NAME, or pass a DataFrame."
-        )
-
-
 @dataclass(frozen=True)
 class Table:
     format: str  # "delta", "iceberg", "hudi" or "stream"
@@ -60,9 +49,9 @@ class Table:
             try:
                 files = delta.live_files(self.root)
             except delta.Unsupported as error:
-                raise UnreadableTable(self, str(error)) from error
+                raise self._refusal(str(error)) from error
         else:
-            raise UnreadableTable(self, "whose files include deleted rows")
+            raise self._refusal("whose files include deleted rows")
         index: dict[Location, list[File]] = {}
         for file in sorted(files, key=lambda file: file.location):
             path: Location | None = file.location
@@ -70,6 +59,12 @@ class Table:
                 index.setdefault(path, []).append(file)
                 path = path.parent
         return index
+
+    def _refusal(self, reason: str) -> InputError:
+        return InputError(
+            f"The input has files of the {self.format.title()} table {self.root}, {reason}. "
+            "Name it as table:NAME, or pass a DataFrame."
+        )
 
 
 def find_table(folder: Location, folders: Folders) -> Table | None:
