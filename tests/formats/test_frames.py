@@ -4,6 +4,7 @@ import random
 
 import pytest
 
+import textclf_spark
 from textclf_spark.config.input import Input, Limits
 from textclf_spark.engine.spark import frames
 from textclf_spark.errors import InputError
@@ -76,3 +77,15 @@ def test_what_spark_writes_is_read_back(spark, read, tmp_path, header):
     frame.write.csv(str(tmp_path / "csv"), header=header)
     settings = {} if header else {"header": False, "text": 1, "label": 2}
     assert sorted(read(tmp_path / "csv", "text_0 label", escape="\\", **settings)) == sorted(rows)
+
+
+def test_an_audit_of_a_data_frame_counts_and_warns(spark, out):
+    rows = [(n // 2, (f"word {n}", ["a", "b", "a,b"][n % 3]), n < 9) for n in range(12)]
+    frame = spark.createDataFrame(
+        rows, "id int, doc struct<text: string, label: string>, ok boolean"
+    )
+    settings = {"text": "doc.text", "label": "doc.label", "where": {"ok": True}}
+    manifest = textclf_spark.audit(frame, out(), {"input": settings}).manifest
+    assert (manifest["documents"], manifest["skipped"]) == (9, {"where": 3})
+    warnings = " ".join(manifest["warnings"])
+    assert "4 duplicate ids" in warnings and 'input.label_separator = ","' in warnings

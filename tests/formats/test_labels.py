@@ -175,6 +175,7 @@ def test_a_label_from_the_path_can_be_a_list(read, typed):
     assert read(typed(rows_of("a")), "label", label_from="file", multilabel=True) == [["rows"]]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("labels", [{"label": ["a", "b"]}, {"label_from": "file"}])
 def test_a_store_repeats_the_settings_for_labels(write, tmp_path, labels):
     def batch(name):
