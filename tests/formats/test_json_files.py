@@ -41,7 +41,7 @@ def test_absent_keys_are_null_but_a_key_that_no_record_has_is_missing(read, writ
     ("line", "cause"),
     [
         ('{"label": "neg", "text": "cut', "is not valid JSON"),
-        ('{"label": "neg", "text": "a", "text": "b"}', "is not valid JSON .a key is repeated"),
+        ('{"label": "neg", "text": "a", "text": "b"}', "has the same key twice"),
         ("42", "is not an object"),
         ('{"label": "neg", "text": {"a": "b"}}', 'has a list or an object under "text"'),
         ('{"label": "neg", "text": "\\ud83d"}', "has half of a surrogate pair"),

@@ -11,6 +11,7 @@ from scipy import sparse
 from textclf_spark.errors import InputError
 from textclf_spark.features.tokenizers import TOKENIZERS
 from textclf_spark.kernel import library, native
+from textclf_spark.kernel.structures import NgramSpec
 
 PIECES = [
     *(text.encode() for text in "ab Z9,\0\né中ﷺ\u0301\u200d\ufe0f😀🏽🇫\U000e0067\U0010ffff"),
@@ -44,7 +45,7 @@ def exercise(random, texts, terms):
         int(random.integers(1, 6)),
     )
     prefix, separator = (str(random.choice(values)) for values in (["", "a", "é"], ["", " ", "ab"]))
-    spec = native.NgramSpec(prefix, separator, int(random.integers(1, max_n + 1)), max_n)
+    spec = NgramSpec(prefix, separator, int(random.integers(1, max_n + 1)), max_n)
     for array in (texts, terms):
         native.hash_strings(array)
         native.factorize(array)

@@ -27,6 +27,7 @@ from textclf_spark.features.tokenizers import TOKENIZERS
 from textclf_spark.features.vocabulary import Vocabulary
 from textclf_spark.features.words import WordOptions, join_tokens
 from textclf_spark.kernel import native
+from textclf_spark.kernel.structures import NgramSpec, Tokens
 
 # One or more of each class, and of each way in which folding depends on the neighbours.
 HARD = (
@@ -189,10 +190,10 @@ def test_workers_without_the_kernel_make_the_run_mixed(corpus, out, monkeypatch)
 
 
 def test_arrays_that_do_not_fit_are_refused_before_the_kernel_sees_them():
-    spec, words = native.NgramSpec("", " ", 1, 2), pa.array(["a", "b"], pa.large_string())
+    spec, words = NgramSpec("", " ", 1, 2), pa.array(["a", "b"], pa.large_string())
     index, settings = native.NgramIndex(words, spec), TOKENIZERS["words"].native_settings(False)
     for ids, offsets in [([0, 2], [0, 2]), ([-1], [0, 1]), ([0], [0, 2]), ([0, 1], [0, 3, 2])]:
-        bad = native.Tokens(words, np.array(ids), np.array(offsets))
+        bad = Tokens(words, np.array(ids), np.array(offsets))
         with pytest.raises(ValueError, match=r"indices|offsets"):
             index.vectorise(bad, np.array([0, len(offsets) - 1]))
     for weights, idf in [

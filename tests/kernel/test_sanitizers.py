@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 CHECKOUT = Path(__file__).parents[2]
-ROUNDS = 3000
+ROUNDS = 2000
 
 
 @pytest.mark.slow

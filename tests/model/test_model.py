@@ -83,3 +83,12 @@ def test_a_damaged_or_missing_model_is_named(saved, tmp_path):
         Model.load(saved)
     with pytest.raises(InputError, match="no model"):
         Model.load(tmp_path / "nowhere")
+
+
+def test_a_model_of_nested_text_takes_nested_records(corpus, out):
+    chats = [[{"content": "hello"}, {"content": fruit}] for fruit in ("apple", "pear")]
+    config = plain(input={"text": "messages.content"})
+    model = textclf_spark.train(corpus(messages=chats, label=["a", "p"]), out(), config).model()
+    assert model.predict([{"messages": chat} for chat in chats[::-1]]) == ["p", "a"]
+    with pytest.raises(InputError, match=r'lacks "messages\.content"'):
+        model.predict([{"text": "pear"}])

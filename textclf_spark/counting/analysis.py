@@ -19,7 +19,7 @@ from textclf_spark.engine.partitioning import Tables, chunk_by_size
 from textclf_spark.features.analyser import AnalysedBatch, Analyser
 from textclf_spark.features.ngrams import Postings, TokenizedTexts
 from textclf_spark.kernel import library
-from textclf_spark.kernel.native import NgramSpec, Tokens
+from textclf_spark.kernel.structures import NgramSpec, Tokens
 
 Batches = Iterator[tuple[pa.Table, AnalysedBatch]]
 """Documents without their text, and what the analyser made of that text."""

@@ -14,7 +14,7 @@ from textclf_spark.core.stored import from_stored, to_stored
 from textclf_spark.features import marks
 from textclf_spark.features.ngrams import Postings, TokenizedTexts
 from textclf_spark.features.words import WordOptions
-from textclf_spark.kernel.native import Tokens
+from textclf_spark.kernel.structures import Tokens
 
 
 @dataclass(frozen=True)

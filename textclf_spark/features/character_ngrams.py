@@ -15,7 +15,7 @@ from textclf_spark.features.batch import Family, TextBatch
 from textclf_spark.features.ngrams import TokenizedTexts
 from textclf_spark.features.tokenizers import TOKENIZERS
 from textclf_spark.features.words import join_tokens
-from textclf_spark.kernel.native import NgramSpec, Tokens
+from textclf_spark.kernel.structures import NgramSpec, Tokens
 
 
 @dataclass(frozen=True)

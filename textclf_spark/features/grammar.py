@@ -17,7 +17,7 @@ from textclf_spark.errors import InputError, listed
 from textclf_spark.features import characters, marks
 from textclf_spark.features.batch import Family, TextBatch, Texts
 from textclf_spark.features.ngrams import Postings, count_ngrams, count_terms
-from textclf_spark.kernel.native import Tokens
+from textclf_spark.kernel.structures import Tokens
 
 # spaCy's memory grows with the characters in a batch, so long texts are split, at a space if any.
 _SEGMENT = re.compile(r"(?=\S)(?:.{1,5000}$|.{1,5000}(?= )|.{5000})")

@@ -17,7 +17,7 @@ from textclf_spark.core import buffers
 from textclf_spark.core.arrays import Bools, Ints
 from textclf_spark.core.buffers import concat_strings, offsets_of, sizes_of, sort_by_key
 from textclf_spark.kernel import library, native
-from textclf_spark.kernel.native import NgramSpec, Tokens
+from textclf_spark.kernel.structures import NgramSpec, Tokens
 
 
 class Postings(NamedTuple):

@@ -18,7 +18,7 @@ from textclf_spark.core.buffers import factorize, offsets_of, string_buffers
 from textclf_spark.errors import InputError
 from textclf_spark.features import characters, token_boundaries
 from textclf_spark.kernel import library, native
-from textclf_spark.kernel.native import Tokens
+from textclf_spark.kernel.structures import TokenizerSettings, Tokens
 
 _EIGHT_SPACES = np.uint64(0x2020202020202020)
 
@@ -39,7 +39,7 @@ class Tokenizer:
         positions, offsets = buffers.concat_ranges(starts.take(chunk_ids), lengths.take(chunk_ids))
         return Tokens(words, word_ids.take(positions), offsets[chunk_offsets])
 
-    def native_settings(self, keep_case: bool) -> native.TokenizerSettings:
+    def native_settings(self, keep_case: bool) -> TokenizerSettings:
         return _native_settings(self.rule.__name__, self.separators, keep_case)
 
     def _tokenize_chunks(
@@ -104,8 +104,8 @@ def _non_separator_table(separators: bytes) -> bytes:
 
 
 @cache
-def _native_settings(rule: str, separators: bytes, keep_case: bool) -> native.TokenizerSettings:
-    return native.TokenizerSettings(rule, separators, keep_case, characters.describe, _fold_chunk)
+def _native_settings(rule: str, separators: bytes, keep_case: bool) -> TokenizerSettings:
+    return TokenizerSettings(rule, separators, keep_case, characters.describe, _fold_chunk)
 
 
 def _fold_chunk(chunk: bytes, keep_case: bool) -> str:

@@ -15,7 +15,7 @@ from textclf_spark.core.hashing import short_hashes
 from textclf_spark.features.analyser import AnalysedBatch, Analyser, Columns
 from textclf_spark.features.ngrams import Postings
 from textclf_spark.kernel import library, native
-from textclf_spark.kernel.native import NgramSpec
+from textclf_spark.kernel.structures import NgramSpec
 
 _LOW_HALF = (1 << 32) - 1
 

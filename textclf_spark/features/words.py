@@ -17,7 +17,7 @@ from textclf_spark.core.stored import Stored
 from textclf_spark.features import characters, marks
 from textclf_spark.features.markup import strip_html
 from textclf_spark.features.tokenizers import TOKENIZERS
-from textclf_spark.kernel.native import Tokens
+from textclf_spark.kernel.structures import Tokens
 
 # Increment this whenever some text would yield different terms. A saved model keeps its version.
 # Version 1 split words at soft hyphens and word joiners.

@@ -98,7 +98,7 @@ class ObjectReader:
     def _describe(self, item: object) -> str:
         hint = "" if self.n_objects or self.file.part else f"; the file must be {_LAYOUTS}"
         if isinstance(item, Exception):
-            return f"is not valid JSON ({json_syntax.error_text(item)}){hint}"
+            return json_syntax.describe_error(item) + hint
         if isinstance(item, list) and hint:
             hint += (
                 ". With input.header = false, the items of a list are the columns 1, 2, and so on"

@@ -17,17 +17,25 @@ _CHUNK_SIZE = 2**16
 _SPACE = re.compile(r"\s*")
 
 
+class _RepeatedKey(ValueError):
+    """The JSON is valid, but which of the values is meant cannot be known."""
+
+
 def _dict_without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     if len(mapping := dict(pairs)) < len(pairs):
-        raise ValueError("a key is repeated")
+        raise _RepeatedKey
     return mapping
 
 
 _DECODER = json.JSONDecoder(parse_float=Decimal, object_pairs_hook=_dict_without_repeats)
 
 
-def error_text(error: object) -> str:
-    return error.msg.removesuffix(" at") if isinstance(error, json.JSONDecodeError) else str(error)
+def describe_error(error: object) -> str:
+    """Say what is wrong with a record, in words that follow its name."""
+    if isinstance(error, _RepeatedKey):
+        return "has the same key twice in one object"
+    text = error.msg.removesuffix(" at") if isinstance(error, json.JSONDecodeError) else error
+    return f"is not valid JSON ({text})"
 
 
 def first_line(file: File, options: Options) -> str:
@@ -106,7 +114,7 @@ def parse_file(file: File, options: Options) -> Items:
         if buffer.is_full:
             raise options.too_large_error(f"{file}, record {number},") from error
         raise InputError(
-            f"{file}, record {number}, is not valid JSON ({error_text(error)}). "
+            f"{file}, record {number}, {describe_error(error)}. "
             "The records after it cannot be found. Fix it."
         ) from error
 

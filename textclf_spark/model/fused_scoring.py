@@ -12,7 +12,7 @@ from textclf_spark.features.analyser import Analyser
 from textclf_spark.features.tokenizers import TOKENIZERS
 from textclf_spark.features.vocabulary import Vocabulary
 from textclf_spark.kernel import library, native
-from textclf_spark.kernel.native import NgramSpec
+from textclf_spark.kernel.structures import NgramSpec
 from textclf_spark.model.classifier import CountClassifier, MatrixClassifier, unpack_scores
 
 

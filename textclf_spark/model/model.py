@@ -129,6 +129,15 @@ def _column_values(document: object, names: Sequence[str]) -> list[object]:
     """Return a document's value for each named column. A bare text fills only the first."""
     if not isinstance(document, Mapping):
         return [document, *(None for _ in names[1:])]
-    if missing := [name for name in names if name not in document]:
-        raise InputError(f"A record lacks {listed(missing)}. It has {listed(document)}.")
-    return [document[name] for name in names]
+    return [document[name] if name in document else _follow_path(document, name) for name in names]
+
+
+def _follow_path(document: Mapping[str, Any], path: str) -> object:
+    """Return a nested value as the file readers do, with a list of strings joined."""
+    from textclf_spark.formats.paths import flat_values, follow_value
+
+    try:
+        value = follow_value(dict(document), path)
+    except LookupError:
+        raise InputError(f"A record lacks {listed([path])}. It has {listed(document)}.") from None
+    return "\n".join(map(str, flat_values(value))) if isinstance(value, list) else value

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import numpy as np
 import pyarrow as pa
@@ -11,7 +11,9 @@ import pyarrow.compute as pc
 
 from textclf_spark.core.arrays import Ints
 from textclf_spark.core.stored import Stored
-from textclf_spark.selection.selected import SelectedTerms
+
+if TYPE_CHECKING:  # It imports the engine and the file formats, which predicting does not need.
+    from textclf_spark.selection.selected import SelectedTerms
 
 
 @dataclass(frozen=True)
