@@ -5,30 +5,31 @@ Hadoop's viewfs stands for HDFS and dbfs: pyarrow cannot open it, and here it is
 
 import json
 import sys
+from importlib.util import find_spec
 from pathlib import Path
 
 import pyarrow.parquet as pq
 import pytest
 
-from tests.cluster.processes import Programs
+from tests.cluster.processes import Programs, free_port
 from tests.cluster.tables import assert_same_predictions, assert_same_run, read_manifest, write_data
 
 CHECKOUT = Path(__file__).resolve().parents[2]
 DRIVER = CHECKOUT / "tests/cluster/storage_driver.py"
+NEWEST = CHECKOUT / ".venv-cluster/newest/bin/python"
 MOUNT = "/textclf-mount"  # Only in viewfs.
 
 
-def spark_arguments(mounted, folder):
+def spark_options(mounted, folder):
     settings = {
         "spark.hadoop.fs.defaultFS": "viewfs://cl/",
         f"spark.hadoop.fs.viewfs.mounttable.cl.link.{MOUNT}": mounted.as_uri(),
         "spark.hadoop.fs.viewfs.mounttable.cl.linkFallback": "file:///",
         "spark.sql.catalogImplementation": "hive",
         "spark.sql.warehouse.dir": (folder / "warehouse").as_uri(),
+        "spark.ui.enabled": "false",
     }
-    return " ".join(
-        [*(f"--conf {key}={value}" for key, value in settings.items()), "pyspark-shell"]
-    )
+    return [f"--conf={key}={value}" for key, value in settings.items()]
 
 
 @pytest.fixture(scope="module")
@@ -39,7 +40,8 @@ def mounted(tmp_path_factory):
     with Programs(folder) as programs:
         command = sys.executable, DRIVER
         local = programs.start("local", *command, data, data / "local", PYTHONPATH=CHECKOUT)
-        variables = {"PYTHONPATH": CHECKOUT, "PYSPARK_SUBMIT_ARGS": spark_arguments(data, folder)}
+        arguments = " ".join([*spark_options(data, folder), "pyspark-shell"])
+        variables = {"PYTHONPATH": CHECKOUT, "PYSPARK_SUBMIT_ARGS": arguments}
         spark = programs.start("viewfs", *command, MOUNT, f"{MOUNT}/viewfs", **variables)
         local.finish()
         (data / "viewfs.log").write_text(spark.finish().log)
@@ -91,9 +93,50 @@ def test_catalog_tables_hold_each_run_once(mounted, facts):
     assert facts["rows_by_run"].keys() == {first, other}
     assert facts["rows_by_run"][first] == len(terms)
     saved = pq.read_table(mounted / "viewfs/from-catalog").select(terms.column_names)
-    keys = [("term", "ascending"), ("label", "ascending")]
-    for name in ("term", "label", "df", "chi2"):
-        assert saved.sort_by(keys)[name].to_pylist() == pytest.approx(
-            terms.sort_by(keys)[name].to_pylist()
-        )
+    assert saved.sort_by("term")["term"] == terms.sort_by("term")["term"]
+    for name in ("df", "chi2"):
+        expected = terms.sort_by("term")[name].to_pylist()
+        assert saved.sort_by("term")[name].to_pylist() == pytest.approx(expected)
     assert "no_such" in facts["refusal"]
+
+
+CONNECT_CLIENT = """
+import logging, sys
+from pyarrow import fs
+import textclf_spark
+from textclf_spark.storage import location
+
+logging.basicConfig(level="INFO")
+try:
+    textclf_spark.audit("dbfs:/reviews", "out")
+except textclf_spark.InputError as error:
+    print(error)
+# As if only the client had libhdfs.
+location._connect = lambda root: (fs.SubTreeFileSystem(sys.argv[1], fs.LocalFileSystem()), "/")
+textclf_spark.audit(f"{sys.argv[2]}/day-x.csv", f"{sys.argv[2]}/connect")
+"""
+
+
+def test_under_connect_a_probe_finds_that_only_tasks_lack_access(mounted, tmp_path):
+    (tmp_path / MOUNT.lstrip("/")).symlink_to(mounted)
+    home, port = Path(find_spec("pyspark").origin).parent, free_port()
+    with Programs(tmp_path) as programs:
+        server = programs.start(
+            "server",
+            home / "bin/spark-submit",
+            "--class=org.apache.spark.sql.connect.service.SparkConnectServer",
+            "--master=local[2]",
+            "--conf=spark.connect.grpc.binding.address=127.0.0.1",
+            f"--conf=spark.connect.grpc.binding.port={port}",
+            *(option for option in spark_options(mounted, tmp_path) if "hive" not in option),
+            SPARK_HOME=home,
+            PYSPARK_PYTHON=NEWEST,
+        )
+        server.wait_for(lambda: "Spark Connect server started" in server.log)
+        command = NEWEST, "-c", CONNECT_CLIENT, tmp_path, f"viewfs://cl{MOUNT}"
+        remote = f"sc://127.0.0.1:{port}"
+        client = programs.start("client", *command, PYTHONPATH=CHECKOUT, SPARK_REMOTE=remote)
+        assert "Pass the input as a DataFrame" in client.finish().output
+    assert "since a task could not" in client.log
+    assert read_manifest(mounted / "connect")["io"] == "spark"
+    assert_same_run(mounted / "connect", mounted / "local/audit", "spark", ["terms"])

@@ -32,6 +32,7 @@ def use_catalog(data, out):
 
     spark = SparkSession.active()
     rows = spark.read.csv(f"{data}/day-x.csv", header=True, escape='"', multiLine=True)
+    rows = rows.fillna("")  # Spark reads an empty cell as null.
     spark.sql("CREATE DATABASE reports")
     rows.write.format("hive").option("fileFormat", "parquet").saveAsTable("reports.reviews")
     for part, codec in zip(rows.randomSplit([1.0] * 3), ["snappy", "lz4", "deflate"], strict=True):

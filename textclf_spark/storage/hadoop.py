@@ -5,6 +5,7 @@ Bytes travel through local temporary files, since Py4J would send them as text.
 
 from __future__ import annotations
 
+import errno
 import io
 import tempfile
 from collections.abc import Iterator
@@ -15,6 +16,18 @@ import pyarrow as pa
 from pyarrow import fs
 
 _WHOLE_FILE_BYTES = 4 << 20  # A smaller file is fetched at once, rather than range by range.
+# By a part of an exception's name. Any other is taken for a failure of the storage, which may pass.
+_ERRNOS = {
+    "FileNotFound": errno.ENOENT,
+    "NotInMountpoint": errno.ENOENT,
+    "UnknownStore": errno.ENOENT,
+    "AccessControl": errno.EACCES,
+    "AccessDenied": errno.EACCES,
+    "ParentNotDirectory": errno.ENOTDIR,
+    "FileAlreadyExists": errno.EEXIST,
+    "IllegalArgument": errno.EINVAL,
+    "InvalidPath": errno.EINVAL,
+}
 
 
 @contextmanager
@@ -28,11 +41,8 @@ def as_os_errors() -> Iterator[None]:
         thrown = getattr(error, "java_exception", None)
         message = str(thrown.toString() if thrown else error).strip().partition("\n")[0]
         java_class = message.partition(":")[0]
-        if "FileNotFound" in java_class:
-            raise FileNotFoundError(message) from error
-        if "AccessControl" in java_class or "AccessDenied" in java_class:
-            raise PermissionError(message) from error
-        raise OSError(message) from error
+        numbers = (number for name, number in _ERRNOS.items() if name in java_class)
+        raise OSError(next(numbers, errno.EIO), message) from error
 
 
 class HadoopFiles(fs.FileSystemHandler):  # type: ignore[misc]

@@ -16,7 +16,7 @@ from typing import Any
 import pyarrow as pa
 from pyarrow import fs
 
-from textclf_spark.errors import InputError
+from textclf_spark.errors import InputError, is_access_denied
 from textclf_spark.storage.hadoop import HadoopFiles, as_os_errors
 
 logger = logging.getLogger("textclf_spark")
@@ -112,6 +112,8 @@ def _choose(
     context: Any, scheme: str, path: str, with_arrow: Callable[[], tuple[fs.FileSystem, str]]
 ) -> fs.FileSystem | None:
     """Probe a path, and return Hadoop's file system if the driver should use it and not pyarrow."""
+    if not _has_own_credentials(context, scheme) and _answers(with_arrow):
+        return None
     authority = path.partition("/")[0]
     try:
         hadoop = hadoop_file_system(scheme, authority)
@@ -119,16 +121,25 @@ def _choose(
         try:
             _without_jvm(scheme, with_arrow)
         except NeedsSpark:
-            message = f"Neither pyarrow nor Spark can open {scheme}://{path}: {refusal}"
+            message = f"Neither pyarrow nor Spark can open {scheme}://{path}: {refusal.strerror}"
             raise InputError(message) from refusal
         return None
-    if not _has_own_credentials(context, scheme):
-        with suppress(InputError, OSError, pa.ArrowException):
-            system, arrow_path = with_arrow()
-            system.get_file_info(arrow_path)
-            return None
     logger.info(f"Reaching {scheme}://{authority} through Spark's own file system")
     return hadoop
+
+
+def _answers(with_arrow: Callable[[], tuple[fs.FileSystem, str]]) -> bool:
+    """Return whether pyarrow can look the path up, or list it, as rights on a prefix allow."""
+    with suppress(InputError, OSError, pa.ArrowException):
+        system, path = with_arrow()
+        try:
+            system.get_file_info(path)
+        except OSError as error:
+            if not is_access_denied(error):
+                raise
+            system.get_file_info(fs.FileSelector(path, allow_not_found=True))
+        return True
+    return False
 
 
 def _has_own_credentials(context: Any, scheme: str) -> bool:

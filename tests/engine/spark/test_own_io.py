@@ -9,7 +9,7 @@ from functools import partial
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from pyarrow import orc
+from pyarrow import fs, orc
 
 import textclf_spark
 from tests.engine import tasks
@@ -17,6 +17,7 @@ from textclf_spark import InputError
 from textclf_spark.config.input import Input, Limits
 from textclf_spark.engine.local.engine import LocalEngine
 from textclf_spark.formats.input_source import locate
+from textclf_spark.storage import spark_paths
 from textclf_spark.storage.location import Location
 
 pytestmark = pytest.mark.slow
@@ -93,3 +94,43 @@ def test_a_large_checkpoint_reaches_tasks_as_files(on_spark, monkeypatch):
         shared = engine.share(engine.parallelize(range(3), tasks.number).checkpoint().reader)
         tables = engine.parallelize([0], partial(tasks.read_all, shared)).collect()
         assert pa.concat_tables(tables)["n"].to_pylist() == [0, 1, 2]
+
+
+def test_an_output_folder_that_executors_cannot_see_is_on_the_default_file_system(
+    spark, tmp_path, monkeypatch
+):
+    from textclf_spark.engine.choice import locate_output
+    from textclf_spark.engine.spark.engine import SparkEngine
+
+    monkeypatch.setattr(spark_paths, "as_spark_means_it", lambda text: None)
+    monkeypatch.setattr(spark_paths, "on_default_file_system", lambda text: ("hdfs", f"nn{text}"))
+    out = tmp_path / "new/run"
+    assert locate_output("spark", out) == Location.of(out)
+    monkeypatch.setattr(SparkEngine, "run_on_executors", lambda engine, task: [True, False])
+    assert str(locate_output("spark", out)) == f"hdfs://nn{out}"
+    assert locate_output("spark", out.as_uri()) == Location.of(out)
+    assert not list(tmp_path.iterdir())
+
+
+def test_hadoops_credentials_come_before_pyarrows(spark, monkeypatch):
+    """No store is opened: both clients are stand-ins."""
+    arrow, hadoop = fs.LocalFileSystem(), fs.LocalFileSystem(use_mmap=True)
+    monkeypatch.setattr(spark_paths, "hadoop_file_system", lambda scheme, authority: hadoop)
+    monkeypatch.setattr(spark_paths, "_chosen", {})
+    assert spark_paths.resolve("s3a", "first/a", lambda: (arrow, "/"))[0] is arrow
+    settings = spark.sparkContext._jsc.hadoopConfiguration()
+    settings.set("fs.s3a.access.key", "dummy")
+    try:
+        assert spark_paths.resolve("s3a", "second/a", lambda: (arrow, "/"))[0] is hadoop
+    finally:
+        settings.unset("fs.s3a.access.key")
+
+
+def test_a_large_file_goes_through_hadoop_and_back(spark, tmp_path):
+    system = spark_paths.hadoop_file_system("file", "")
+    table = pa.table({"n": range(10**6)})
+    options = {"compression": "none", "use_dictionary": False, "row_group_size": 10**5}
+    pq.write_table(table, path := str(tmp_path / "a b%20.parquet"), filesystem=system, **options)
+    assert pq.read_table(path) == pq.read_table(path, filesystem=system) == table
+    with pytest.raises(FileNotFoundError):
+        system.open_input_file(str(tmp_path / "absent"))

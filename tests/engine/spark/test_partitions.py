@@ -60,5 +60,6 @@ def test_what_has_been_shuffled_is_freed():
         return ((key, pa.table({"text": ["x" * 5_000_000]})) for key in range(8))
 
     before = pa.total_allocated_bytes()
-    assert sum(map(len, partitions._to_rows(iter, tables, partitions.routes(1), iter([])))) == 8
+    parts = iter([((0,), iter([]))])
+    assert sum(map(len, partitions._to_rows(tables, partitions.routes(1), parts))) == 8
     assert pa.total_allocated_bytes() - before < 5_000_000
