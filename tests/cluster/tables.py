@@ -65,7 +65,8 @@ def assert_same_run(actual, expected, engine, required=RUN_TABLES):
     manifest = read_manifest(actual)
     assert (manifest["engine"], manifest["kernel"]) == (engine, "native")
     assert set(required) <= list_outputs(actual).keys()
-    comparison = Comparison(ignored_keys={"unicode_version"})  # Each Python has its own.
+    # Each Python has its own version of Unicode, and a JSON file's digest covers that.
+    comparison = Comparison(ignored_keys={"unicode_version", "sha256"})
     comparison.compare_folders(str(actual), actual, expected)
     assert not comparison.differences, "\n".join(comparison.differences)
 
