@@ -110,9 +110,9 @@ def test_bad_input_in_a_task_comes_back_as_itself(engine):
 def test_a_task_can_have_a_file_written_beside_its_checkpoint(engine, tmp_path):
     (folder := Location.of(tmp_path / "a [b] %20")).make_folder()
     assert values(engine.parallelize(range(3), partial(tasks.with_file, folder))) == [0, 1, 2]
-    files = [folder / name for name in folder.names()]
+    files = [folder / name for name in (*folder.names(), "2.txt")]
     read_back = engine.read_files(files, [file.info().size for file in files], tasks.read_file)
-    assert values(read_back) == ["file 0", "file 1", "file 2"]
+    assert values(read_back) == ["file 0", "file 1", "file 2", "file 2"]
 
 
 class Retrying:

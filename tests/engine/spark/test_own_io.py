@@ -134,3 +134,20 @@ def test_a_large_file_goes_through_hadoop_and_back(spark, tmp_path):
     assert pq.read_table(path) == pq.read_table(path, filesystem=system) == table
     with pytest.raises(FileNotFoundError):
         system.open_input_file(str(tmp_path / "absent"))
+
+
+def test_a_store_whose_files_spark_reads_by_rows(spark, corpus, tmp_path, monkeypatch):
+    monkeypatch.setattr("textclf_spark.engine.spark.fetching.WHOLE_FILE_BYTES", 0)
+    texts = [f"{fruit} number{n}" for n in range(20) for fruit in ("red apple", "green pear")]
+    first = corpus(id=list(map(str, range(40))), text=texts, label=["a", "b"] * 20)
+    second = corpus(id=["0", "40", "41"], text=[texts[0], "red", "pear"], label=["b", "a", "b"])
+    config = {"select": {"k": "all"}, "model": {"kind": "multinomial", "alpha": 1}}
+    weights = []
+    for options in ({"engine": "local"}, {"io": "spark"}):
+        store = tmp_path / f"store-{len(weights)}"
+        textclf_spark.retrain(first, store, "first", config, engine="local")
+        textclf_spark.retrain(second, store, "second", force=True, **options)
+        erased = textclf_spark.forget(store, ids=["1", "40"], **options)
+        weights.append(pq.read_table(f"{erased.path}/model/weights"))
+    assert erased.manifest["io"] == "spark"
+    assert weights[0] == weights[1]

@@ -23,7 +23,7 @@ from textclf_spark.engine.local.engine import LocalEngine
 from textclf_spark.engine.partitioning import Tables
 from textclf_spark.engine.spark import artifacts, checkpoints, frames, input_files, sharing, tables
 from textclf_spark.engine.spark.access import Access
-from textclf_spark.engine.spark.fetching import WHOLE_FILE_BYTES, Fetch, fetch
+from textclf_spark.engine.spark.fetching import Fetch, fetch, plan_own_file
 from textclf_spark.engine.spark.partitions import Batches, Parts, SparkPartitions
 from textclf_spark.engine.spark.session import get_session, spark_context
 from textclf_spark.errors import InputError
@@ -132,19 +132,14 @@ class SparkEngine(Engine):
     ) -> Dataset:
         if not (self._spark_io and files):
             return super().read_files(files, sizes, read)
-        locations: list[Any] = [file[0] if isinstance(file, tuple) else file for file in files]
-        fetches = [Fetch(*each) for each in zip(files, locations, sizes, strict=True)]
+        fetches = list(map(plan_own_file, files, sizes))
         return self._fetch(fetches, partial(read_each, read))
 
     def read_table(self, folders: Sequence[Location], columns: Sequence[str]) -> Dataset:
         files = [file for folder in folders if self._spark_io for file in folder.parquet_files()]
         if not files:
             return super().read_table(folders, columns)
-        fetches = [Fetch(file, file, file.info().size) for file in files]
-        fetches = [
-            f._replace(reader="parquet", columns=(*columns,)) if f.size > WHOLE_FILE_BYTES else f
-            for f in fetches
-        ]
+        fetches = [plan_own_file(file, file.info().size, columns) for file in files]
         return self._fetch(fetches, partial(read_each, partial(parquet.read_row_groups, columns)))
 
     def _fetch(self, files: Sequence[Fetch], read: Callable[[Items], Tables]) -> Dataset:

@@ -7,7 +7,7 @@ So a file gives the same rows, and the same errors, whoever opens it.
 from __future__ import annotations
 
 import tempfile
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
@@ -53,20 +53,33 @@ Piece = tuple[tuple[str, int], Iterator[pa.RecordBatch]]  # A file's URI and an 
 
 def fetch(spark: SparkSession, files: Sequence[Fetch], parallelism: int) -> SparkPartitions:
     """Return partitions whose items are those of `files`, readable while the task has them."""
-    groups: dict[tuple[str, ...], dict[str, tuple[int, Fetch]]] = defaultdict(dict)
-    unlisted = []
+    groups: dict[tuple[object, ...], dict[str, tuple[int, Fetch]]] = defaultdict(dict)
+    unlisted, repeats = [], Counter[Location]()
     for number, file in enumerate(files):
         authority, _, path = file.location.path.partition("/")
         if _spark_skips(file):
             unlisted.append((number, file))
         else:
-            key = file.location.scheme, authority, file.reader, file.types
+            # One DataFrame reads a file only once, so a repeat goes in another.
+            repeats[file.location] += 1
+            key = file.location.scheme, authority, file.reader, file.types, repeats[file.location]
             groups[key][f"/{path}"] = number, file
     first, *others = [
         *(_read_group(spark, group, parallelism) for group in groups.values()),
         *([_send_from_driver(spark, unlisted)] if unlisted else []),
     ]
     return replace(first, others=others, session_settings=partial(frames.small_batches, spark))
+
+
+def plan_own_file(item: Any, size: int, columns: Sequence[str] = ()) -> Fetch:
+    """Plan to fetch a file that we wrote. `item` is its location, or starts with that."""
+    location = item[0] if isinstance(item, tuple) else item
+    if size <= WHOLE_FILE_BYTES or not location.name.endswith(".parquet"):
+        return Fetch(item, location, size)
+    system, path = location.resolve()
+    schema = pq.read_schema(path, filesystem=system)
+    types = str([(field.name, field.type) for field in schema])
+    return Fetch(item, location, size, "parquet", tuple(columns or schema.names), types)
 
 
 def _spark_skips(file: Fetch) -> bool:
