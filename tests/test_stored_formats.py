@@ -8,7 +8,8 @@ import numpy as np
 import pytest
 
 import textclf_spark
-from tests.retraining.batches import week, weights
+from tests.fixtures import make_edited_store as edited
+from tests.retraining.batches import part, week, weights
 from textclf_spark import Config, InputError, Model, Result
 from textclf_spark.cli import main
 
@@ -53,6 +54,18 @@ def test_a_stored_store_carries_on(corpus, out):
     assert weights(store) == weights(whole.path)
     textclf_spark.forget(store, "4")
     assert weights(store)[1][0] == weights(FOLDER / "store")[1][0]
+
+
+@pytest.mark.slow
+def test_a_stored_store_keeps_its_editions_and_erasures(corpus, out):
+    store = shutil.copytree(edited.FOLDER, out())
+    textclf_spark.rollback(store)
+    assert textclf_spark.forget(store, where="customer=2").rows == {"erased": 1}
+    old_names = edited.FIRST | {"label": [c.replace("c0", "old") for c in edited.FIRST["label"]]}
+    again = textclf_spark.retrain(corpus(**part(old_names, slice(0, 19))), store, "again")
+    assert again.rows == {"new": 0, "unchanged": 17, "corrected": 0, "erased": 2}
+    remaining = corpus(**part(edited.FIRST, [1, *range(3, 20)]))
+    assert weights(store) == weights(textclf_spark.train(remaining, out(), edited.CONFIG).path)
 
 
 @pytest.mark.parametrize("name", ["run", "store"])

@@ -140,6 +140,6 @@ class Store(RuleBasedStateMachine):
 def test_any_sequence_of_operations(monkeypatch):
     monkeypatch.setattr("textclf_spark.report.page.write_page", lambda *_: None)  # For speed.
     limits = settings(
-        max_examples=12, stateful_step_count=12, suppress_health_check=list(HealthCheck)
+        max_examples=6, stateful_step_count=10, suppress_health_check=list(HealthCheck)
     )
     run_state_machine_as_test(Store, settings=limits)

@@ -65,7 +65,8 @@ def test_erasure_reaches_old_editions_rejections_and_reports(add, trained, store
     swapped = joined(PERSON, others(8))
     swapped |= {"text": swapped["label"], "label": swapped["text"]}
     assert add("swapped", swapped).verdict == add("bad", flipped(others(9))).verdict == "rejected"
-    add(2, others(2)), add(3, others(3))
+    assert add("ids", PERSON | {"label": PERSON["id"]}).verdict == "rejected"
+    add(2, others(2)), add(3, joined(others(3), PERSON, PERSON), force=True)
     (ids := tmp_path / "ids.txt").write_text("\n".join([*PERSON["id"], "nobody"]))
     outcome = forget(store, ids=ids)
     assert (outcome.verdict, outcome.version) == ("erased", 4)

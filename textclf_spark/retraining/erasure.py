@@ -61,9 +61,9 @@ class Erasure:
             versions.promote(update, model, config, current.accepted, current.label_map)
         remaining = [v for v in update.state.versions if v.number not in self._doomed]
         names = {self._editions[folder][0] for folder in self._matches}
-        update.state = traces.without_quotations(replace(update.state, versions=remaining), names)
+        update.state = traces.remove_from_state(replace(update.state, versions=remaining), names)
         # This comes before the commit, so that afterwards only whole files are left to delete.
-        traces.remove_comparisons(change.store, update.state, forgetting_now=True)
+        traces.remove_from_reports(change.store, update.state, forgetting_now=True)
         # Even if nothing matches, the commit deletes whatever a killed run left.
         event = self._event("erased" if self._matches else "unchanged", reasons)
         if model:

@@ -54,7 +54,7 @@ def _forget_batch(change: Change, batch: str, dry_run: bool, options: RunOptions
     # Forgetting again is no error: it deletes whatever a killed run left.
     if not (last_event and last_event.verdict == "forgotten"):
         base.batch(batch)
-    state = traces.without_quotations(edits.drop_batch(base, batch), [batch])
+    state = traces.remove_from_state(edits.drop_batch(base, batch), [batch])
     reasons = ["Its rows and counts are deleted."]
     if affected := [v.number for v in state.versions if batch in v.forgotten]:
         reasons.append(

@@ -130,7 +130,7 @@ def prune(store: PathLike, keep: int = 5, *, engine: str | None = None) -> Histo
         reasons = [f"Deleted {versions}, and the data of {pluralise(gone, 'batch')}."]
         event = change.new_event("prune", None, "pruned", reasons, state.current)
         if has_forgotten := any(earlier.command == "forget" for earlier in base.events):
-            traces.remove_comparisons(change.store, state)
+            traces.remove_from_reports(change.store, state)
         state = change.commit(state, event, change.folder_name("changes", "prune"))
         if has_forgotten:
             change.purge(state)
