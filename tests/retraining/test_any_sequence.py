@@ -9,7 +9,7 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from hypothesis import HealthCheck, settings
+from hypothesis import HealthCheck, Phase, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import (
     RuleBasedStateMachine,
@@ -140,6 +140,9 @@ class Store(RuleBasedStateMachine):
 def test_any_sequence_of_operations(monkeypatch):
     monkeypatch.setattr("textclf_spark.report.page.write_page", lambda *_: None)  # For speed.
     limits = settings(
-        max_examples=6, stateful_step_count=10, suppress_health_check=list(HealthCheck)
+        phases=[Phase.generate],  # Shrinking would take many minutes.
+        max_examples=6,
+        stateful_step_count=10,
+        suppress_health_check=list(HealthCheck),
     )
     run_state_machine_as_test(Store, settings=limits)
