@@ -38,7 +38,8 @@ def check_predictor(predictor: Predictor) -> None:
     are_names = isinstance(classes, list) and all(isinstance(label, str) for label in classes)
     _require(are_names and len(set(classes)) == len(classes) > 0, "its classes are not distinct")
     _require(terms.type in (pa.string(), pa.large_string()), "its terms are not text")
-    _require(not pc.greater_equal(terms[:-1], terms[1:]).true_count, "its terms are out of order")
+    out_of_order = pc.any(pc.greater_equal(terms[:-1], terms[1:])).as_py()
+    _require(not out_of_order, "its terms are out of order")
     for positions in predictor.columns:
         _check_array("positions", positions, (len(positions),), _INTEGERS)
         _check_range("positions", positions, len(terms))
