@@ -168,10 +168,10 @@ def _find(column: pa.ChunkedArray, values: Broadcast) -> tuple[np.ndarray, pa.Ar
     cells = as_array(pc.utf8_trim_whitespace(cells))
     # Normalise as the values were. That takes Python, and ASCII needs none of it.
     is_other = pc.invert(pc.string_is_ascii(cells)).fill_null(False)
-    cleaned = pa.array(map(clean_label, cells.filter(is_other).to_pylist()), pa.string())
+    cleaned = pa.array(map(clean_label, pc.filter(cells, is_other).to_pylist()), pa.string())
     cells = pc.replace_with_mask(cells, is_other, cleaned)
     is_match: Bools = identity.is_in(cells, values.tables()[0]["value"])
-    return rows[is_match], cells.filter(is_match)
+    return rows[is_match], pc.filter(cells, is_match)
 
 
 def _count_matches(values: Broadcast, tables: Tables) -> Tables:

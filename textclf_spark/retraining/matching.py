@@ -105,8 +105,8 @@ def _classify(replaced: int, sides: joins.Sides) -> Tables:
     is_replaced = np.asarray(stored["source"]) == replaced
     can_match = identity.has_id(stored) | is_replaced
     stored, all_stored = stored.filter(can_match), stored
-    is_retained = is_in(keys, stored_keys.filter(is_replaced))
-    is_stored = is_in(keys, stored_keys.filter(can_match))
+    is_retained = is_in(keys, pc.filter(stored_keys, is_replaced))
+    is_stored = is_in(keys, pc.filter(stored_keys, can_match))
     is_erased &= ~is_stored
     is_new = ~is_stored & ~is_erased
     is_copy = is_new & is_in(docs["fingerprint"], all_stored["fingerprint"])
@@ -141,8 +141,10 @@ def _find_corrections(
     keys, stored_keys = identity.document_keys(docs), identity.document_keys(stored)
     pairs = pc.binary_join_element_wise(keys, identity.label_keys(docs["label"]), "\0")
     old_pairs = pc.binary_join_element_wise(stored_keys, identity.label_keys(stored["label"]), "\0")
-    lost_a_label = is_in(keys, stored_keys.filter(~is_in(old_pairs, pairs)))
-    is_corrected = is_stored & (lost_a_label | is_in(keys, keys.filter(~is_in(pairs, old_pairs))))
+    lost_a_label = is_in(keys, pc.filter(stored_keys, ~is_in(old_pairs, pairs)))
+    is_corrected = is_stored & (
+        lost_a_label | is_in(keys, pc.filter(keys, ~is_in(pairs, old_pairs)))
+    )
     first_row = pc.index_in(keys, keys)
     conflicts = is_corrected & ~is_retained & np.asarray(pc.not_equal(pairs, pairs.take(first_row)))
     if conflicts.any():
@@ -150,7 +152,7 @@ def _find_corrections(
             f"The batch gives the stored document {listed(docs['id'].filter(conflicts)[:1])} more "
             "than one label. Keep only the row that is right."
         )
-    outdated = stored.filter(is_in(stored_keys, keys.filter(is_corrected)))
+    outdated = stored.filter(is_in(stored_keys, pc.filter(keys, is_corrected)))
     labels = docs["label"].take(pc.index_in(identity.document_keys(outdated), keys))
     return is_corrected, outdated.set_column(_KEY_COLUMNS.index("label"), "label", labels)
 
