@@ -57,7 +57,7 @@ class Store(RuleBasedStateMachine):
         """Give a batch. Two documents of its own keep two classes in any window."""
         docs = docs | {(f"{name}{label}", f"{label} {name}"): label for label in "xy"}
         before, renames = copy.deepcopy((self.batches, self.renames)), renames or {}
-        config = {"input": {"label_map": renames}}
+        config = {"input": {"label_map": renames}} if renames else None
         outcome = textclf_spark.retrain(
             self._file(docs.items()), self.store, name, config, force=True, replace=replace
         )
@@ -103,7 +103,7 @@ class Store(RuleBasedStateMachine):
     def erase(self, id_):
         # Undone changes may hold more documents with the id, and those are erased as well.
         stored = (pq.read_table(folder).to_pylist() for folder in self.store.glob("rows/*"))
-        self.erased |= {(id_, row["text"]) for rows in stored for row in rows if row["id"] == id_}
+        self.erased |= {(id_, row["text_0"]) for rows in stored for row in rows if row["id"] == id_}
         textclf_spark.forget(self.store, ids=[id_])
         for name, batch in self.batches.items():
             self.batches[name] = {key: label for key, label in batch.items() if key[0] != id_}

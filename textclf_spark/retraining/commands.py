@@ -56,7 +56,7 @@ def retrain(
             corpus = read_corpus(context, located, narrowed.limits.classes)
             with context.step("digest", "Looking for the batch in the store"):
                 digest = stored_rows.digest(corpus, list(columns))
-            label_map = label_maps.combine(base, label_maps.new_entries(base, requested))
+            label_map = label_maps.for_batch(base, requested)
             corpus = label_maps.rename_in_batch(corpus, label_map)
             request = Request(
                 batch, located.description, digest, corpus, requested, narrowed, analyser, label_map

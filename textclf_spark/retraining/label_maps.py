@@ -31,9 +31,10 @@ def new_entries(state: State | None, config: Config) -> LabelMap:
     return {old: new for old, new in config.input.label_map.items() if recorded.get(old) != new}
 
 
-def combine(state: State | None, entries: LabelMap) -> LabelMap:
-    """Return the map for a batch's labels: the store's, followed by the new entries."""
-    earlier = state.current_version.label_map if state else {}
+def for_batch(state: State | None, config: Config) -> LabelMap:
+    """Return the store's map followed by the new entries. Emptying the setting ends them all."""
+    earlier = state.current_version.label_map if state and config.input.label_map else {}
+    entries = new_entries(state, config)
     return {old: new and entries.get(new, new) for old, new in earlier.items()} | entries
 
 
