@@ -7,8 +7,12 @@ from collections.abc import Collection
 
 from textclf_spark.errors import listed
 
-_SEPARATORS = ",;|#/+& "
-_WRITTEN_LIST = re.compile(r"""\[\s*(['"].*['"]|[\d\s.,]+)\s*\]|\{\s*['"].*\}""", re.DOTALL)
+_SEPARATORS = ",;|#/+& \n"
+_WRITTEN_LIST = re.compile(
+    r"""\[\s*(['"].*['"]|np\..*|[\d\s.,]*)\s*\]|\{\s*['"].*\}|\(['"].*,.*\)""", re.DOTALL
+)
+_SPACED_VECTOR = re.compile(r"[01]( [01])+")
+_HALF_STARS = re.compile(r"\d+(,5)?")
 _MIN_SCORES, _MIN_DOCUMENTS = 6, 10
 
 
@@ -19,6 +23,11 @@ def describe_odd_labels(labels: Collection[str], n_documents: int | None = None)
         return (
             f"Labels such as {listed(lists[:2])} look like lists written as text, and each is now "
             "one class. Set input.multilabel = true to read them as lists."
+        )
+    if ordered and all(len(label) > 2 and label[0] == label[-1] == "'" for label in ordered):
+        return (
+            f"Every label is in single quotes, such as {listed(ordered[:2])}. If a CSV file "
+            'quotes its fields so, set input.quote = "\'".'
         )
     for separator in _SEPARATORS:
         if joined := _joined_labels(ordered, separator):
@@ -43,8 +52,14 @@ def describe_odd_labels(labels: Collection[str], n_documents: int | None = None)
 
 def _joined_labels(labels: list[str], separator: str) -> list[str]:
     """Return the labels that `separator` joins, unless it is more likely part of their names."""
+    if separator == " " and all(map(_SPACED_VECTOR.fullmatch, labels)):
+        return labels
+    if all(label[:1] + label[-1:] == "[]" for label in labels):  # as Spark casts a list to text
+        return [label for label in labels if separator == "," and ", " in label]
+    if all(map(_HALF_STARS.fullmatch, labels)) and sum("," in label for label in labels) > 1:
+        return []
     parts = {
-        label: {part.strip() for part in label.split(separator)}
+        label: {part.strip() for part in label.split(separator)} - {""}
         for label in labels
         if separator in label.strip(separator)
     }

@@ -65,5 +65,5 @@ def describe_escaped_line_breaks(docs: Checkpoint) -> str | None:
         return None
     return (
         f"{is_escaped.sum():,} of the first {len(first):,} texts have \\n written out, which puts "
-        'an "n" before the next word. Set input.unescape = true to read it as a line break.'
+        'an "n" before the next word. If it stands for a line break, set input.unescape = true.'
     )

@@ -57,7 +57,7 @@ def _clean_batch(raw: RawBatch, options: Options) -> pa.Table:
     reasons = {"malformed": raw.malformed}
     if options.where:
         # Rows that are left out lose their cells, so that no fault in those stops the run.
-        left_out = ~_matches_where(raw, options)
+        left_out = ~matches_where(raw, options)
         reasons["where"] = pa.array(left_out)
         raw = replace(raw, columns={r: _blank(a, left_out) for r, a in raw.columns.items()})
     for column in options.clean_columns:
@@ -109,7 +109,7 @@ def default_ids(texts: list[pa.Array]) -> pa.Array:
     return text_hashes.with_default_ids(no_ids, text_hashes.normalised_columns(texts))
 
 
-def _matches_where(raw: RawBatch, options: Options) -> Bools:
+def matches_where(raw: RawBatch, options: Options) -> Bools:
     """Return which rows meet every condition of input.where. A list does if any item does."""
     matches = []
     for column, values in zip(options.columns_for("where"), options.where, strict=True):

@@ -120,6 +120,8 @@ def _prepare_labels(
                 raise missing_names_error(file)
     if settings.label_from:
         return path_labels.label_by_path(files, settings.label_from), options
+    if settings.label != "label":  # The user expects a column, so the path is no remedy.
+        return files, options
     return files, replace(options, label_advice=path_labels.missing_label_advice(files))
 
 

@@ -50,6 +50,8 @@ class ObjectReader:
         self._nested_paths: list[str] = []
         self._selectors: dict[tuple[str, ...], RowSelector] = {}  # by an object's keys
         self._dotted = [column for column in options.columns if "." in column.source_name]
+        # Paths that the objects so far neither have nor contradict, as in a file not yet annotated.
+        self._empty_paths = {column.source_name for column in self._dotted}
 
     def records(self, items: Iterable[tuple[object, object]]) -> Iterator[Record]:
         file, options = self.file, self.options
@@ -62,6 +64,7 @@ class ObjectReader:
             if not self.n_objects:
                 self._nested_paths = list(islice(paths.paths_in_value(item), 200))
             if self._dotted:
+                self._empty_paths = {p for p in self._empty_paths if paths.ends_early(item, p)}
                 item = self.with_nested_values(item)
             if (keys := tuple(item)) not in self._selectors:
                 if len(self._selectors) > KEY_SAMPLE_SIZE:
@@ -92,7 +95,7 @@ class ObjectReader:
     def require_columns(self) -> None:
         # The first part of a file checks for all of them.
         if self.n_objects and not self.file.part:
-            names = with_path_columns(list(self.seen_keys), self.file)
+            names = with_path_columns([*self.seen_keys, *sorted(self._empty_paths)], self.file)
             self.options.require(names, self.file, nested=self._nested_paths)
 
     def _describe(self, item: object) -> str:

@@ -22,6 +22,8 @@ _ITEM = (
 # NumPy, and so pandas, writes no commas between the items. Python would join 'a' 'b' into 'ab'.
 _ITEMS = rf"\s*(?:(?:{_ITEM})(?:\s*,\s*|\s+|(?=[\])}}])))*"
 _LIST = re.compile(rf"\[{_ITEMS}\]|(?=.\s*['\"])[({{]{_ITEMS}[)}}]", re.IGNORECASE | re.DOTALL)
+_NUMPY_SCALAR = re.compile(rf"np\.\w+\(({_ITEM})\)", re.IGNORECASE)  # as NumPy 2 prints one
+_NUMBER = re.compile(r"-?\d+(\.\d+)?(e-?\d+)?")
 _NUMBERS_OR_VECTORS = (
     "Set input.multi_hot = true if each position is a class, or false if the values are classes"
 )
@@ -55,6 +57,7 @@ def parse_cell(value: Any, options: Options) -> Cell:
 
 def _parse_literal(text: str) -> Any:
     """Return the list or object that `text` spells in JSON or Python, or None."""
+    text = _NUMPY_SCALAR.sub(r"\1", text)
     with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
         if _LIST.fullmatch(text):
             return [_parse_item(item) for item in re.findall(_ITEM, text, re.I | re.DOTALL)]
@@ -90,7 +93,7 @@ def labels_in(cell: Cell, options: Options, class_names: Sequence[str]) -> str |
             "Set input.multilabel = true"
         )
     elif options.multi_hot:
-        labels = _true_positions(cell, names)
+        labels = None if _is_unlabelled_vector(cell) else _true_positions(cell, names)
     elif options.multi_hot is None and _can_only_be_vector(cell):
         raise ValueError(f"{_shown(cell)}, which looks like a vector. {_NUMBERS_OR_VECTORS}")
     else:
@@ -162,15 +165,21 @@ def _true_positions(vector: list[str], names: Sequence[str]) -> list[str]:
 def _name_of(label: str, names: Sequence[str], options: Options) -> str:
     """Return a class number's name. A name, or a number that input.label_map covers, is kept."""
     number = canonical_text(label)
-    if label in dict(options.label_map):
+    if label in dict(options.label_map) and label not in names:  # Names can be numbers too.
         return label
     if number.isdecimal() and int(number) < len(names):
         return names[int(number)]
     if label in names:
         return label
+    advice = "Name it in input.label_map, where an empty name drops it"
+    if number == str(len(names)):  # Naming only this one would leave the other names shifted.
+        advice = (
+            "If your classes are numbered from 1, name them all in input.label_map instead. "
+            "Otherwise add the missing name"
+        )
     raise ValueError(
         f"the label {listed([label])}, but input.label_names names the classes 0 to "
-        f"{len(names) - 1}. Name it in input.label_map, where an empty name drops it"
+        f"{len(names) - 1}. {advice}"
     )
 
 
@@ -181,6 +190,10 @@ def _is_bits(cell: list[str]) -> bool:
 def _can_only_be_vector(cell: list[str]) -> bool:
     """A list of classes has no reason to repeat one."""
     return sum(map(bool, cell)) > 2 and _is_bits(cell)
+
+
+def _is_unlabelled_vector(cell: list[str]) -> bool:
+    return len(cell) > 1 and all(canonical_text(value) == "-1" for value in cell)
 
 
 def settle_label_form(options: Options, sample: Iterable[Any], source: object) -> Options:
@@ -198,17 +211,29 @@ def settle_label_form(options: Options, sample: Iterable[Any], source: object) -
     has_exclusive_classes = all(list(map(as_flag, o.values())).count(True) == 1 for o in objects)
     if not options.single_label and (lists or not has_exclusive_classes):
         options = replace(options, multilabel=True)
-    if options.multi_hot is None and any(map(any, lists)):
-        options = replace(options, multi_hot=_are_vectors(lists, options, source))
+    filled = [cell for cell in lists if any(cell) and not _is_unlabelled_vector(cell)]
+    if options.multi_hot is None and filled:
+        options = replace(options, multi_hot=_are_vectors(filled, options, source))
+    if options.multi_hot and any(len(cell) != len(options.class_names) for cell in filled):
+        options = replace(options, class_names=())  # They name the values, not the positions.
     return options
 
 
-def _are_vectors(lists: list[list[str]], options: Options, source: object) -> bool:
+def _are_vectors(filled: list[list[str]], options: Options, source: object) -> bool:
     """Tell multi-hot vectors from lists of class numbers, or refuse to guess."""
-    filled = [cell for cell in lists if any(cell)]
-    if not all(map(_is_bits, filled)):
-        return False
     lengths = set(map(len, filled))
+    if not all(map(_is_bits, filled)):
+        # A list of classes has no reason to repeat one, nor to have one length throughout.
+        repeats = [cell for cell in filled if len(set(cell)) < len(cell)]
+        are_numbers = all(_NUMBER.fullmatch(value) for cell in filled for value in cell)
+        if are_numbers and len(lengths) == 1 and 2 * len(repeats) > len(filled) > 1:
+            example = next(cell for cell in repeats + filled if not _is_bits(cell))
+            raise InputError(
+                f"{source} has labels such as {_shown(example)}, which look like a score or a "
+                "count for each class. Only vectors of 0 and 1 are read by position, so convert "
+                "them. If the values are classes, set input.multi_hot = false."
+            )
+        return False
     flags = [[as_flag(value) for value in cell if value] for cell in filled]
     repeats = [cell for cell, row in zip(filled, flags, strict=True) if len(set(row)) < len(row)]
     if not repeats and (1 in lengths or options.class_names):

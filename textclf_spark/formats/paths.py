@@ -65,6 +65,19 @@ def follow_value(value: Any, path: str) -> Any:
     return values
 
 
+def ends_early(value: Any, path: str) -> bool:
+    """Return whether `path` leads only to nulls and empty lists, which say nothing of its rest."""
+    if isinstance(value, dict):
+        found = first_step(path, keys := tuple(value))
+        return found is not None and ends_early(value[keys[found[0]]], found[1])
+    if not isinstance(value, list):
+        return value is None
+    step, _, rest = path.partition(".")
+    if value and _INDEX.fullmatch(step):
+        return -len(value) <= int(step) < len(value) and ends_early(value[int(step)], rest)
+    return all(ends_early(item, path) for item in value)
+
+
 def flat_values(value: Any) -> list[Any]:
     """Return the values in nested lists, end to end and without nulls."""
     if isinstance(value, list):
@@ -76,7 +89,7 @@ def follow_array(array: pa.Array, path: str) -> pa.Array:
     """Return what `path` names in each row, or null. Raise LookupError if the type lacks it."""
     dtype = array.type
     step, _, rest = path.partition(".")
-    if not path:
+    if not path or pa.types.is_null(dtype):  # A file with only nulls or [] here has no inner type.
         return array
     if pa.types.is_struct(dtype) and (found := first_step(path, tuple(f.name for f in dtype))):
         return follow_array(array.flatten()[found[0]], found[1])

@@ -1,6 +1,7 @@
 """Look at the first records of a few files, on the driver, to settle what all tasks must share."""
 
 import math
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from itertools import islice
 from typing import Any
@@ -9,15 +10,17 @@ import pyarrow as pa
 
 from textclf_spark.errors import InputError
 from textclf_spark.formats import paths
+from textclf_spark.formats.clean import matches_where
 from textclf_spark.formats.files import File
 from textclf_spark.formats.json_files import KEY_SAMPLE_SIZE
 from textclf_spark.formats.label_cells import settle_label_form
 from textclf_spark.formats.labels import distinct_cells
 from textclf_spark.formats.options import Options
-from textclf_spark.formats.records import BATCH_BYTES
+from textclf_spark.formats.records import BATCH_BYTES, RawBatch, Record, batch_records
 from textclf_spark.formats.registry import FORMATS, ColumnFormat, RecordFormat, with_advice
 
 _PEEKED_FILES = 8
+_MAX_ROWS = 50_000  # how far to look into a file whose first rows have no labels
 
 
 @dataclass
@@ -53,9 +56,9 @@ def _peek_at_columns(entry: ColumnFormat, file: File, options: Options) -> Peek:
     types = {role: array.type for role, array in raw.columns.items()}
     found = Peek(file, types, class_names=raw.class_names, has_ids="id" in types)
     if "label" in types and may_hold_lists(types["label"], options):
-        only_labels = replace(options, columns=tuple(options.columns_for("label")))
-        for batch in islice(entry.read(file, only_labels), 1):
-            found.labels += distinct_cells(batch, only_labels)[0]
+        columns = *options.columns_for("label"), *options.columns_for("where")
+        only_labels = replace(options, columns=columns)
+        found.labels += _first_labels(entry.read(file, only_labels), only_labels)
         found.labels += [[]] if paths.is_list(types["label"]) else []  # The cells may all be null.
     return found
 
@@ -66,14 +69,48 @@ def _peek_at_records(entry: RecordFormat, file: File, files: list[File], options
         options = replace(options, peeking=True, skip_malformed=True)
     found, size = Peek(file), 0
     records = with_advice(entry.read(file, options), file, files, options)
-    for record in islice(records, KEY_SAMPLE_SIZE + 1):
-        cells = dict(zip(options.roles, record.values or (), strict=False))
-        found.types = found.types or dict.fromkeys(cells, pa.string())
-        found.labels.append(cells.get("label"))
-        found.has_ids |= cells.get("id") is not None and "id" not in dict(file.path_columns)
-        if (size := size + sum(map(len, filter(None, cells.values())))) > BATCH_BYTES:
-            break
+
+    def next_records() -> Iterator[Record]:
+        nonlocal size
+        for record in islice(records, KEY_SAMPLE_SIZE + 1 if size <= BATCH_BYTES else 0):
+            cells = dict(zip(options.roles, record.values or (), strict=False))
+            found.types = found.types or dict.fromkeys(cells, pa.string())
+            found.has_ids |= cells.get("id") is not None and "id" not in dict(file.path_columns)
+            yield record
+            if (size := size + sum(map(len, filter(None, cells.values())))) > BATCH_BYTES:
+                break
+
+    samples = iter(lambda: list(next_records()), [])
+    if "label" in options.roles:
+        batches = (batch for sample in samples for batch in batch_records(sample, options))
+        found.labels = _first_labels(batches, options)
+    else:
+        next(samples, None)
     return found
+
+
+def _first_labels(batches: Iterable[RawBatch], options: Options) -> list[Any]:
+    """Return the distinct label cells of the rows that input.where keeps, until one is filled."""
+    labels: list[Any] = []
+    n_rows = 0
+    # A field of an e-mail is still the whole message here.
+    unparsed = {column.setting for column in options.columns if column.email_column}
+    can_filter = options.where and "input.where" not in unparsed
+    for batch in batches:
+        if "input.label" in unparsed:
+            break
+        cells, indices = distinct_cells(batch, options)
+        kept = indices.filter(matches_where(batch, options)) if can_filter else indices
+        labels += [cells[index] for index in kept.drop_null().unique().to_pylist()]
+        if any(map(_is_filled, labels)) or (n_rows := n_rows + len(indices)) >= _MAX_ROWS:
+            break
+    return labels
+
+
+def _is_filled(cell: Any) -> bool:
+    if isinstance(cell, list | dict):
+        return any(map(_is_filled, cell.values() if isinstance(cell, dict) else cell))
+    return cell not in (None, "", "[]", "-1")
 
 
 def settle_labels(peeks: list[Peek], options: Options) -> Options:
