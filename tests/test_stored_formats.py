@@ -87,6 +87,6 @@ def test_stored_tables_still_draw_a_report(out, name):
 def test_a_newer_format_is_refused_by_name(out, name, file):
     place = shutil.copytree(FOLDER / name, out())
     (path,) = place.glob(file)
-    path.write_text(json.dumps(json.loads(path.read_text()) | {"format_version": 2}))
-    with pytest.raises(InputError, match="has format version 2, and this release reads up to 1"):
+    path.write_text(json.dumps(json.loads(path.read_text()) | {"format_version": 99}))
+    with pytest.raises(InputError, match="has format version 99, and this release reads up to"):
         (Result if name == "run" else Model.load)(place)

@@ -554,7 +554,7 @@ def test_a_store(retrain, tmp_path):
     rejected = retrain(3, columns={"label": wrong_labels})
     assert [each.verdict for each in (second, rejected)] == ["accepted", "rejected"]
 
-    assert read_json(store, "store.json") == {"product": "textclf-spark", "format_version": 1}
+    assert read_json(store, "store.json") == {"product": "textclf-spark", "format_version": 2}
     state = read_json(rejected.path, "state.json")
     state["batches"] = list(state["batches"].values())
     assert keys_by_path(state, skip=["versions.settings"]) == STATE_KEYS

@@ -9,7 +9,7 @@ from pyarrow import fs
 
 import textclf_spark
 from textclf_spark import InputError, Model
-from textclf_spark.storage import location
+from textclf_spark.storage import location, spark_paths
 from textclf_spark.storage.location import Location
 
 AZURE = "box@account.dfs.core.windows.net"
@@ -79,7 +79,10 @@ def test_a_place_holds_only_what_is_under_it():
     assert [run.contains(Location.of(other)) for other in others] == [True, False, False, False]
 
 
-def test_a_scheme_that_pyarrow_lacks_is_refused_by_name():
+def test_a_scheme_that_pyarrow_lacks_is_refused_by_name(monkeypatch):
+    # Another test's session may still be running, and Spark would then be asked too.
+    monkeypatch.setattr(spark_paths, "active_context", lambda: None)
+    monkeypatch.setattr(spark_paths, "active_session", lambda: None)
     with pytest.raises(InputError, match="pyarrow cannot open dbfs:///runs"):
         Location.of("dbfs:/runs").exists()
 

@@ -118,7 +118,10 @@ class RunFolder:
 
     def _win_claim(self) -> list[Location]:
         """Become the only run that publishes. Return what killed runs and rivals have written."""
-        self._claim.write_bytes(b"")
+        try:
+            self._claim.write_bytes(b"")
+        except FileNotFoundError as error:  # A winner has deleted the half-written claim.
+            raise self._conflict() from error
         deadline = time.monotonic() + _TIMEOUT_SECONDS
         while True:
             ours = self._work.name, self._claim.name, JOURNAL

@@ -8,7 +8,8 @@ from typing import Annotated, Any
 from textclf_spark.core.stored import Stored, from_stored, stored_names, to_stored
 from textclf_spark.errors import InputError, listed
 
-FORMAT_VERSION = 1
+# Version 2 added editions, erasure and digests. Their keys have defaults, which read version 1.
+FORMAT_VERSION = 2
 
 
 @dataclass(frozen=True)
