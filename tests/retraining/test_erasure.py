@@ -169,3 +169,35 @@ def test_on_spark(spark, corpus, add, store, out):
         corpus(**joined(fixed, others(2, 40))), out(), CONFIG, engine="local"
     )
     assert weights(store) == weights(whole.path)
+
+
+@pytest.mark.parametrize("content", [b"Ticket,name\r\n7,x\r\n", b"7;\n8;\n", b"7,8\n"])
+def test_a_table_with_no_column_of_ids_is_refused(tmp_path, content):
+    (tmp_path / "ids").write_bytes(content)
+    with pytest.raises(InputError, match='none is named "id"'):
+        ErasureRequest.of_ids(tmp_path / "ids", "id")
+
+
+def test_values_match_as_numbers_and_as_items_of_lists(add, store):
+    data = week(1, 30) | {
+        "customer": ["1042", "1042.0", "01042", "1042.5", "[x", *["7"] * 25],
+        "emails": [["a@x.org", "b@x.org"], ["b@x.org"], *[[]] * 28],
+    }
+    add(1, data, plain(input={"keep": ["customer", "emails"]}, evaluate={"folds": 2}))
+    for where, expected in [
+        ("customer=1042", 2),
+        ("customer=1042.0", 2),
+        ({"customer": [1042, "[x"]}, 3),
+        ("emails=b@x.org", 2),
+    ]:
+        assert forget(store, where=where, dry_run=True).rows["erased"] == expected, where
+
+
+def test_other_white_space_does_not_bring_erased_documents_back(add, store):
+    add(1, joined(others(1, 30), PERSON), CONFIG)
+    forget(store, ids=PERSON["id"])
+    wrapped = PERSON | {"text": [text.replace(" ", "\n") + " " for text in PERSON["text"]]}
+    assert add(2, wrapped, force=True).rows["erased"] == 12
+    assert traces(store) == {}
+    renumbered = add(3, wrapped | {"id": list("abcdefghijkl")}, force=True)
+    assert "12 rows with the text of an erased document" in str(renumbered.manifest["warnings"])

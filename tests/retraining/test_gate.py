@@ -159,3 +159,27 @@ def test_small_losses_cannot_add_up(add):
     assert (
         earlier["current"] - earlier["challenger"] < 0.05 < earlier["best"] - earlier["challenger"]
     )
+
+
+def test_a_placeholder_for_every_label_is_rejected(add, started):
+    texts = [text.replace("week2", "week1") for text in week(2)["text"]]
+    outcome = add(2, week(2) | {"text": texts, "label": ["unknown"] * 200})
+    assert outcome.verdict == "rejected"
+    assert "a mix of the old classes" in outcome.reasons[-1]
+
+
+def test_a_few_documents_with_codes_for_labels_are_rejected(add, started):
+    outcome = add(2, week(2, 6) | {"label": list("012012")})
+    assert outcome.verdict == "rejected"
+    assert "exported as codes" in str(outcome)
+
+
+def test_a_few_earlier_documents_are_no_evidence_of_renaming(add):
+    add(1, week(1, 60), plain(evaluate={"folds": 2}))
+    data = week(2, 180)
+    texts = [t for t, label in zip(data["text"], data["label"], strict=True) if label == "c0"]
+    related = {
+        "text": [text.replace("week2", "week1") for text in texts],
+        "label": ["d"] * len(texts),
+    }
+    assert add(2, related).verdict == "accepted"

@@ -200,5 +200,6 @@ class BatchAddition:
             elif held_out and self._nearest_classes:
                 # A new class takes some earlier documents, rightly. It must only be a real one.
                 new, old = (LabelledPredictions.predict(challenger, d) for d in (held_out, sample))
-                if problem := untestable.indistinct_classes(self._nearest_classes, new, old):
+                problem = untestable.indistinct_classes(self._nearest_classes, new, old)
+                if problem := problem or untestable.placeholder_labels(self._new_classes, new, old):
                     gate.fail(problem)

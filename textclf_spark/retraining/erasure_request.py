@@ -4,6 +4,7 @@ import codecs
 import csv
 import io
 import os
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
@@ -18,6 +19,8 @@ from textclf_spark.storage.store.state import State, StoredBatch
 
 Ids = PathLike | Iterable[object]
 Where = str | Sequence[str] | Mapping[str, object]
+WHOLE_NUMBER = r"^(-?[0-9]+)\.0+$"
+"""1042.0 is 1042: pandas writes integers so whenever their column has a null."""
 
 
 class ErasureRequest(NamedTuple):
@@ -28,16 +31,15 @@ class ErasureRequest(NamedTuple):
     @classmethod
     def of_ids(cls, ids: Ids, id_column: str) -> "ErasureRequest":
         """`ids` is a file, or the ids themselves."""
-        cells = (
-            _read_ids(Location.of(ids), id_column) if isinstance(ids, str | os.PathLike) else ids
-        )
-        if not (values := _clean(cells)):
+        if isinstance(ids, str | os.PathLike):
+            ids = _read_ids(Location.of(ids), id_column)
+        if not (values := _clean(ids)):
             raise InputError("--ids has no ids. Give a file with one on each line.")
         return cls(id_column, values, True)
 
     @classmethod
     def of_condition(cls, where: Where, id_column: str) -> "ErasureRequest":
-        """`where` is "COLUMN=VALUE", several of those for one column, or {column: value}."""
+        """`where` is "COLUMN=VALUE", several of those for one column, or {column: values}."""
         if isinstance(where, Mapping):
             pairs = list(where.items())
         else:
@@ -45,11 +47,11 @@ class ErasureRequest(NamedTuple):
                 text.partition("=")[::2] for text in ([where] if isinstance(where, str) else where)
             ]
         columns = {normalise_name(column) for column, _ in pairs}
-        if not all(column.strip() and _clean([value]) for column, value in pairs):
+        if not all(column.strip() and _clean(value) for column, value in pairs):
             raise InputError("--where takes COLUMN=VALUE, such as customer=1042.")
         if len(columns) != 1:
             raise InputError("--where takes one column at a time. Repeat it only for more values.")
-        values = _clean(value for _, value in pairs)
+        values = sorted({text for _, value in pairs for text in _clean(value)})
         return cls(pairs[0][0].strip(), values, columns == {normalise_name(id_column)})
 
     def stored_column(self, state: State, batch: StoredBatch) -> str | None:
@@ -73,8 +75,13 @@ class ErasureRequest(NamedTuple):
             )
 
 
-def _clean(cells: Iterable[object]) -> list[str]:
-    return sorted({value for cell in cells if (value := clean_label(to_text(cell) or ""))})
+def _clean(given: object) -> list[str]:
+    """Return one value, or a collection of them, in the form in which they are compared."""
+    if hasattr(given, "columns"):  # Iterating over a table would give its names or its columns.
+        raise InputError("Give the values to erase as a list or as one column, not as a table.")
+    cells = given if isinstance(given, Iterable) and not isinstance(given, str | bytes) else [given]
+    texts = (clean_label(to_text(cell) or "") for cell in cells)
+    return sorted({re.sub(WHOLE_NUMBER, r"\1", text) for text in texts if text})
 
 
 def _read_ids(file: Location, id_column: str) -> list[object]:
@@ -96,12 +103,19 @@ def _read_ids(file: Location, id_column: str) -> list[object]:
         raise InputError(
             f"Cannot read {file}: {error}. Save the ids as UTF-8 text, one on each line."
         ) from error
+    is_table = False
     for separator in ",;\t":
         header, *rows = list(
             filter(None, csv.reader(io.StringIO(text, ""), delimiter=separator))
         ) or [[]]
         if (position := _id_position(header, id_column)) is not None and len(header) > 1:
             return [row[position] for row in rows if len(row) > position]
+        is_table |= all(len(row) > 1 for row in [header, *rows])
+    if is_table:
+        raise InputError(
+            f"{file} seems to have several columns, and none is named {listed([id_column])}. "
+            "Give the column of ids that header, even if it is the only one."
+        )
     lines = [_unquote(line.strip()) for line in io.StringIO(text, None) if line.strip()]
     return [*lines[_id_position(lines[:1], id_column) is not None :]]
 

@@ -122,7 +122,7 @@ class Extension:
         if lookalikes := tally["erased_copies"]:
             warn(
                 f"Took as new {pluralise(lookalikes, 'row')} with the text of an erased document "
-                "under another id. If the ids have changed, erase those too."
+                "under another id, or with other white space. If they are the same, erase them too."
             )
         if 2 * tally["copies"] > size:
             warn(

@@ -35,17 +35,20 @@ def is_in(values: pa.ChunkedArray | pa.Array, others: pa.ChunkedArray | pa.Array
 
 def tombstones_of(rows: pa.Table) -> pa.Table:
     content = hash_strings(as_array(rows[CONTENT_HASH])).view(np.int64)
-    document = pa.array(hash_strings(document_keys(rows)).view(np.int64), mask=~has_id(rows))
+    # The fingerprint ignores white space, which the next export may well trim or wrap.
+    keys = pc.binary_join_element_wise(rows["fingerprint"].cast(pa.string()), rows["id"], " ")
+    document = pa.array(hash_strings(as_array(keys)).view(np.int64), mask=~has_id(rows))
     return pa.table([rows["fingerprint"], content, document], schema=TOMBSTONES)
 
 
 def find_erased(rows: pa.Table, tombstones: pa.Table) -> tuple[Bools, Bools]:
     """Return which rows are erased documents, and which have the text of one.
 
-    Where either lacks an id, the text alone decides.
+    Where either lacks an id, the exact text alone decides: fingerprints collide too often for that.
     """
     own = tombstones_of(rows)
     same_text = is_in(own["content"], tombstones["content"])
     without_id = tombstones.filter(tombstones["document"].is_null())
     is_erased = is_in(own["document"], tombstones["document"]) | (same_text & ~has_id(rows))
-    return is_erased | is_in(own["content"], without_id["content"]), same_text
+    is_erased |= is_in(own["content"], without_id["content"])
+    return is_erased, is_in(own["fingerprint"], tombstones["fingerprint"])

@@ -58,14 +58,16 @@ def unique_labels(screened: Screening, batch: Sizes, classes: Sequence[str]) -> 
 def coded_labels(batch: Sizes, classes: Sequence[str], multilabel: bool) -> str | None:
     """Return a reason if the new labels are of another sort than the store's."""
     new = sorted(batch.classes.keys() - classes)
-    if len(new) < 2 or sum(batch.classes[label] for label in new) < MIN_DOCUMENTS:
+    are_many = sum(batch.classes[label] for label in new) >= MIN_DOCUMENTS
+    are_all = len(new) == len(batch.classes)
+    if len(new) < 2 or not (are_many or are_all):
         return None
     numbered_now, numbered_before = (
         {bool(_NUMBER.fullmatch(x)) for x in c} for c in (new, classes)
     )
     if not numbered_now & numbered_before:
         cause = "codes" if True in numbered_now else "names"
-    elif multilabel and len(new) == len(batch.classes) and 2 * len(new) > len(classes):
+    elif multilabel and are_many and are_all and 2 * len(new) > len(classes):
         cause = "other names"
     else:
         return None
@@ -126,14 +128,46 @@ def indistinct_classes(
         if not {new, old} <= set(held_out.classes):
             continue
         first, second = _leads(held_out, new, new, old), _leads(earlier, old, new, old)
-        if min(len(first), len(second)) < _MIN_GROUP:
-            continue
-        auc = scipy.stats.mannwhitneyu(first, second).statistic / (len(first) * len(second))
-        error = np.sqrt((len(first) + len(second) + 1) / (12 * len(first) * len(second)))
-        # Well under what different classes reach, and within chance of (or near) one half.
-        if auc + 1.645 * error < _DISTINCT_AUC and auc - 0.5 < max(2.33 * error, 0.05):
+        if _are_alike(first, second):
             renamed[new] = old
     return _renaming_reason(renamed) if renamed else None
+
+
+def placeholder_labels(
+    new_classes: Sequence[str], held_out: LabelledPredictions, earlier: LabelledPredictions
+) -> str | None:
+    """Return a reason if the challenger cannot tell a new class from earlier documents at large.
+
+    Such a class is a mix of the old ones, so it is like none of them in particular.
+    """
+    mixed = []
+    for new in filter(held_out.classes.__contains__, new_classes):
+        has_label = np.asarray(held_out.true_labels) == new
+        if _are_alike(_leads_over_rest(held_out, new)[has_label], _leads_over_rest(earlier, new)):
+            mixed.append(new)
+    if not mixed:
+        return None
+    return (
+        f"The documents with the new label {listed(mixed, 4)} look like a mix of the old classes. "
+        "Is it a placeholder for a missing label, or is input.label the wrong column?"
+    )
+
+
+def _are_alike(first: np.ndarray, second: np.ndarray) -> bool:
+    """Return whether a new class's scores are shown to be hardly above earlier documents'."""
+    # A model that has learned little of an old class cannot tell it from a related one either.
+    if len(first) < _MIN_GROUP or len(second) < MIN_DOCUMENTS:
+        return False
+    auc = scipy.stats.mannwhitneyu(first, second).statistic / (len(first) * len(second))
+    error = np.sqrt((len(first) + len(second) + 1) / (12 * len(first) * len(second)))
+    # Well under what different classes reach, and within chance of (or near) one half.
+    return bool(auc + 1.645 * error < _DISTINCT_AUC and auc - 0.5 < max(2.33 * error, 0.05))
+
+
+def _leads_over_rest(predictions: LabelledPredictions, label: str) -> np.ndarray:
+    """Return by how much a class outscores the best of the others, for every document."""
+    scores, index = np.nan_to_num(predictions.scored.scores[:, 0]), predictions.classes.index(label)
+    return np.asarray(scores[:, index] / 2 - np.delete(scores, index, axis=1).max(axis=1) / 2)
 
 
 def _leads(predictions: LabelledPredictions, label: str, first: str, second: str) -> np.ndarray:
