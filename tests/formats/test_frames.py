@@ -89,3 +89,10 @@ def test_an_audit_of_a_data_frame_counts_and_warns(spark, out):
     assert (manifest["documents"], manifest["skipped"]) == (9, {"where": 3})
     warnings = " ".join(manifest["warnings"])
     assert "4 duplicate ids" in warnings and 'input.label_separator = ","' in warnings
+
+
+def test_the_form_of_labels_is_found_after_many_empty_lists(spark):
+    rows = [("x", [])] * 1500 + [("x", [1, 0]), ("x", [1, 1])]
+    frame = spark.createDataFrame(rows, "text string, label array<int>")
+    options = Options.from_settings(Input(), Limits(), labelled=True)
+    assert frames.select_columns(frame, "The DataFrame", options)[1].multi_hot

@@ -79,7 +79,9 @@ def _settle_labels(labels: DataFrame, name: str, options: Options) -> Options:
     # Lists of strings are usual, and are names, so they are spared a second run of the query.
     has_names = paths.is_list(dtype) and pa.types.is_string(dtype.value_type)
     if may_hold_lists(dtype, options) and not has_names and not column.email_column:
-        for row in labels.where(F.col("label").isNotNull()).limit(KEY_SAMPLE_SIZE).collect():
+        is_collection = isinstance(labels.schema["label"].dataType, ArrayType | MapType)
+        is_filled = F.size("label") > 0 if is_collection else F.col("label").isNotNull()
+        for row in labels.where(is_filled).limit(KEY_SAMPLE_SIZE).collect():
             with suppress(LookupError):
                 cell = paths.follow_value(row.asDict(recursive=True)["label"], column.path)
                 is_nested = isinstance(cell, list) and list in map(type, cell)
