@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, Protocol, TypeVar
 import numpy as np
 import pyarrow as pa
 
-from textclf_spark.engine import parquet
+from textclf_spark.engine import output_files, parquet
 from textclf_spark.engine.checkpoint_files import CheckpointReader, write_tables
 from textclf_spark.engine.dataset import Checkpoint, Dataset, Partitions
 from textclf_spark.engine.partitioning import Tables, task_slices
@@ -140,6 +140,10 @@ class Engine(ABC):
     def write_table(self, rows: Dataset, schema: pa.Schema, folder: Location) -> None:
         """Write a dataset as a Parquet table. Its columns match `schema` by position."""
         parquet.write(rows, schema, folder)
+
+    def write_files(self, pieces: Dataset, folder: Location) -> list[str]:
+        """Write files of any size from `output_files.piece` tables, and return their names."""
+        return output_files.write(pieces.run, folder)
 
     def scratch_folder(self) -> Location:
         """Make a new folder that the driver and every task can reach."""

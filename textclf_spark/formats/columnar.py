@@ -39,7 +39,8 @@ def read_parquet(file: File, options: Options) -> Iterator[RawBatch]:
             group = groups[index]
             fitting_rows = BATCH_BYTES * group.num_rows // max(group.total_byte_size, 1)
             size = min(max(fitting_rows, 1), _MAX_BATCH_ROWS)
-            batches = reader.iter_batches(size, [index], layout.in_file, use_threads=False)
+            columns = None if options.originals else layout.in_file
+            batches = reader.iter_batches(size, [index], columns, use_threads=False)
             yield from layout.raw_batches(batches, "", first_row)
             first_row += group.num_rows
 
@@ -54,7 +55,8 @@ def read_orc(file: File, options: Options) -> Iterator[RawBatch]:
             yield from layout.raw_batches([_empty_batch(reader.schema)], "", 0)
             return
         # Arrow reads a dot in a name as a path into a struct, so then read every column.
-        columns = None if any("." in name for name in layout.in_file) else layout.in_file
+        reads_all = options.originals or any("." in name for name in layout.in_file)
+        columns = None if reads_all else layout.in_file
         for index in _indices_of_part(reader.nstripes, file):
             stripe = pa.Table.from_batches([reader.read_stripe(index, columns)])
             batches = stripe.to_batches(_MAX_BATCH_ROWS)
@@ -87,6 +89,7 @@ class _Layout:
 
     def __init__(self, schema: pa.Schema, file: File, options: Options) -> None:
         self.file, self.from_path = file, dict(file.path_columns)
+        self.has_originals = options.originals
         names = [*schema.names, *(name for name in self.from_path if name not in schema.names)]
         matched = match_columns(schema, names, options, file)
         self.sources = {role: (names[index], path) for role, (index, path) in matched.items()}
@@ -112,7 +115,8 @@ class _Layout:
             def where(row: int, first: int = first) -> str:
                 return f"{self.file}, {prefix}row {first + row + 1},"
 
-            yield RawBatch(columns, where, class_names=self.class_names)
+            originals = batch.to_struct_array() if self.has_originals else None
+            yield RawBatch(columns, where, class_names=self.class_names, originals=originals)
             first += len(batch)
 
 

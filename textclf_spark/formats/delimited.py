@@ -12,7 +12,7 @@ from textclf_spark.formats import header_rows
 from textclf_spark.formats.csv_dialect import Dialect
 from textclf_spark.formats.files import File, iter_lines
 from textclf_spark.formats.options import Options
-from textclf_spark.formats.records import Record, with_path_columns
+from textclf_spark.formats.records import Record, with_original, with_path_columns
 
 _SEPARATORS = ",\t;|"
 _HEAD_LINES = 200
@@ -21,7 +21,12 @@ _QUOTED = re.compile(r'"[^"]*(?:""[^"]*)*"')
 
 
 def read_delimited(file: File, options: Options) -> Iterator[Record]:
-    """Yield a file's records, after detecting its separator, quoting and padding."""
+    dialect, rows = split_rows(file, options)
+    yield from header_rows.to_records(rows, file, options, dialect.separator)
+
+
+def split_rows(file: File, options: Options) -> tuple[Dialect, Iterator[header_rows.Row]]:
+    """Detect a file's separator, quoting and padding. Return those, and all of its rows."""
     # The limit is global to the process, so never lower it.
     csv.field_size_limit(max(csv.field_size_limit(), min(options.max_document_bytes, 2**31 - 1)))
     source = iter_lines(file, options)
@@ -38,8 +43,7 @@ def read_delimited(file: File, options: Options) -> Iterator[Record]:
         raise InputError(f"{listed([separator])} cannot both separate and quote or escape fields.")
     dialect = Dialect(separator, options.quote, options.escape, quotes)
     dialect = replace(dialect, padded=_is_padded(head, dialect, file, options))
-    rows = _parse_rows(chain(head, source), dialect, file)
-    yield from header_rows.to_records(rows, file, options, separator)
+    return dialect, _parse_rows(chain(head, source), dialect, file, options)
 
 
 def _detect_separator(head: list[str], file: File, options: Options) -> str:
@@ -120,7 +124,9 @@ def _tsv_has_quoting(file: File, options: Options) -> bool:
     )
 
 
-def _parse_rows(source: Iterator[str], dialect: Dialect, file: File) -> Iterator[header_rows.Row]:
+def _parse_rows(
+    source: Iterator[str], dialect: Dialect, file: File, options: Options
+) -> Iterator[header_rows.Row]:
     """Yield each row with its line number. After a quoting error, resume at the next record."""
     row_lines: list[str] = []
     to_reread: deque[str] = deque()
@@ -134,7 +140,7 @@ def _parse_rows(source: Iterator[str], dialect: Dialect, file: File) -> Iterator
     while True:
         try:
             for cells in dialect.reader(feed()):
-                yield f"line {number}", cells
+                yield with_original(f"line {number}", "".join(row_lines), options), cells
                 number += len(row_lines)
                 row_lines.clear()
             return
@@ -144,14 +150,13 @@ def _parse_rows(source: Iterator[str], dialect: Dialect, file: File) -> Iterator
                     f"{file}, line {number}, has a field over limits.document_mb, or a quote that "
                     "never closes. Fix the quote, or raise that limit."
                 ) from error
-            yield f"line {number}", _describe_error(error)
             # An open quote has swallowed the lines after it, which may be valid records.
             to_reread.extendleft(reversed(row_lines[1:]))
             to_reread.extend(islice(source, max(_HEAD_LINES - len(to_reread), 0)))
             is_open = row_lines[0].count(dialect.quote) % 2
             n_broken = _lines_until_closed(to_reread, dialect) if is_open else 0
-            for _ in range(n_broken):
-                to_reread.popleft()
+            broken = row_lines[0] + "".join(to_reread.popleft() for _ in range(n_broken))
+            yield with_original(f"line {number}", broken, options), _describe_error(error)
             number += 1 + n_broken
             row_lines.clear()
 

@@ -12,7 +12,7 @@ from textclf_spark.features import mail
 from textclf_spark.formats import plain_text
 from textclf_spark.formats.files import File, max_record_length, open_text
 from textclf_spark.formats.options import Options
-from textclf_spark.formats.records import RawBatch, Record
+from textclf_spark.formats.records import RawBatch, Record, with_original
 
 MAILBOXES = "mbox", "mbx"
 _MAILDIR_FOLDERS = "cur", "new"
@@ -40,14 +40,18 @@ def _stem(file: File) -> str:
 
 def read_messages(file: File, options: Options) -> Iterator[Record]:
     from_path = dict(file.path_columns)
-    for number, message in enumerate(_split_messages(file, options), 1):
+    for number, (stored, message) in enumerate(_split_messages(file, options), 1):
         name = f"{from_path['id']}#{number}" if number > 1 else from_path["id"]
         select = plain_text.text_row_selector(replace(file, path_columns=(("id", name),)), options)
-        yield Record(file, f"message {number}", select([message, from_path["label"]]))
+        position = with_original(f"message {number}", stored, options)
+        yield Record(file, position, select([message, from_path["label"]]))
 
 
-def _split_messages(file: File, options: Options) -> Iterator[bytes]:
-    """Yield each message's bytes. Latin-1 preserves them, as a message declares its encoding."""
+def _split_messages(file: File, options: Options) -> Iterator[tuple[str, bytes]]:
+    """Yield each message as it is stored, and its bytes without a mailbox's quoting.
+
+    Latin-1 preserves the bytes, as a message declares its own encoding.
+    """
     max_length = max_record_length(options)
     with open_text(file, "latin-1") as text:
         lines = iter(partial(text.readline, max_length + 1), "")
@@ -56,9 +60,10 @@ def _split_messages(file: File, options: Options) -> Iterator[bytes]:
         if not first and file.extension in MAILBOXES:
             return
 
-        def join_message(parts: list[str]) -> bytes:
-            message = "".join(parts)
-            return (_QUOTED_FROM.sub(r"\1", message) if is_mailbox else message).encode("latin-1")
+        def join_message(parts: list[str]) -> tuple[str, bytes]:
+            stored = "".join(parts)
+            message = _QUOTED_FROM.sub(r"\1", stored) if is_mailbox else stored
+            return stored, message.encode("latin-1")
 
         parts, size = [first], len(first)
         for line in lines:

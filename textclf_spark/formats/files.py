@@ -35,6 +35,7 @@ class File:
     path_columns: tuple[tuple[str, str | None], ...] = ()  # (name, value) pairs from the path
     part: int = 0  # which part to read, out of `parts`
     parts: int = 1
+    number: int = 0  # its index among the input's files, if they are to be written back
 
     def __str__(self) -> str:
         return str(self.location)

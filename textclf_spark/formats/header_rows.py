@@ -9,7 +9,7 @@ from textclf_spark.formats.options import Options
 from textclf_spark.formats.paths import normalise_name
 from textclf_spark.formats.records import Record, malformed_record, row_selector, with_path_columns
 
-Row = tuple[str, list[str] | str]  # a position ("line 7"), and the cells or an error message
+Row = tuple[object, list[str] | str]  # a position ("line 7"), and the cells or an error message
 HEADER_SEARCH_ROWS = 20
 _SAMPLE_ROWS = 100
 _NO_HEADER_HINT = " If it has no header, set input.header = false: the columns are then 1, 2, ..."

@@ -7,12 +7,14 @@ Any other block goes to that reader, which also words every error.
 import io
 from collections import deque
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import IO, Any
 
 import numpy as np
+import pyarrow as pa
 
+from textclf_spark.core.buffers import from_buffers
 from textclf_spark.formats import json_syntax
 from textclf_spark.formats.files import File, iter_lines, max_record_length, open_text
 from textclf_spark.formats.json_arrow import BlockParser
@@ -34,10 +36,10 @@ def read_json_quickly(file: File, options: Options) -> Iterator[Record | RawBatc
     for block in _read_blocks(file, options):
         line_name = partial(_Line, numbering, n_lines)
         if batch := parser.parse(block, line_name):
-            yield batch
+            yield replace(batch, originals=_split_objects(block)) if options.originals else batch
         else:
-            items = json_syntax.parse_lines(_decode_lines(block, file, options), 0)
-            yield from reader.records((line_name(index), item) for index, item in items)
+            lines = _decode_lines(block, file, options)
+            yield from reader.records(json_syntax.parse_lines(lines, line_name, options))
         n_lines += _count_lines(block)
     reader.require_columns()
 
@@ -95,6 +97,15 @@ def _decode_lines(block: bytes, file: File, options: Options) -> list[str]:
     if max(map(len, lines)) > max_record_length(options):
         _raise_first_fault(file, options)
     return lines
+
+
+def _split_objects(block: bytes) -> pa.Array:
+    """Return the lines of a block that Arrow has parsed, with their ends, but for empty ones."""
+    data = np.frombuffer(block.removeprefix(b"\xef\xbb\xbf"), np.uint8)
+    starts = np.append(0, np.flatnonzero(data[:-1] == ord("\n")) + 1)
+    lines = from_buffers(np.append(starts, len(data)), data).view(pa.large_binary())
+    is_object = data[starts] == ord("{")
+    return lines if is_object.all() else lines.filter(pa.array(is_object))
 
 
 def _count_lines(block: bytes) -> int:

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from decimal import Decimal
 from itertools import count
 from typing import Any
@@ -11,8 +11,9 @@ from textclf_spark.errors import InputError, listed
 from textclf_spark.formats import paths
 from textclf_spark.formats.files import File, iter_chunks, iter_lines, max_record_length
 from textclf_spark.formats.options import Options
+from textclf_spark.formats.records import with_original
 
-Items = Iterator[tuple[str, object]]  # positions, each with a value or the error from parsing it
+Items = Iterator[tuple[object, object]]  # positions, each with a value or the error from parsing it
 _CHUNK_SIZE = 2**16
 _SPACE = re.compile(r"\s*")
 
@@ -89,24 +90,24 @@ def parse_line(line: str) -> object:
         return error
 
 
-def parse_lines(lines: Iterable[str], first: int = 1) -> Iterator[tuple[int, object]]:
-    """Yield the number of each line that is not blank, and its value or error."""
-    for number, line in enumerate(lines, first):
+def parse_lines(lines: Iterable[str], name: Callable[[int], object], options: Options) -> Items:
+    """Yield the value or error of each line that is not blank. `name` takes its index."""
+    for index, line in enumerate(lines):
         # Concatenating files leaves their byte-order marks at the starts of lines.
-        if line := line.removeprefix("\ufeff").strip():
-            yield number, parse_line(line)
+        line = line.removeprefix("\ufeff")
+        if stripped := line.strip():
+            yield with_original(name(index), line, options), parse_line(stripped)
 
 
 def parse_file(file: File, options: Options) -> Items:
     """Yield the file's records, in whichever layout it has."""
     if has_record_per_line(file, options):
-        for number, item in parse_lines(iter_lines(file, options)):
-            yield f"line {number}", item
+        yield from parse_lines(iter_lines(file, options), lambda at: f"line {at + 1}", options)
         return
     buffer, number = _JsonBuffer(file, options), 1
     try:
         for item in _parse_records(buffer, file, options):
-            yield f"record {number}", item
+            yield with_original(f"record {number}", buffer.last_value, options), item
             number += 1
     except (ValueError, RecursionError) as error:
         if isinstance(error, InputError):
@@ -163,6 +164,7 @@ class _JsonBuffer:
         self.source, self.text, self.offset = iter_chunks(file, options, _CHUNK_SIZE), "", 0
         self.max_length = max_record_length(options)
         self.is_full = False  # True once a value has proved longer than `max_length`
+        self.last_value = ""  # the text that `parse_value` last read
 
     def _grow(self) -> bool:
         """Double the unread text, so a long value is parsed few times. Return False at the end."""
@@ -201,6 +203,7 @@ class _JsonBuffer:
                 length = end - self.offset
                 # A number that the window cuts short still parses.
                 if isinstance(item, dict) or len(self.text) - end > 2 or not self._grow():
+                    self.last_value = self.text[self.offset : self.offset + length]
                     self.offset += length
                     return item
 

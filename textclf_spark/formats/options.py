@@ -95,6 +95,8 @@ class Options:
     peeking: bool = False  # True on the driver, which must not scan a whole file
     class_names: tuple[str, ...] = ()  # those in the first files' metadata
     label_advice: str = ""  # what to suggest if the label column is missing
+    originals: bool = False  # whether rows bring their whole records, to be written back
+    score_column: str | None = None  # a column to add to those records
 
     @classmethod
     def from_settings(

@@ -9,7 +9,7 @@ from textclf_spark.errors import InputError
 from textclf_spark.formats.advice import is_decoding_error
 from textclf_spark.formats.files import File, iter_lines
 from textclf_spark.formats.options import PATH_LABEL, Options
-from textclf_spark.formats.records import Record, RowSelector, row_selector
+from textclf_spark.formats.records import Record, RowSelector, row_selector, with_original
 
 LABEL_PREFIX = "__label__"
 # fastText takes a label anywhere on the line. One left in the text would leak the label.
@@ -94,10 +94,10 @@ def _read_whole(file: File, options: Options) -> str:
     return "".join(parts)
 
 
-def _non_blank_lines(file: File, options: Options) -> Iterator[tuple[str, str]]:
+def _non_blank_lines(file: File, options: Options) -> Iterator[tuple[object, str]]:
     for number, line in enumerate(iter_lines(file, options), 1):
         if not line.isspace():
-            yield f"line {number}", line.rstrip("\r\n")
+            yield with_original(f"line {number}", line, options), line.rstrip("\r\n")
 
 
 def read_lines(file: File, options: Options) -> Iterator[Record]:

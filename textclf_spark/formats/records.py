@@ -26,6 +26,20 @@ class Record(NamedTuple):
         return f"{self.file}, {self.position}," if self.position else str(self.file)
 
 
+class Original(NamedTuple):
+    """A record's position, with its text as the file has it. It prints as the position."""
+
+    position: object
+    text: str
+
+    def __str__(self) -> str:
+        return str(self.position)
+
+
+def with_original(position: object, text: str, options: Options) -> object:
+    return Original(position, text) if options.originals else position
+
+
 @dataclass(frozen=True)
 class RawBatch:
     """A batch of rows as they were read, before cleaning."""
@@ -35,6 +49,7 @@ class RawBatch:
     where: Callable[[int], str]  # locates a row, by its index, for an error message
     malformed: pa.Array | None = None
     class_names: tuple[str, ...] = ()  # if the labels are a Hugging Face ClassLabel column
+    originals: pa.Array | None = None  # with `Options.originals`: UTF-8 bytes, or a struct
 
 
 class MalformedRecord(InputError):

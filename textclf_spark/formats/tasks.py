@@ -7,7 +7,7 @@ from dataclasses import replace
 import pyarrow as pa
 
 from textclf_spark.errors import InputError, listed
-from textclf_spark.formats import paths
+from textclf_spark.formats import originals, paths
 from textclf_spark.formats.cell_arrays import as_strings
 from textclf_spark.formats.clean import clean_tables
 from textclf_spark.formats.files import File
@@ -45,7 +45,8 @@ def read_batches(
 ) -> Iterator[pa.Table]:
     """Yield clean tables from a DataFrame's batches, whose columns are named by role."""
     merged = _merge_small_batches(batches)
-    return clean_tables((_to_raw_batch(batch, name, options) for batch in merged), options)
+    raw = (_to_raw_batch(batch, name, options) for batch in merged)
+    return originals.read_frame(raw, options) if options.originals else clean_tables(raw, options)
 
 
 def _merge_small_batches(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
@@ -75,13 +76,15 @@ def _to_raw_batch(batch: pa.RecordBatch, name: str, options: Options) -> RawBatc
             return f"{name}, in one row,"
         return f"{name}, in the row with id {listed([columns['id'][row]])},"
 
-    return RawBatch(columns, where)
+    return RawBatch(columns, where, originals=batch["original"] if options.originals else None)
 
 
 def read_task(
     files: Iterable[File], options: Options, passthrough_types: Iterable[pa.DataType]
 ) -> Iterator[pa.Table]:
     """Yield clean tables from the files, with the input.keep columns cast to the given types."""
+    if options.originals:
+        return originals.read_files(list(files), options)
     types, batches = list(passthrough_types), read_files(files, options)
     return clean_tables((_cast_passthrough(raw, options, types) for raw in batches), options)
 

@@ -15,7 +15,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from pyspark.sql import DataFrame, SparkSession
 
-from textclf_spark.engine import ipc, parquet
+from textclf_spark.engine import ipc, output_files, parquet
 from textclf_spark.engine.base import Engine, InputRows, read_each
 from textclf_spark.engine.checkpoint_files import CheckpointReader
 from textclf_spark.engine.dataset import Dataset, Items
@@ -181,6 +181,13 @@ class SparkEngine(Engine):
             tables.write_parquet(partitions, rows.compute, schema, folder)
         else:
             super().write_table(Dataset(self, partitions, rows.compute), plain, folder)
+
+    def write_files(self, pieces: Dataset, folder: Location) -> list[str]:
+        if self._spark_io:  # Spark writes only its own formats, so the driver copies each piece.
+            return output_files.write(lambda task: [task(pieces.collect())], folder)
+        if folder.scheme == "file":
+            pieces = Dataset(self, replace(_partitions(pieces), marker=folder), pieces.compute)
+        return super().write_files(pieces, folder)
 
     def check_table_prefix(self, prefix: str) -> str | None:
         """Refuse a prefix for catalog tables that cannot work. Return a warning, if any is due."""

@@ -207,9 +207,10 @@ def local_copies() -> Iterator[Callable[[Fetch], str]]:
 
 def _save_bytes(file: Fetch, batches: Batches, path: str) -> None:
     with pa.OSFile(path, "wb") as sink:
-        for number, batch in enumerate(batches):
-            sink.write(b"\n" if number else b"")
-            sink.write(b"\n".join(batch["content"].to_pylist()))
+        end = b"\n" if file.reader == "text" else b""
+        for batch in batches:
+            sink.write(end.join(batch["content"].to_pylist()))
+            sink.write(end)
 
 
 def _save_rows(file: Fetch, batches: Batches, path: str) -> None:

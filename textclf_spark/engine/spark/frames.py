@@ -49,7 +49,11 @@ def select_columns(
     options = replace(options, columns=tuple(columns))
     # By position, because Spark reads dots and backticks in a name as syntax.
     numbered = frame.toDF(*(f"c{position}" for position in range(len(schema))))
-    selected = numbered.select(*(F.col(f"c{at}").alias(role) for role, (at, _) in matched.items()))
+    wanted = [F.col(f"c{at}").alias(role) for role, (at, _) in matched.items()]
+    if options.originals:
+        named = (F.col(f"c{at}").alias(field.name) for at, field in enumerate(schema))
+        wanted.append(F.struct(*named).alias("original"))
+    selected = numbered.select(*wanted)
     passthrough = []
     for column in options.columns_for("keep"):
         dtype = StringType() if column.email_column else schema[matched[column.role][0]].dataType

@@ -26,7 +26,8 @@ def plan_fetch(file: File, options: Options) -> Fetch:
         return _by_lines(file)
     if file.size <= WHOLE_FILE_BYTES:
         return whole
-    if file.format in ("parquet", "orc"):
+    # Rows that are to be written back must keep their types, which a trip through Spark changes.
+    if file.format in ("parquet", "orc") and not options.originals:
         schema = columnar.needed_columns(file, options)
         return whole._replace(
             item=replace(file, format="parquet"),
@@ -41,9 +42,10 @@ def plan_fetch(file: File, options: Options) -> Fetch:
     if is_text and spark_decompresses and ends_lines_with_lf:
         return _by_lines(file)
     if file.size > _MAX_WHOLE_FILE_BYTES:
+        parquet = "" if options.originals else "as Parquet or "
         raise InputError(
             f"Only Spark reaches {file}, and it reads such a file whole, up to 2 GB. "
-            "Split it, or save it as Parquet or as UTF-8 text, plain or with gzip."
+            f"Split it, or save it {parquet}as UTF-8 text, plain or with gzip."
         )
     return whole
 
