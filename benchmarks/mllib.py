@@ -10,7 +10,7 @@ from benchmarks.evaluation import ALPHAS, CONFIG, FOLDS, KS, MIN_DF
 from benchmarks.harness import Work
 
 
-def _session() -> Any:
+def session() -> Any:
     from pyspark.sql import SparkSession
 
     os.environ.setdefault("SPARK_LOCAL_IP", "127.0.0.1")
@@ -33,7 +33,7 @@ def _rows(spark: Any, corpus: Path) -> Any:
     return rows.repartition(spark.sparkContext.defaultParallelism)
 
 
-def _vectorising() -> list[Any]:
+def vectorising(min_df: int = MIN_DF) -> list[Any]:
     from pyspark.ml import feature
 
     return [
@@ -42,7 +42,7 @@ def _vectorising() -> list[Any]:
         feature.SQLTransformer(statement="SELECT *, concat(words, pairs) AS terms FROM __THIS__"),
         feature.StringIndexer(inputCol="label", outputCol="class"),
         feature.CountVectorizer(
-            inputCol="terms", outputCol="counts", minDF=MIN_DF, vocabSize=2**24
+            inputCol="terms", outputCol="counts", minDF=min_df, vocabSize=2**24
         ),
     ]
 
@@ -55,10 +55,8 @@ def mllib_one_model(corpus: Path) -> Work:
     from pyspark.ml import Pipeline
     from pyspark.ml.classification import NaiveBayes
 
-    spark = _session()
-    pipeline = Pipeline(
-        stages=[*_vectorising(), NaiveBayes(featuresCol="counts", labelCol="class")]
-    )
+    spark = session()
+    pipeline = Pipeline(stages=[*vectorising(), NaiveBayes(featuresCol="counts", labelCol="class")])
     for _ in range(2):
         spark.catalog.clearCache()
         start = time.perf_counter()
@@ -91,9 +89,9 @@ def mllib_cross_validator(corpus: Path) -> Work:
     """Time the 60 fits, on counts that are made once and cached."""
     from pyspark.ml import Pipeline, classification, evaluation, feature, tuning
 
-    spark, start = _session(), time.perf_counter()
+    spark, start = session(), time.perf_counter()
     rows = _rows(spark, corpus).cache()
-    counts = Pipeline(stages=_vectorising()).fit(rows).transform(rows).select("counts", "class")
+    counts = Pipeline(stages=vectorising()).fit(rows).transform(rows).select("counts", "class")
     select = feature.ChiSqSelector(featuresCol="counts", outputCol="features", labelCol="class")
     model = classification.NaiveBayes(labelCol="class")
     grid = tuning.ParamGridBuilder().addGrid(select.numTopFeatures, KS)

@@ -40,7 +40,7 @@ SEE_ALSO = {
     "input": "[input](input.md) and [splits](evaluation.md#splits)",
     "features": "[tokens](tokens.md) and [features](features.md)",
     "select": "[selection](audit.md#selection)",
-    "model": "[classifiers](classifiers.md)",
+    "model": "[classifiers](classifiers.md) and [blends](blends.md)",
     "evaluate": "[evaluation](evaluation.md) and [the metrics' names](tables.md#metric-names)",
     "decision": "[the decision rule](evaluation.md#the-decision-rule)",
     "audit": "[the audit](audit.md)",

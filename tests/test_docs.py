@@ -52,7 +52,7 @@ def run_examples(page):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("page", ["docs/python.md", "docs/evaluation.md"])
+@pytest.mark.parametrize("page", ["docs/python.md", "docs/evaluation.md", "docs/blends.md"])
 def test_the_examples_run(checkout, page):
     run_examples(page)
     assert list(Path().rglob("manifest.json"))
@@ -243,7 +243,7 @@ def test_the_page_of_tables_lists_what_runs_write(corpus, out, tmp_path):
     (rules := tmp_path / "rules.toml").write_text('[[rule]]\nlabel = "c0"\nwords = "w1"')
     config = {
         "evaluate": {"folds": 2, "holdout": 0.2, "learning_curve": True},
-        "model": {"alpha": 1, "overrides": str(rules)},
+        "model": {"alpha": 1, "overrides": str(rules), "blend": [False, True]},
         "decision": {"costs": {"c0": {"c1": 3}}},
     }
     source, small = corpus(**topical()), {"evaluate": {"folds": 2}, "model": {"alpha": 1}}

@@ -45,6 +45,11 @@ _COMMON = [
     _TABLES,
     *_FILES,
 ]
+_PRESET = click.Option(
+    ["--preset"],
+    type=click.Choice(["accurate"]),
+    help="Blend several classifiers. Slower than the defaults. Your settings go on top.",
+)
 _MODEL = click.Option(["--model"], metavar="DIR", required=True, help="A run, or a store.")
 _FAIL_ON_DRIFT = click.Option(
     ["--fail-on-drift"], is_flag=True, help="Test for drift, and exit with 3 if there is any."
@@ -80,17 +85,17 @@ _PATH = click.Argument(["path"], metavar="DIR")
 _PATHS_TO_READ = "config", "model", "store", "path", "first", "second"
 # Each command's help and parameters. It calls the Python function of the same name.
 _COMMANDS: dict[str, tuple[str, Sequence[click.Parameter]]] = {
-    "run": ("Audit, evaluate and train, from one count.", _COMMON),
+    "run": ("Audit, evaluate and train, from one count.", [*_COMMON, _PRESET]),
     "audit": ("Score every term against every class.", _COMMON),
-    "evaluate": ("Cross-validate a grid of classifiers.", _COMMON),
-    "train": ("Save a model, picking among candidates if there are several.", _COMMON),
+    "evaluate": ("Cross-validate a grid of classifiers.", [*_COMMON, _PRESET]),
+    "train": ("Save a model, picking among candidates if there are several.", [*_COMMON, _PRESET]),
     "predict": ("Classify every row with a saved model.", [_MODEL, *_COMMON, _FAIL_ON_DRIFT]),
     "compare": ("Test two finished runs against each other.", [*_RUNS, *_SETTINGS]),
     "explain": ("Show what each term of a text adds to the answer.", [_TEXT, _MODEL]),
     "report": ("Draw a finished run's report.html again.", [_PATH]),
     "retrain": (
         "Add a batch to a store, and promote the new model if it is no worse.",
-        [_INPUT, _STORE, _BATCH, *_RETRAIN, *_SETTINGS, _TABLES, *_FILES],
+        [_INPUT, _STORE, _BATCH, *_RETRAIN, *_SETTINGS, _PRESET, _TABLES, *_FILES],
     ),
     "forget": ("Remove a batch, or erase documents.", [_STORE, *_FORGET, *_FILES]),
     "history": ("List the changes to a store.", [_STORE]),

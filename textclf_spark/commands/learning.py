@@ -3,7 +3,7 @@
 `source` is a path, several paths or a DataFrame. `config` is a TOML file, a nested dict or a
 `Config`. `engine` is "auto", "spark" or "local", and `io` is "auto", "arrow" or "spark".
 `scratch` is a folder for checkpoints, and `tables` is a prefix for catalog tables. Bad input raises
-`InputError`, and leaves `out` as it was.
+`InputError`, and leaves `out` as it was. `preset` is "accurate", for settings beneath `config`.
 """
 
 from textclf_spark.auditing.steps import audit_corpus
@@ -16,6 +16,7 @@ from textclf_spark.commands.training import (
     cross_validate,
     prepare_task,
     save_winner,
+    terms_to_audit,
     train_best,
     train_only_candidate,
 )
@@ -34,13 +35,15 @@ def run(
     io: str | None = None,
     scratch: PathLike | None = None,
     tables: str | None = None,
+    preset: str | None = None,
 ) -> Result:
     """Audit, evaluate and train, from one count."""
-    options = RunOptions(engine, io, scratch, tables)
-    with start_run("run", source, out, load(config), overwrite, options) as started:
+    options, config = RunOptions(engine, io, scratch, tables), load(config, preset=preset)
+    with start_run("run", source, out, config, overwrite, options) as started:
         context, task = started.context, _prepare_classification(started)
         counted, selected, _, evaluation = validated = cross_validate(context, task, saving=True)
-        findings = audit_corpus(context, counted, task.config, selected, evaluation)
+        audited = terms_to_audit(task, counted)
+        findings = audit_corpus(context, audited, task.config, selected, evaluation)
         trained = save_winner(context, validated)
         started.publish(
             task.results(
@@ -84,10 +87,11 @@ def evaluate(
     io: str | None = None,
     scratch: PathLike | None = None,
     tables: str | None = None,
+    preset: str | None = None,
 ) -> Result:
     """Cross-validate every candidate of the grid, and score the winner on the test split."""
-    options = RunOptions(engine, io, scratch, tables)
-    with start_run("evaluate", source, out, load(config), overwrite, options) as started:
+    options, config = RunOptions(engine, io, scratch, tables), load(config, preset=preset)
+    with start_run("evaluate", source, out, config, overwrite, options) as started:
         task = _prepare_classification(started)
         validated = cross_validate(started.context, task, saving=False)
         started.publish(task.results(plan=validated.counted.plan, evaluation=validated.evaluation))
@@ -104,10 +108,11 @@ def train(
     io: str | None = None,
     scratch: PathLike | None = None,
     tables: str | None = None,
+    preset: str | None = None,
 ) -> Result:
     """Save a model. With several candidates, evaluate them first."""
-    options = RunOptions(engine, io, scratch, tables)
-    with start_run("train", source, out, load(config), overwrite, options) as started:
+    options, config = RunOptions(engine, io, scratch, tables), load(config, preset=preset)
+    with start_run("train", source, out, config, overwrite, options) as started:
         task = _prepare_classification(started)
         train_model = train_best if len(task.grid) > 1 else train_only_candidate
         started.publish(train_model(started.context, task))

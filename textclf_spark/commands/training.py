@@ -1,12 +1,13 @@
 """The sequences of steps from a corpus to a model, which `train` and `retrain` share."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, NamedTuple
 
 from textclf_spark.auditing.duplicates.passes import group_near_duplicates
 from textclf_spark.commands.manifest import DocumentCounts, StepResults
 from textclf_spark.config import Config, settings
+from textclf_spark.config.members import member_configs
 from textclf_spark.config.policy import build_policy
 from textclf_spark.context import RunContext
 from textclf_spark.corpus.documents import Corpus
@@ -19,7 +20,9 @@ from textclf_spark.corpus.steps import (
     plan_without_folds,
     require_two_classes_after_holdout,
 )
+from textclf_spark.corpus.text_lengths import count_training_characters
 from textclf_spark.counting.analysis import AnalysedCorpus, analyse_for_two_passes
+from textclf_spark.counting.dropping import drop_character_ngrams
 from textclf_spark.counting.term_counting import CountedCorpus, count_terms
 from textclf_spark.decision.calibration import MIN_CALIBRATION_DOCS
 from textclf_spark.decision.rule import DecisionPolicy, DecisionRule
@@ -27,13 +30,16 @@ from textclf_spark.evaluation.fit_scheduling import FitScheduler, check_candidat
 from textclf_spark.evaluation.steps import Evaluation, evaluate_grid, tune_rules, vectorise
 from textclf_spark.features.analyser import Analyser
 from textclf_spark.model import rule_outputs
-from textclf_spark.model.grid import Candidate
+from textclf_spark.model.grid import Candidate, with_members, without_unused_terms
 from textclf_spark.model.predictor import Predictor
 from textclf_spark.model.steps import save_model, warn_of_weak_rule
 from textclf_spark.selection.selected import SelectedTerms
 from textclf_spark.selection.steps import select_terms
 from textclf_spark.storage.location import Location
 from textclf_spark.topics.steps import fit_topics
+
+# In a training matrix: about four distinct n-grams start at each character, at 12 bytes each.
+_MATRIX_BYTES_PER_CHARACTER = 48
 
 
 @dataclass(frozen=True)
@@ -48,6 +54,11 @@ class LearningTask:
 
     def results(self, **steps: Any) -> StepResults:
         return StepResults(self.config, DocumentCounts.of(self.corpus, self.label_counts), **steps)
+
+    @property
+    def min_df(self) -> int:
+        """The lowest that any candidate uses: rarer terms need not be kept."""
+        return min(n for member in member_configs(self.config) for n in member.features.min_df)
 
 
 class CrossValidation(NamedTuple):
@@ -67,7 +78,32 @@ def prepare_task(
     if corpus.mode.multilabel:
         config = settings.with_multilabel_defaults(config)
     counts = count_labels(context, corpus, config)
-    return LearningTask(corpus, counts, config, analyser, settings.expand_grid(config))
+    grid = settings.expand_grid(config)
+    if config.features.char_limit and not _suits_characters(context, corpus, counts, config):
+        grid = settings.expand_grid(config, characters=False) or grid
+        analyser = without_unused_terms(analyser, grid)
+    return LearningTask(corpus, counts, config, analyser, grid)
+
+
+def _suits_characters(
+    context: RunContext, corpus: Corpus, counts: LabelCounts, config: Config
+) -> bool:
+    """Return whether the texts are short, and few enough for their n-grams to fit one task."""
+    if config.features.drop:  # Character n-grams would spell out the dropped words again.
+        return False
+    with context.step("survey", "Measuring the texts"):
+        characters = count_training_characters(corpus)
+    is_short = characters <= (config.features.char_limit or 0) * counts.training_size
+    return is_short and characters * _MATRIX_BYTES_PER_CHARACTER <= config.limits.matrix_mb * 1e6
+
+
+def terms_to_audit(task: LearningTask, counted: CountedCorpus) -> CountedCorpus:
+    """Leave out character n-grams that have candidates of their own: they would bury the words."""
+    on_words = [c for c in with_members(task.grid) if c.params.get("terms") != "characters"]
+    analyser = without_unused_terms(counted.analyser, [c for c in on_words if not c.members])
+    if analyser.families == counted.analyser.families:
+        return counted
+    return replace(counted, analyser=analyser, buckets=drop_character_ngrams(counted.buckets))
 
 
 def cross_validate(
@@ -105,11 +141,11 @@ def train_best(
 def train_only_candidate(
     context: RunContext, task: LearningTask, counts_to: Location | None = None
 ) -> StepResults:
-    """Save the grid's one candidate. Folds are made only to calibrate, or to tune a threshold."""
+    """Save the grid's one candidate. Folds are made only to calibrate, tune or blend."""
     (candidate,), config, folded = task.grid, task.config, _needs_folds(task)
     plan = (plan_folds if folded else plan_without_folds)(context, task.label_counts, config)
     rule, classifier = DecisionRule(_check_plan(task, plan)), None
-    if folded or candidate.needs_matrix:
+    if folded or candidate.needs_matrix or candidate.members:
         counted, analysed = _analyse_and_count(context, task, plan, counts_to)
         selected = _select(context, task, counted)
         vectorised = vectorise(context, task.corpus, analysed, selected, task.grid, config)
@@ -131,8 +167,7 @@ def count_only(
 ) -> CountedCorpus:
     """Count the terms in one pass, where the documents will not be vectorised afterwards."""
     analyser = fit_topics(context, task.corpus, plan, task.analyser)
-    min_df = min(task.config.features.min_df)
-    return count_terms(context, task.corpus, plan, analyser, min_df, save_to=counts_to)
+    return count_terms(context, task.corpus, plan, analyser, task.min_df, save_to=counts_to)
 
 
 def _analyse_and_count(
@@ -142,19 +177,19 @@ def _analyse_and_count(
     analyser = fit_topics(context, task.corpus, plan, task.analyser)
     apply_rules = partial(rule_outputs.compute, task.grid, analyser)
     analysed = analyse_for_two_passes(context, task.corpus, plan, analyser, apply_rules)
-    min_df = min(task.config.features.min_df)
-    return count_terms(context, task.corpus, plan, analyser, min_df, analysed, counts_to), analysed
+    counted = count_terms(context, task.corpus, plan, analyser, task.min_df, analysed, counts_to)
+    return counted, analysed
 
 
 def _select(context: RunContext, task: LearningTask, counted: CountedCorpus) -> SelectedTerms:
-    selections = [candidate.selection for candidate in task.grid]
+    selections = [candidate.selection for candidate in with_members(task.grid)]
     return select_terms(context, counted, selections, task.config)
 
 
 def _needs_folds(task: LearningTask) -> bool:
     decision, counts = task.config.decision, task.label_counts
     calibrates = decision.calibrate and counts.training_size >= MIN_CALIBRATION_DOCS
-    useful = counts.mode.multilabel or calibrates
+    useful = counts.mode.multilabel or calibrates or bool(task.grid[0].members)
     return decision.target_precision is not None or (useful and can_make_folds(counts, task.config))
 
 
@@ -162,6 +197,6 @@ def _check_plan(task: LearningTask, plan: FoldPlan) -> DecisionPolicy:
     """Refuse settings that do not fit the classes, and return the [decision] section's policy."""
     require_two_classes_after_holdout(plan)
     decision_policy = build_policy(task.config, plan)
-    for candidate in task.grid:
+    for candidate in with_members(task.grid):
         check_candidate(candidate, plan, task.config)
     return decision_policy

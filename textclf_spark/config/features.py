@@ -68,6 +68,8 @@ class Features(Section):
     """Mark each term with its column, so that `free` in a subject and in a body differ."""
     char_n: NgramLength = 0
     """Count character n-grams of lengths 1 to this. 0 is off."""
+    char_limit: PositiveInt | None = None
+    """Skip candidates on `characters` if training texts are longer than this on average."""
     signals: bool = False
     """Add binned measures of each text's form: length, capitals, digits, compression, links."""
     time: str | None = None

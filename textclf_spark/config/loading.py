@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from textclf_spark.config.base import parse_toml, read_toml
+from textclf_spark.config.presets import with_preset
 from textclf_spark.config.settings import Config, all_settings, describe_unknown
 from textclf_spark.errors import InputError, listed
 from textclf_spark.storage.location import Location
@@ -13,10 +14,10 @@ from textclf_spark.storage.location import Location
 ConfigLike = Config | Mapping[str, Any] | str | os.PathLike[str] | None
 
 
-def load(config: ConfigLike, assignments: Iterable[str] = ()) -> Config:
-    """Validate `config` with the `section.key=VALUE` assignments. A Config is returned as is."""
+def load(config: ConfigLike, assignments: Iterable[str] = (), preset: str | None = None) -> Config:
+    """Validate `config`, with the `section.key=VALUE` assignments on top and `preset` beneath."""
     if isinstance(config, Config):
-        return config
+        return with_preset(config, preset)
     if isinstance(config, str | os.PathLike):
         config = read_toml(Location.of(config))
     sections = config or {}
@@ -24,7 +25,7 @@ def load(config: ConfigLike, assignments: Iterable[str] = ()) -> Config:
         raise InputError(f"config is a TOML file, a dict or a Config, not {listed([config])}.")
     for assignment in assignments:
         sections = _set_nested(sections, *_parse_assignment(assignment))
-    return Config(**{str(name): section for name, section in sections.items()})
+    return with_preset(Config(**{str(name): table for name, table in sections.items()}), preset)
 
 
 def _parse_assignment(assignment: str) -> tuple[list[str], Any]:
@@ -38,7 +39,7 @@ def _parse_assignment(assignment: str) -> tuple[list[str], Any]:
         raise InputError(describe_unknown(name))
     # A separator can be a space or a tab.
     text = text.strip() or text
-    if text.startswith("{") and "dict" in str(all_settings()[name].annotation):
+    if re.match(r"(\[\s*)?\{", text) and "dict" in str(all_settings()[name].annotation):
         try:
             return path, parse_toml(f"value = {text}")["value"]
         except ValueError as error:

@@ -3,7 +3,9 @@
 from collections.abc import Mapping
 from typing import Any
 
+from textclf_spark.config.members import member_configs
 from textclf_spark.config.settings import Config, expand_grid
+from textclf_spark.model.grid import BLEND
 
 # [model] comes first, since model.kind decides which other axes apply.
 _GRID_SECTIONS = ("model", "features", "select")
@@ -29,17 +31,29 @@ def _merge(old: Any, new: Any) -> Any:
 
 def narrow_to_candidate(config: Config, params: Mapping[str, Any]) -> Config:
     """Narrow each axis to its value in a candidate's `params`, if the axis still has that value."""
+    if params["kind"] == BLEND and True in config.model.blend:
+        # Its members need every other axis as it is.
+        config = _with_axis_value(config, "model", "blend", True)
+        if (path := params.get("overrides")) in config.model.overrides:
+            config = _with_axis_value(config, "model", "overrides", path)
+        return config
+    if config.model.members or config.model.blend != (False,):
+        if not _has_candidate(config, params):
+            return config
+        config = next(own for own in member_configs(config) if _has_candidate(own, params))
     axes = {axis for candidate in expand_grid(config) for axis in candidate.params}
     for section in _GRID_SECTIONS:
         for axis, values in getattr(config, section):
             if axis in axes and len(values) > 1:
                 narrowed = [_with_axis_value(config, section, axis, value) for value in values]
-                exact = [
-                    c for c in narrowed if params in (point.params for point in expand_grid(c))
-                ]
+                exact = [c for c in narrowed if _has_candidate(c, params)]
                 matching = exact or [c for c in narrowed if _agrees_on_axis(c, axis, params)]
                 config = matching[0] if matching else config
     return config
+
+
+def _has_candidate(config: Config, params: Mapping[str, Any]) -> bool:
+    return params in (candidate.params for candidate in expand_grid(config))
 
 
 def _with_axis_value(config: Config, section: str, axis: str, value: object) -> Config:

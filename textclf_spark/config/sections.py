@@ -6,7 +6,7 @@ Each setting's docstring is its entry in docs/settings.md. A list in an `Axis` s
 from typing import Annotated, Literal
 
 import pydantic
-from pydantic import AfterValidator, Field, NonNegativeFloat, PositiveFloat, PositiveInt
+from pydantic import AfterValidator, Field, JsonValue, NonNegativeFloat, PositiveFloat, PositiveInt
 
 from textclf_spark.classifiers.kinds import KINDS
 from textclf_spark.classifiers.weighting import IDF, TF, WEIGHTINGS
@@ -41,6 +41,8 @@ class Select(Section):
     """The maximum number of documents that wrappers and `term_strength` read."""
     related: Axis[Annotated[float, Field(gt=0, le=100)]] = (Selection.related,)
     """For `term_strength`, how many related documents each one has on average."""
+    terms: Axis[Annotated[str, one_of(["all", "words", "characters"])]] = (Selection.terms,)
+    """Choose among `all` terms, only `characters` (their n-grams), or `words` (all the others)."""
 
     @pydantic.field_validator("correction")
     @classmethod
@@ -53,6 +55,10 @@ class Select(Section):
 class Model(Section):
     kind: Axis[Annotated[str, one_of(KINDS)]] = ("multinomial", "complement")
     """The classifier."""
+    blend: Axis[bool] = (False,)
+    """Blend the candidates into one. With `[true, false]` each also competes by itself."""
+    members: tuple[dict[str, JsonValue], ...] = ()
+    """The candidates, as a list of tables. Each gives some axes its own values."""
     weighting: Axis[Annotated[str, one_of(WEIGHTINGS)]] = ("binary",)
     """A term's value in a document: `binary`, `count` or `tfidf`."""
     tf: Axis[Annotated[str, one_of(TF)]] = (IMPLICIT_DEFAULTS["tf"],)

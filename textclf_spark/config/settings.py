@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 from pydantic import ValidationError
@@ -12,12 +13,20 @@ from textclf_spark.config import rule_files
 from textclf_spark.config.base import Section
 from textclf_spark.config.features import Features, make_analyser
 from textclf_spark.config.input import Input, Limits
+from textclf_spark.config.members import member_configs
 from textclf_spark.config.sections import Audit, Decision, Evaluate, Model, Predict, Retrain, Select
 from textclf_spark.core import extras
 from textclf_spark.errors import InputError, is_near, listed, nearest
 from textclf_spark.features.analyser import Analyser
 from textclf_spark.formats.paths import normalise_name
-from textclf_spark.model.grid import Candidate, iter_candidates
+from textclf_spark.model.grid import (
+    Candidate,
+    blends_of,
+    distinct,
+    iter_candidates,
+    with_members,
+    without_unused_terms,
+)
 
 MULTILABEL_K = (100, 1_000)
 
@@ -41,14 +50,24 @@ class Config(Section):
             super().__init__(**sections)
         except ValidationError as error:
             raise InputError(_describe_error(error.errors()[0])) from None
+        if self.model.members and "k" not in self.select.model_fields_set:
+            # Each of a list of candidates would otherwise come twice.
+            self._change_default("select", "k", self.select.k[-1:])
+        try:
+            member_configs(self)
+        except ValidationError as error:
+            raise InputError(f"In model.members, {_describe_error(error.errors()[0])}") from None
         for message in _find_conflicts(self):
             raise InputError(message)
         has_costs = self.decision.costs or self.decision.reject_cost is not None
         if has_costs and "metric" not in self.evaluate.model_fields_set:
             # A user who gives costs wants the candidate with the lowest cost.
-            by_cost = self.evaluate.model_copy(update={"metric": "expected_cost"})
-            by_cost.model_fields_set.discard("metric")  # A store records only what was given.
-            object.__setattr__(self, "evaluate", by_cost)
+            self._change_default("evaluate", "metric", "expected_cost")
+
+    def _change_default(self, section: str, name: str, value: object) -> None:
+        changed = getattr(self, section).model_copy(update={name: value})
+        changed.model_fields_set.discard(name)  # A store records only what was given.
+        object.__setattr__(self, section, changed)
 
 
 def all_settings() -> dict[str, FieldInfo]:
@@ -60,17 +79,29 @@ def all_settings() -> dict[str, FieldInfo]:
     }
 
 
-def expand_grid(config: Config) -> list[Candidate]:
-    """List the candidates, stopping at one over the limit so that a vast grid fails quickly."""
+def expand_grid(config: Config, *, characters: bool = True) -> list[Candidate]:
+    """List the candidates, stopping at one over the limit so that a vast grid fails quickly.
+
+    Without `characters`, those that read only character n-grams are left out.
+    """
+    spanned = itertools.chain.from_iterable(map(_span_axes, member_configs(config)))
+    singles = distinct(itertools.islice(spanned, config.limits.candidates + 1))
+    singles = [c for c in singles if characters or c.params.get("terms") != "characters"]
+    groups = (blends_of(singles) if blend else singles for blend in config.model.blend)
+    return distinct(itertools.chain.from_iterable(groups))
+
+
+def _span_axes(config: Config) -> Iterator[Candidate]:
     axes = dict(config.features) | dict(config.select) | dict(config.model)
     paths = filter(None, [*config.model.rules, *config.model.overrides])
     rule_sets = {p: rule_files.read(p, needs_default=p in config.model.rules) for p in paths}
-    return list(itertools.islice(iter_candidates(axes, rule_sets), config.limits.candidates + 1))
+    return iter_candidates(axes, rule_sets)
 
 
 def unused_settings(config: Config) -> list[str]:
     """Return the settings that differ from their defaults, but that no candidate uses."""
-    used = {axis for candidate in expand_grid(config) for axis in candidate.params}
+    used = {axis for candidate in with_members(expand_grid(config)) for axis in candidate.params}
+    used |= {"blend", "members"}
     return [
         f"{section}.{name}"
         for section, values in (("select", config.select), ("model", config.model))
@@ -81,10 +112,15 @@ def unused_settings(config: Config) -> list[str]:
 
 def build_analyser(config: Config) -> Analyser:
     """Build the analyser, after checking that the classifiers' optional packages are there."""
-    for kind in config.model.kind:
+    members, grid = member_configs(config), expand_grid(config)
+    for kind in (kind for member in members for kind in member.model.kind):
         if needs := KINDS[kind].needs:
             extras.require(*needs, f"model.kind = {kind}")
-    return make_analyser(config.features, config.input, _rule_columns(config))
+    if not config.features.char_n and any("characters" in m.select.terms for m in members):
+        raise InputError('select.terms = "characters" needs features.char_n, such as 5.')
+    analyser = make_analyser(config.features, config.input, _rule_columns(config))
+    longest = max(n for member in members for n in member.features.max_n)
+    return without_unused_terms(replace(analyser, max_n=longest), grid)
 
 
 def _rule_columns(config: Config) -> list[str]:
@@ -103,27 +139,31 @@ def with_multilabel_defaults(config: Config) -> Config:
     )
     if "k" in config.select.model_fields_set:
         return config
-    select = config.select.model_copy(update={"k": MULTILABEL_K})
+    k = MULTILABEL_K[-1:] if config.model.members else MULTILABEL_K
+    select = config.select.model_copy(update={"k": k})
     return config.model_copy(update={"select": select})
 
 
 def _find_conflicts(config: Config) -> Iterator[str]:
     features, evaluate, limits = config.features, config.evaluate, config.limits
-    if features.min_n > min(features.max_n):
-        yield f"features.min_n = {features.min_n} is above features.max_n = {min(features.max_n)}."
-    if max(features.max_n) > limits.max_n:
+    members = member_configs(config)
+    max_n = [n for member in members for n in member.features.max_n]
+    if features.min_n > min(max_n):
+        yield f"features.min_n = {features.min_n} is above features.max_n = {min(max_n)}."
+    if max(max_n) > limits.max_n:
         yield (
-            f"features.max_n = {max(features.max_n)} is over the limit of {limits.max_n}. "
+            f"features.max_n = {max(max_n)} is over the limit of {limits.max_n}. "
             "Lower it, or raise limits.max_n."
         )
-    if "rules" in config.model.kind and None in config.model.rules:
+    by_rules = [member.model for member in members if "rules" in member.model.kind]
+    if any(None in model.rules for model in by_rules):
         yield 'model.kind = "rules" needs a TOML file of rules. Name it in model.rules.'
-    if "rules" not in config.model.kind and any(config.model.rules):
+    if not by_rules and any(any(member.model.rules) for member in members):
         yield 'model.rules is for model.kind = "rules". Add that kind, or use model.overrides.'
     for label in config.input.label_columns:
         if normalise_name(label) in map(normalise_name, _rule_columns(config)):
             yield f"{listed([label])} holds the labels, so no rule may read it."
-    if len(expand_grid(config)) > limits.candidates:
+    if _count_candidates(members, limits.candidates) > limits.candidates:
         yield (
             f"The grid has over {limits.candidates:,} candidates. "
             "Shorten its lists, or raise limits.candidates."
@@ -138,6 +178,12 @@ def _find_conflicts(config: Config) -> Iterator[str]:
             yield f"evaluate.holdout cannot be set with input.{name}. Mark test rows in a column."
 
 
+def _count_candidates(members: list[Config], limit: int) -> int:
+    """Count up to one over the limit, before equal candidates merge and a blend hides them."""
+    spanned = itertools.chain.from_iterable(map(_span_axes, members))
+    return len(list(itertools.islice(spanned, limit + 1)))
+
+
 def _describe_error(error: Any) -> str:
     """Reword one of pydantic's errors, naming the setting and the remedy."""
     name = ".".join(part for part in error["loc"] if isinstance(part, str))
@@ -148,6 +194,8 @@ def _describe_error(error: Any) -> str:
         return describe_unknown(name, is_section=isinstance(error["input"], dict))
     if error["type"] == "model_type":
         return f"{name} is a section, not a setting. Did you mean {nearest(name, all_settings())}?"
+    if name.startswith("model.members"):
+        return 'model.members is a list of tables, as in [{kind = "svm"}, {kind = "nbsvm", c = 3}].'
     if error["type"] == "too_short":
         return f"{name} is an empty list. Give at least one value."
     if error["type"] == "dict_type" and name.startswith("decision.costs"):

@@ -17,6 +17,7 @@ from textclf_spark.core.sampling import bottom_k
 from textclf_spark.core.tables import sum_by_key
 from textclf_spark.corpus.documents import Corpus
 from textclf_spark.corpus.label_modes import LabelMode
+from textclf_spark.engine.partitioning import Tables
 from textclf_spark.errors import InputError
 
 Key = Callable[[pa.Table], pa.Array]
@@ -28,6 +29,13 @@ BINS = 4096  # The number of keys when documents are binned by hash or by time.
 def text_hash(docs: pa.Table) -> Hashes:
     """Return a pseudo-random hash of each document, which copies of a text share."""
     return mix(docs["fingerprint"].fill_null(0).to_numpy().astype(np.uint64))
+
+
+def random_fraction(tables: Tables, fraction: float) -> Tables:
+    """Keep about this share of the documents, by `text_hash`. No table is left empty."""
+    if fraction < 1:
+        tables = (docs.filter(text_hash(docs) < fraction * 2.0**64) for docs in tables)
+    return filter(len, tables)
 
 
 def group_hash(docs: pa.Table) -> Hashes:

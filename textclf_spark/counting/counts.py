@@ -19,11 +19,12 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from textclf_spark.core import arrays
-from textclf_spark.core.arrays import Floats, Ints
+from textclf_spark.core.arrays import Bools, Floats, Ints
 from textclf_spark.core.buffers import factorize, offsets_of
 from textclf_spark.core.hashing import hash_strings
 from textclf_spark.corpus.cell_layout import CellLayout
 from textclf_spark.corpus.label_modes import LabelMode, SingleLabel
+from textclf_spark.features import marks
 from textclf_spark.features.analyser import TermMatrix, ngram_length
 
 _MAX_DENSE_CLASSES = 3  # With so few, most terms occur in most classes, and dense is faster.
@@ -105,6 +106,10 @@ class Counts(SparseCounts):
     @cached_property
     def ngram_lengths(self) -> Ints:
         return ngram_length(self.terms)
+
+    @cached_property
+    def is_character_ngram(self) -> Bools:
+        return np.asarray(pc.match_substring(self.terms, marks.CHARACTERS))
 
     def sum_duplicates(self, cell_weights: Floats | None = None, min_df: float = 0) -> Counts:
         """Sum each term's rows. With `cell_weights`, drop terms of weighted df under `min_df`."""

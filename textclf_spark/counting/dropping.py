@@ -1,4 +1,4 @@
-"""Leave the terms of `features.drop` out of the buckets."""
+"""Leave terms out of the buckets: those of `features.drop`, or character n-grams."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -14,7 +14,7 @@ from textclf_spark.counting.term_counting import CountedCorpus
 from textclf_spark.engine.partitioning import Tables
 from textclf_spark.errors import listed
 from textclf_spark.features.analyser import Analyser
-from textclf_spark.features.marks import column_mark, prefix
+from textclf_spark.features.marks import CHARACTERS, column_mark, prefix
 
 _MARK_END = column_mark("")[-1]
 
@@ -48,6 +48,11 @@ def drop_terms(
             context.log.warn(f"features.drop has entries that match no term: {listed(unused, 8)}.")
     remaining = tables.map_partitions(partial(_drop_matches, "|".join(patterns.values())))
     return replace(counted.buckets, tables=remaining)
+
+
+def drop_character_ngrams(buckets: TermBuckets) -> TermBuckets:
+    remaining = buckets.tables.map_partitions(partial(_drop_matches, CHARACTERS))
+    return replace(buckets, tables=remaining)
 
 
 def _drop_matches(regex: str, buckets: Tables) -> Tables:

@@ -1,7 +1,7 @@
 """Make and score blocks: tables of documents with term counts, or with cached held-out scores."""
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from itertools import groupby
 
 import numpy as np
@@ -15,7 +15,12 @@ from textclf_spark.counting.analysis import Batches
 from textclf_spark.engine.base import Broadcast
 from textclf_spark.engine.partitioning import Tables, chunk_by_size
 from textclf_spark.evaluation import held_out
-from textclf_spark.evaluation.held_out import CandidatesByFold, HeldOut, HeldOutScores
+from textclf_spark.evaluation.held_out import (
+    CandidatesByFold,
+    HeldOut,
+    HeldOutScores,
+    WeightsByFold,
+)
 from textclf_spark.evaluation.results import BASELINE
 from textclf_spark.features.vocabulary import Vocabulary
 from textclf_spark.model.fitting import DocsAndCounts
@@ -32,9 +37,11 @@ class ScoringSpec:
     """What a task needs to make and score blocks of term counts. It is small enough to pickle."""
 
     plan: FoldPlan
-    grid: Sequence[Candidate]
+    grid: Sequence[Candidate]  # Those that compete, then any that are only members of a blend.
+    n_competing: int
     selections: Sequence[Selection]
     counts: Broadcast
+    blends: Mapping[int, WeightsByFold] = field(default_factory=dict)  # By position in `grid`.
 
     def load_selected(self) -> SelectedTerms:
         return SelectedTerms.from_tables(self.plan, self.selections, self.counts.tables())
@@ -50,7 +57,8 @@ class ScoringSpec:
         """Yield each candidate's scores for the documents that its fold holds out."""
         selected = self.load_selected()
         for chunk in chunk_blocks(blocks):
-            yield from held_out.score(selected, self.grid, to_score, *to_matrix(selected, chunk))
+            docs, x = to_matrix(selected, chunk)
+            yield from held_out.score(selected, self.grid, self.blends, to_score, docs, x)
 
     def to_cached_scores(self, to_score: CandidatesByFold, blocks: Tables) -> Tables:
         """Yield blocks of one fold's held-out documents, with a column of scores per candidate."""

@@ -2,17 +2,21 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import compress
 from typing import TYPE_CHECKING
 
 from textclf_spark.context import RunContext
 from textclf_spark.corpus.fold_plan import FoldPlan
 from textclf_spark.engine.dataset import Checkpoint
 from textclf_spark.errors import InputError
-from textclf_spark.evaluation.held_out import CandidatesByFold, scores_column
+from textclf_spark.evaluation.blending import fit_blend_weights, weights_table
+from textclf_spark.evaluation.held_out import CandidatesByFold, members_of, scores_column
 from textclf_spark.evaluation.matrix_fits import Fit, MatrixFitter
 from textclf_spark.evaluation.vectorised import VectorisedCorpus
+from textclf_spark.model.blend import BlendFit
 from textclf_spark.model.classifier import MatrixClassifier
 from textclf_spark.model.fitting import FoldFit
 from textclf_spark.model.grid import Candidate
@@ -65,11 +69,51 @@ class FitScheduler:
 
     def fit_and_score(self, to_score: CandidatesByFold) -> VectorisedCorpus:
         """Fit what `to_score` still needs, and return the corpus on which it can be scored."""
+        self._fit_and_score_matrix(to_score)
+        self._fit_blends()
+        return self.vectorised
+
+    def fit_final(self, candidate: Candidate) -> MatrixClassifier | BlendFit | None:
+        """Fit the candidate on all training documents. Return None if counts alone can fit it."""
+        if not candidate.members:
+            return self._fit_final([candidate])[0]
+        self._fit_blends()
+        spec = self.vectorised.spec
+        (weights,) = spec.blends[spec.grid.index(candidate)][spec.plan.final]
+        used = list(compress(candidate.members, weights.weights))
+        weights = replace(weights, weights=list(filter(None, weights.weights)))
+        return BlendFit(used, self._fit_final(used), weights)
+
+    def _fit_final(self, candidates: Sequence[Candidate]) -> list[MatrixClassifier | None]:
+        final, grid = self._selected.plan.final, self.vectorised.spec.grid
+        fits = [(final, grid.index(c)) if c.needs_matrix else None for c in candidates]
+        self._fit(list(filter(None, fits)))
+        return [self._fitter.load_classifier(fit) if fit else None for fit in fits]
+
+    def _fit_blends(self) -> None:
+        """Fit the weights of the grid's blends, once, and write the table `blend`."""
+        spec = self.vectorised.spec
+        positions = [position for position, candidate in enumerate(spec.grid) if candidate.members]
+        if spec.blends or not positions:
+            return
+        self._fit_and_score_matrix(dict.fromkeys(spec.plan.first_repeat, positions))
+        with self._context.step("blend", "Weighting the members of the blend"):
+            blends = {
+                position: fit_blend_weights(self.vectorised, members_of(spec.grid, position))
+                for position in positions
+            }
+        self.vectorised = replace(self.vectorised, spec=replace(spec, blends=blends))
+        final = {position: blends[position][spec.plan.final][0] for position in positions}
+        (self._context.results / "blend").write_table(weights_table(spec.grid, final))
+
+    def _fit_and_score_matrix(self, to_score: CandidatesByFold) -> None:
+        """Write into the blocks the missing scores of candidates, and members, on the matrix."""
         plan, grid = self._selected.plan, self.vectorised.spec.grid
         pending = {
             name: (fold, position)
             for fold, positions in to_score.items()
-            for position in positions
+            for wanted in positions
+            for position in members_of(grid, wanted)
             if position in self._fits_one_task and plan.held_out_size(fold)
             if (name := scores_column(plan, fold, position)) not in self._score_columns
         }
@@ -82,15 +126,6 @@ class FitScheduler:
                 scored = self.vectorised.blocks.map_partitions(add_scores).checkpoint()
             self.vectorised = replace(self.vectorised, blocks=scored)
             self._score_columns |= pending.keys()
-        return self.vectorised
-
-    def fit_final(self, candidate: Candidate) -> MatrixClassifier | None:
-        """Fit the candidate on all training documents. Return None if counts alone can fit it."""
-        if not candidate.needs_matrix:
-            return None
-        fit = self._selected.plan.final, self.vectorised.spec.grid.index(candidate)
-        self._fit([fit])
-        return self._fitter.load_classifier(fit)
 
     def _fit(self, fits: list[Fit]) -> None:
         """Run the new fits: each in one task if its matrix is small, and otherwise distributed."""

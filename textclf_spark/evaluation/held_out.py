@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, partial
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -19,6 +20,7 @@ from textclf_spark.decision.cross_fitting import CrossFittedRules
 from textclf_spark.decision.rule import Decisions
 from textclf_spark.evaluation.results import BASELINE
 from textclf_spark.model import rule_outputs
+from textclf_spark.model.blend_weights import BlendWeights, scale_by_length
 from textclf_spark.model.classifier import CountClassifier, select_columns, unpack_scores
 from textclf_spark.model.grid import Candidate
 from textclf_spark.selection.filters import Selection
@@ -28,6 +30,8 @@ _MAX_COLUMNS = 8  # The most classes, summed over candidates, that one matrix pr
 
 CandidatesByFold = Mapping[Fold, Sequence[int]]
 """For each fold, the candidates to score on it, by their position in the grid."""
+WeightsByFold = Mapping[Fold, Sequence[BlendWeights]]
+"""A blend's weights by fold: one set, or one for each cross-fitting split of its documents."""
 
 
 @dataclass(eq=False)
@@ -74,9 +78,16 @@ def scores_column(plan: FoldPlan, fold: Fold, candidate: int) -> str:
     return f"scores_{plan.folds.index(fold)}_{candidate}"
 
 
+def members_of(grid: Sequence[Candidate], position: int) -> list[int]:
+    """Return the positions of a blend's members, or just that of any other candidate."""
+    members = grid[position].members if position != BASELINE else ()
+    return [grid.index(member) for member in members] or [position]
+
+
 def score(
     selected: SelectedTerms,
     grid: Sequence[Candidate],
+    blends: Mapping[int, WeightsByFold],
     to_score: CandidatesByFold,
     docs: pa.Table,
     x: sparse.csr_array,
@@ -91,13 +102,47 @@ def score(
         slices = [rows[span] for span in row_slices(len(rows), len(plan.classes))]
         matrices = {HeldOut(plan, fold, docs.take(indices)): x[indices] for indices in slices}
         candidates = {position: grid[position] for position in positions if position != BASELINE}
-        for held_out, position, scored in _score_fold(selected, fold, candidates, matrices):
+        if weights := {p: blends[p][fold] for p in candidates if candidates[p].members}:
+            scores = _score_with_blends(selected, fold, grid, [*candidates], weights, matrices)
+        else:
+            scores = _score_fold(selected, fold, candidates, matrices)
+        for held_out, position, scored in scores:
             scored = rule_outputs.apply_overrides(
                 scored, grid[position], plan.classes, held_out.docs
             )
             yield HeldOutScores(held_out, position, scored)
         if BASELINE in positions:
             yield from map(score_baseline, matrices)
+
+
+def _score_with_blends(
+    selected: SelectedTerms,
+    fold: Fold,
+    grid: Sequence[Candidate],
+    positions: Sequence[int],
+    weights: Mapping[int, Sequence[BlendWeights]],
+    matrices: Mapping[HeldOut, sparse.csr_array],
+) -> Iterator[HeldOutScores]:
+    """Score one fold. A member is scored once, for itself and for every blend that it is in."""
+    members = {position: members_of(grid, position) for position in positions}
+    needed = {member: grid[member] for position in positions for member in members[position]}
+    scores = {item[:2]: item.scored for item in _score_fold(selected, fold, needed, matrices)}
+    for position, held_out in product(positions, matrices):
+        if position in weights:
+            scaled = [scale_by_length(grid[m], scores[held_out, m]) for m in members[position]]
+            yield HeldOutScores(held_out, position, _blend(weights[position], scaled, held_out))
+        else:
+            yield HeldOutScores(held_out, position, scores[held_out, position])
+
+
+def _blend(weights: Sequence[BlendWeights], members: Sequence[Scores], held_out: HeldOut) -> Scores:
+    """Blend each document's scores with the weights of its own cross-fitting split."""
+    by_split = [of_split.combine(members) for of_split in weights]
+    if len(by_split) == 1:
+        return by_split[0]
+    own = (held_out.identity % len(by_split)).astype(int), np.arange(len(held_out.docs))
+    fields = zip(*((s.scores, s.length, s.known_terms) for s in by_split), strict=True)
+    return Scores(*(np.stack(field)[own] for field in fields))
 
 
 def _score_fold(

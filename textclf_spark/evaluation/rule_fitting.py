@@ -48,11 +48,8 @@ def _sample_scores(
     spec: ScoringSpec, to_score: CandidatesByFold, fraction: float, copies: int, blocks: Tables
 ) -> KeyedTables:
     """Yield the scores of a random `fraction` of documents, keyed by candidate and copy."""
-    if fraction < 1:
-        blocks = (
-            block.filter(label_counts.text_hash(block) < fraction * 2.0**64) for block in blocks
-        )
-    for held_out, candidate, scored in spec.score(to_score, filter(len, blocks)):
+    sampled = label_counts.random_fraction(blocks, fraction)
+    for held_out, candidate, scored in spec.score(to_score, sampled):
         draw = label_counts.text_hash(held_out.docs)
         table = cross_fitting.sample_table(scored, held_out.truth, draw, held_out.identity)
         yield from ((candidate * copies + copy, table) for copy in range(copies))

@@ -31,7 +31,7 @@ from textclf_spark.evaluation.results import BASELINE, EvaluationResults
 from textclf_spark.evaluation.rule_counts import count_rules
 from textclf_spark.evaluation.rule_fitting import fit_rules
 from textclf_spark.evaluation.vectorised import VectorisedCorpus
-from textclf_spark.model.grid import Candidate
+from textclf_spark.model.grid import Candidate, with_members
 from textclf_spark.selection.selected import SelectedTerms
 from textclf_spark.storage.location import Location
 
@@ -60,13 +60,13 @@ def vectorise(
     """Turn analysed documents into blocks, checkpointed only if several passes will read them."""
     with context.step("vectorise", "Vectorising"):
         plan, counts = selected.plan, corpus.engine.broadcast(selected.to_tables())
-        spec = ScoringSpec(plan, grid, selected.selections, counts)
+        spec = ScoringSpec(plan, with_members(grid), len(grid), selected.selections, counts)
         nonzeros = int(selected.counts.df.sum() / plan.layout.repeats)
         size = 5 * nonzeros + corpus.docs.without_bulky_columns().nbytes
         blocks = analysed.tables.map_partitions(partial(spec.vectorise, analysed.for_vectorising))
         vectorised = VectorisedCorpus(corpus, blocks, spec, size)
         one_pass = vectorised.should_cache_scores(dict.fromkeys(plan.folds, range(len(grid))))
-        one_pass &= not any(candidate.needs_matrix or candidate.rule_sets for candidate in grid)
+        one_pass &= not any(c.needs_matrix or c.rule_sets or c.members for c in grid)
         if not one_pass or config.evaluate.learning_curve:
             vectorised = replace(vectorised, blocks=vectorised.blocks.checkpoint())
             analysed.release()
@@ -77,7 +77,8 @@ def evaluate_grid(
     context: RunContext, fits: FitScheduler, policy: DecisionPolicy, config: Config
 ) -> Evaluation:
     """Rank the candidates on the folds, measure the winner in full, and write the tables."""
-    plan, grid, settings = fits.vectorised.spec.plan, fits.vectorised.spec.grid, config.evaluate
+    spec, settings = fits.vectorised.spec, config.evaluate
+    plan, grid = spec.plan, spec.grid[: spec.n_competing]
     metric, candidates = OVERALL[settings.metric], list(range(len(grid)))
     grouped = bool(config.input.group) or settings.group_near_duplicates
 
@@ -111,7 +112,7 @@ def evaluate_grid(
         all_names = dict.fromkeys([winner, BASELINE], tuple(COUNTERS))
         winner_counts = scored.count_outcomes(to_score, rules, all_names)
         other_counts = counts.filter(pc.not_equal(counts["candidate"], winner))
-        if any(candidate.rule_sets for candidate in grid):
+        if any(candidate.rule_sets for candidate in spec.grid):
             _write_rules(context, count_rules(fits.vectorised))
     with context.step("predict", "Writing the tables"), ThreadPoolExecutor(1) as pool:
         results = results_of(pa.concat_tables([other_counts, winner_counts]))

@@ -30,7 +30,7 @@ class CharacterNgrams(Family):
         for texts in batch.texts:
             # Tokenizing folds each distinct word only once, and collapses white space.
             words = TOKENIZERS["whitespace"].tokenize(texts.strings, batch.options.keep_case)
-            spec = NgramSpec(texts.mark + marks.prefix("char"), "", 1, self.max_n)
+            spec = NgramSpec(texts.mark + marks.CHARACTERS, "", 1, self.max_n)
             yield TokenizedTexts(spec, _split_characters(join_tokens(words)), texts.doc_ids)
 
 

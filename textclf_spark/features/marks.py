@@ -6,6 +6,7 @@ n-grams contain spaces, so code that counts or splits words treats any other ter
 
 SPACE = "＿"
 FOLD_TOPIC = "topic＠"
+CHARACTERS = "char："  # The prefix of character n-grams. A column's mark may come before it.
 
 
 def prefix(family: str) -> str:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -9,13 +10,24 @@ from scipy import sparse
 
 from textclf_spark.classifiers.linear import Linear
 from textclf_spark.classifiers.rules import DEFAULT_RULE_NAME, NO_RULE
-from textclf_spark.core.arrays import Floats, first_argmax
+from textclf_spark.core.arrays import Floats, Ints, first_argmax
 from textclf_spark.errors import InputError
 from textclf_spark.model import rule_outputs
+from textclf_spark.model.blend import Blend
+from textclf_spark.model.blend_weights import length_scale
 from textclf_spark.model.classifier import CountClassifier, MatrixClassifier, select_columns
 from textclf_spark.model.predictor import Predictor
 
 _MAX_TERMS = 3_000  # A non-linear classifier scores the document again for each of its terms.
+
+
+class _Terms(NamedTuple):
+    positions: Ints  # In the model's terms.
+    contributions: Floats
+    additive: bool
+
+
+_NO_TERMS = _Terms(np.zeros(0, int), np.zeros(0), False)
 
 
 @dataclass(frozen=True)
@@ -57,12 +69,9 @@ def explain(predictor: Predictor, texts: Sequence[pa.Array]) -> Explanation:
         label, rival_label = classes[best], classes[rival]
     lead, rule = float(scores[best] - scores[rival]), _deciding_rule(predictor, texts)
     x = predictor.counts(texts)
-    positions, contributions, additive = np.zeros(0, int), np.zeros(0), False
-    if (classifier := predictor.classifier) and rule is None:
-        columns = predictor.columns[problem if len(predictor.columns) > 1 else 0]
-        (counts,) = select_columns(x, [columns])
-        positions = columns[counts.indices]
-        contributions, additive = _contributions(classifier, counts, problem, [best, rival])
+    positions, contributions, additive = _NO_TERMS
+    if rule is None:
+        positions, contributions, additive = _of_model(predictor, x, problem, [best, rival])
     order = np.argsort(-np.abs(contributions), kind="stable")
     positions, ranked = positions[order], contributions[order]
     arrays = [predictor.terms.take(positions), x.toarray()[0, positions], ranked]
@@ -80,6 +89,35 @@ def _deciding_rule(predictor: Predictor, texts: Sequence[pa.Array]) -> str | Non
         if rules and (index := outputs[rule_outputs.column_name(rules)][0]) != NO_RULE:
             return str(rules.rules[index].name)
     return DEFAULT_RULE_NAME if "rules" in predictor.candidate.rule_sets else None
+
+
+def _of_model(predictor: Predictor, x: sparse.csr_array, problem: int, pair: list[int]) -> _Terms:
+    """Return the contributions of one document's terms, given its counts."""
+    if not (classifier := predictor.classifier):
+        return _NO_TERMS
+    if isinstance(classifier, Blend):
+        return _of_blend(classifier, predictor.columns, x, problem, pair)
+    columns = predictor.columns[problem if len(predictor.columns) > 1 else 0]
+    (counts,) = select_columns(x, [columns])
+    return _Terms(columns[counts.indices], *_contributions(classifier, counts, problem, pair))
+
+
+def _of_blend(
+    blend: Blend, columns: Sequence[Ints], x: sparse.csr_array, problem: int, pair: list[int]
+) -> _Terms:
+    """Add up the members' contributions, weighted as their scores are. Rules count as the base."""
+    parts = [_NO_TERMS._replace(additive=True)]
+    for member, own, weight in zip(blend.members, columns, blend.weights.weights, strict=True):
+        if isinstance(member.classifier, CountClassifier | MatrixClassifier):
+            (counts,) = select_columns(x, [own])
+            scored = member.classifier.score(select_columns(counts, member.columns))
+            factor = weight * length_scale(member.candidate, scored)[0, problem]
+            positions, contributions, additive = _of_model(member, counts, problem, pair)
+            parts.append(_Terms(own[positions], factor * contributions, additive))
+    by_member, values, are_additive = zip(*parts, strict=True)
+    positions, entries = np.unique(np.concatenate(by_member), return_inverse=True)
+    sums = np.bincount(entries, np.concatenate(values)).astype(float)
+    return _Terms(positions, sums, all(are_additive))
 
 
 def _contributions(

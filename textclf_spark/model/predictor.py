@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from scipy import sparse
 
 from textclf_spark.classifiers.scores import Scores, row_slices
@@ -18,9 +19,10 @@ from textclf_spark.decision.rule import DecisionRule, Decisions
 from textclf_spark.features.analyser import Analyser, split_batches
 from textclf_spark.features.vocabulary import Vocabulary
 from textclf_spark.model import prediction_table, rule_outputs
+from textclf_spark.model.blend import Blend, BlendFit
 from textclf_spark.model.classifier import CountClassifier, MatrixClassifier, select_columns
 from textclf_spark.model.fused_scoring import FusedScorer
-from textclf_spark.model.grid import Candidate
+from textclf_spark.model.grid import Candidate, without_unused_terms
 
 if TYPE_CHECKING:  # It imports the engine and the file formats, which predicting does not need.
     from textclf_spark.selection.selected import SelectedTerms
@@ -33,9 +35,9 @@ class Predictor:
     analyser: Analyser
     classes: Sequence[str]
     terms: pa.Array
-    columns: Sequence[Ints]  # For each problem, the positions of its selected terms in `terms`.
+    columns: Sequence[Ints]  # For each problem, or each member, its terms' positions in `terms`.
     candidate: Candidate
-    classifier: CountClassifier | MatrixClassifier | None  # None if the candidate is rule-based.
+    classifier: CountClassifier | MatrixClassifier | Blend | None  # None if it is rule-based.
     rule: DecisionRule
 
     @classmethod
@@ -45,9 +47,13 @@ class Predictor:
         candidate: Candidate,
         rule: DecisionRule,
         analyser: Analyser,
-        classifier: CountClassifier | MatrixClassifier | None = None,
+        classifier: CountClassifier | MatrixClassifier | BlendFit | None = None,
     ) -> Predictor:
-        """Fit on all training documents. If the candidate needs the matrix, give `classifier`."""
+        """Fit on all training documents. Give `classifier` if counts alone cannot fit it."""
+        if isinstance(classifier, BlendFit):
+            fits = zip(classifier.members, classifier.classifiers, strict=True)
+            members = [cls.fit(selected, member, rule, analyser, fit) for member, fit in fits]
+            return cls._of_blend(Blend(members, classifier.weights).folded(), candidate, analyser)
         plan = selected.plan
         columns = selected.columns(plan.final, candidate.selection)
         if classifier:  # It has one scorer, which reads the terms of all problems.
@@ -62,6 +68,16 @@ class Predictor:
         columns = [np.searchsorted(used, positions).astype(np.int32) for positions in columns]
         return cls(analyser, plan.classes, terms, columns, candidate, classifier, rule)
 
+    @classmethod
+    def _of_blend(cls, blend: Blend, candidate: Candidate, analyser: Analyser) -> Predictor:
+        """Give the members one vocabulary, so that a text is analysed once for all of them."""
+        first, by_member = blend.members[0], [member.terms for member in blend.members]
+        terms = pc.unique(pa.concat_arrays(by_member)).sort()
+        columns = [pc.index_in(own, terms).to_numpy() for own in by_member]
+        candidate = replace(candidate, members=tuple(m.candidate for m in blend.members))
+        analyser = _trim_analyser(analyser, candidate)
+        return cls(analyser, first.classes, terms, columns, candidate, blend, first.rule)
+
     @cached_property
     def _vocabulary(self) -> Vocabulary:
         return Vocabulary(self.terms)
@@ -72,7 +88,7 @@ class Predictor:
 
     @cached_property
     def _fused(self) -> FusedScorer | None:
-        if not self.classifier or self.candidate.all_rules:
+        if not self.classifier or isinstance(self.classifier, Blend) or self.candidate.all_rules:
             return None
         return FusedScorer.build(self.analyser, self._vocabulary, self.classifier)
 
@@ -108,6 +124,12 @@ class Predictor:
         )
 
     def _score(self, x: sparse.csr_array | None, outputs: rule_outputs.RuleOutputs) -> Scores:
+        if isinstance(self.classifier, Blend):
+            members = zip(self.classifier.members, self.columns, strict=True)
+            scores = [
+                member._score(select_columns(x, [own])[0], outputs) for member, own in members
+            ]
+            return self.classifier.combine(scores)
         if self.classifier:
             return self.classifier.score(select_columns(x, self.columns))
         assert self.candidate.rule_classifier
@@ -116,10 +138,11 @@ class Predictor:
 
 def _trim_analyser(analyser: Analyser, candidate: Candidate) -> Analyser:
     """Drop the features and columns that only other candidates use, so predicting needs none."""
-    if candidate.rule_classifier:
-        analyser = replace(analyser, families=(), word_ngrams=True)
+    if learners := [c for c in candidate.members or [candidate] if not c.rule_classifier]:
+        longest = max(learner.selection.max_n for learner in learners)
+        analyser = without_unused_terms(replace(analyser, max_n=longest), learners)
     else:
-        analyser = replace(analyser, max_n=candidate.selection.max_n)
+        analyser = replace(analyser, families=(), word_ngrams=True)
     family_columns = (name for family in analyser.families for name in family.columns)
     needed = {*candidate.rule_columns, *family_columns}
     others = tuple(name for name in analyser.other_columns if name in needed)

@@ -3,6 +3,7 @@
 import unicodedata
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any
 
 import pyarrow as pa
@@ -11,7 +12,8 @@ from textclf_spark.classifiers.kinds import KINDS
 from textclf_spark.classifiers.linear import Linear
 from textclf_spark.classifiers.rules import RuleSet
 from textclf_spark.core import extras, packing
-from textclf_spark.core.arrays import as_array
+from textclf_spark.core.arrays import Ints, as_array
+from textclf_spark.core.stored import from_stored, to_stored
 from textclf_spark.decision.rule import DecisionRule
 from textclf_spark.errors import (
     InputError,
@@ -23,8 +25,10 @@ from textclf_spark.errors import (
 from textclf_spark.features.analyser import Analyser
 from textclf_spark.features.words import ANALYSER_VERSION
 from textclf_spark.model import validation
+from textclf_spark.model.blend import Blend, nest_tables, unnest_tables
+from textclf_spark.model.blend_weights import BlendWeights
 from textclf_spark.model.classifier import CountClassifier, MatrixClassifier
-from textclf_spark.model.grid import Candidate
+from textclf_spark.model.grid import BLEND, Candidate
 from textclf_spark.model.predictor import Predictor
 from textclf_spark.model.training_profile import TrainingProfile
 from textclf_spark.storage import digests, run_folder
@@ -35,6 +39,7 @@ _DESCRIPTION = "model.json"
 _TABLES = ("terms", "columns", "weights")
 _PROFILE = "training"  # The table that only a drift check reads.
 _TABLE_DIGESTS = "tables_sha256"
+_MEMBER_KEYS = "params", "rule_sets"  # The rest of a member's description is that of its blend.
 # What reading a damaged file can raise. A wrong size in one can ask for any amount of memory.
 _DAMAGE = OSError, ValueError, LookupError, TypeError, AttributeError, ArithmeticError, MemoryError
 
@@ -51,15 +56,24 @@ def describe(predictor: Predictor) -> dict[str, Any]:
         "params": dict(predictor.candidate.params),
         "rule_sets": {axis: rules.to_json() for axis, rules in rule_sets.items()},
         "decision": predictor.rule.to_json(),
-    }
+    } | _describe_blend(predictor)
+
+
+def _describe_blend(predictor: Predictor) -> dict[str, Any]:
+    if not isinstance(blend := predictor.classifier, Blend):
+        return {}
+    members = [{key: saved[key] for key in _MEMBER_KEYS} for saved in map(describe, blend.members)]
+    return {"blend": to_stored(blend.weights), "members": members}
 
 
 def to_tables(predictor: Predictor) -> list[pa.Table]:
-    return [
-        pa.table({"term": predictor.terms}),
-        pa.table({"positions": packing.ragged(predictor.columns)}),
-        predictor.classifier.to_table() if predictor.classifier else pa.table({"none": [0]}),
-    ]
+    if isinstance(classifier := predictor.classifier, Blend):
+        # A member's terms are not stored: they follow from the blend's terms and columns.
+        weights = nest_tables([to_tables(member)[1:] for member in classifier.members])
+    else:
+        weights = classifier.to_table() if classifier else pa.table({"none": [0]})
+    positions = packing.ragged(predictor.columns)
+    return [pa.table({"term": predictor.terms}), pa.table({"positions": positions}), weights]
 
 
 def restore(description: dict[str, Any], tables: list[pa.Table]) -> Predictor:
@@ -68,20 +82,36 @@ def restore(description: dict[str, Any], tables: list[pa.Table]) -> Predictor:
     rule_sets = {axis: RuleSet.from_json(rules) for axis, rules in description["rule_sets"].items()}
     candidate = Candidate(description["params"], rule_sets)
     rule = DecisionRule.from_json(description["decision"])
-    if candidate.params["kind"] not in KINDS:
+    vocabulary = as_array(terms["term"])
+    positions = [row.values.to_numpy() for row in columns["positions"]]
+    classifier: CountClassifier | MatrixClassifier | Blend | None = None
+    if candidate.params["kind"] == BLEND:
+        classifier = _restore_blend(description, vocabulary, positions, weights)
+        candidate = replace(candidate, members=tuple(m.candidate for m in classifier.members))
+    elif candidate.params["kind"] not in KINDS:
         raise InputError(f"The model is of kind {candidate.params['kind']}. Upgrade textclf-spark.")
     if candidate.kind.rule_based and candidate.kind.needs:
         extras.require(*candidate.kind.needs, f"A {candidate.params['kind']} model")
-    classifier: CountClassifier | MatrixClassifier | None = None
     if candidate.needs_matrix:
         classifier = MatrixClassifier.from_table(candidate, rule.policy.mode, weights)
-    elif not candidate.rule_classifier:
+    elif not (candidate.rule_classifier or candidate.members):
         classifier = CountClassifier(candidate, packing.unpack(Linear, weights))
     analyser = Analyser.from_json(description["analyser"], description["analyser_version"])
     classes = description["classes"]
-    vocabulary = as_array(terms["term"])
-    positions = [row.values.to_numpy() for row in columns["positions"]]
     return Predictor(analyser, classes, vocabulary, positions, candidate, classifier, rule)
+
+
+def _restore_blend(
+    description: dict[str, Any], terms: pa.Array, columns: list[Ints], weights: pa.Table
+) -> Blend:
+    members = []
+    for saved, own, tables in zip(
+        description["members"], columns, unnest_tables(weights), strict=True
+    ):
+        for table in tables:
+            validation.check_table(table)
+        members.append(restore(description | saved, [pa.table({"term": terms.take(own)}), *tables]))
+    return Blend(members, from_stored(BlendWeights, description["blend"]))
 
 
 def save(predictor: Predictor, profile: TrainingProfile, folder: Location) -> None:

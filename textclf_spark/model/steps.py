@@ -7,6 +7,7 @@ from textclf_spark.decision.thresholds import REJECT_ALL
 from textclf_spark.errors import InputError
 from textclf_spark.features.analyser import Analyser
 from textclf_spark.model import saving
+from textclf_spark.model.blend import BlendFit
 from textclf_spark.model.classifier import MatrixClassifier
 from textclf_spark.model.grid import Candidate
 from textclf_spark.model.predictor import Predictor
@@ -41,12 +42,12 @@ def save_model(
     candidate: Candidate,
     rule: DecisionRule,
     analyser: Analyser,
-    classifier: MatrixClassifier | None = None,
+    classifier: MatrixClassifier | BlendFit | None = None,
 ) -> Predictor:
-    """Save the candidate's model. If it needs the matrix, give its fitted `classifier`."""
+    """Save the candidate's model. If counts alone cannot fit it, give its fitted `classifier`."""
     with context.step("train", "Fitting the model"):
         predictor = Predictor.fit(selected, candidate, rule, analyser, classifier)
-        if predictor.classifier and not len(predictor.terms):
+        if predictor.classifier and not (len(predictor.terms) or candidate.members):
             raise InputError(
                 f"{candidate.name} has no terms. Loosen features.min_df, features.max_df or "
                 "select.significance."

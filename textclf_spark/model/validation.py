@@ -18,6 +18,7 @@ from textclf_spark.classifiers.rbf_svm import RbfSvm
 from textclf_spark.classifiers.scores import Scores
 from textclf_spark.classifiers.tree import Tree
 from textclf_spark.features.topics import Topics
+from textclf_spark.model.blend import Blend
 from textclf_spark.model.classifier import CountClassifier, MatrixClassifier
 from textclf_spark.model.predictor import Predictor
 
@@ -50,6 +51,8 @@ def check_predictor(predictor: Predictor) -> None:
         _require(len(classifier.scorers) == len(sizes) == n_problems, "it lacks a scorer")
         for scorer, n_terms in zip(classifier.scorers, sizes, strict=True):
             _check_linear(scorer, n_terms, n_answers)
+    elif isinstance(classifier, Blend):
+        _check_blend(classifier)
     elif classifier:
         _require(sizes == [len(terms)], "its positions do not fit its terms")
         _check_matrix_classifier(classifier, len(terms), len(classes))
@@ -57,6 +60,15 @@ def check_predictor(predictor: Predictor) -> None:
         if isinstance(family, Topics):
             _check_topics(family)
     _check_description(predictor)
+
+
+def _check_blend(blend: Blend) -> None:
+    weights = np.array(blend.weights.weights, float)
+    _check_array("members' weights", weights, (max(len(blend.members), 1),))
+    is_finite = np.isfinite([*weights, blend.weights.bias]).all()
+    _require(is_finite and (weights > 0).all(), "its members' weights are out of range")
+    for member in blend.members:
+        check_predictor(member)
 
 
 def _check_matrix_classifier(classifier: MatrixClassifier, n_terms: int, n_classes: int) -> None:

@@ -31,12 +31,13 @@ def retrain(
     io: str | None = None,
     scratch: PathLike | None = None,
     tables: str | None = None,
+    preset: str | None = None,
 ) -> Outcome:
     """Add a batch to a store, and make a new model current if the gate lets it pass.
 
     `config` goes on top of the settings that the store has recorded. `force` accepts the batch
     whatever the gate says. `choose` evaluates the whole grid again. `replace` swaps the stored
-    batch of that name for this one, in its old place.
+    batch of that name for this one, in its old place. `preset` goes beneath all the settings.
     """
     intake.check_name(batch)
     options = RunOptions(engine, io, scratch, tables).prepare(source, store)
@@ -44,7 +45,10 @@ def retrain(
         base, given = change.base, recorded.explicit_settings(load(config))
         if replace:
             change.require_base().batch(batch)
+        if preset:  # Recorded members would hide a new value of an axis that they set.
+            given["model"] = {"members": []} | given.get("model", {})
         requested = store_settings(base, given) if base else recorded.apply_overrides({}, given)
+        requested = load(requested, preset=preset)
         narrowed, analyser = _narrow_settings(base, requested, choose)
         reader = narrowed.input.model_copy(update={"label_map": {}})
         if base and base.multilabel:

@@ -42,6 +42,7 @@ class Selection:
     sample: Annotated[int, Stored("sample")] = 4000
     related: Annotated[float, Stored("related")] = 10.0
     classifier: Annotated[str | None, Stored("kind")] = None  # The one a wrapper searches for.
+    terms: Annotated[str, Stored("terms")] = "all"
 
     @classmethod
     def from_params(cls, params: Mapping[str, Any]) -> Selection:
@@ -66,7 +67,8 @@ class Selection:
     def test_family(self) -> Selection:
         """A key shared by selections that run the same significance test on the same terms."""
         limits = self.max_n, self.min_df, self.max_df
-        return Selection("chi2", None, *limits, self.significance, self.correction)
+        test = self.significance, self.correction
+        return Selection("chi2", None, *limits, *test, terms=self.terms)
 
     def with_bucket_quota(self, buckets: int) -> Selection:
         """Lower k to a quota that one bucket's part of the top k will almost never reach."""
@@ -138,10 +140,16 @@ def in_df_range(training: ClassCounts, min_df: int, max_df: float) -> Bools:
     return (df >= min_df) & ((df / max(training.size, 1) if max_df <= 1 else df) <= max_df)
 
 
-def eligible_terms(training: ClassCounts, ngram_lengths: Ints, selection: Selection) -> Ints:
-    """Return the rows of the terms that pass `min_df`, `max_df` and `max_n`."""
-    in_range = in_df_range(training, selection.min_df, selection.max_df)
-    return np.flatnonzero(in_range & (ngram_lengths <= selection.max_n))
+def eligible_terms(training: ClassCounts, counts: Counts, rows: Ints, selection: Selection) -> Ints:
+    """Return the rows of `training` whose terms pass `min_df`, `max_df`, `max_n` and `terms`.
+
+    `rows` gives the row of `counts` for each row of `training`.
+    """
+    passes = in_df_range(training, selection.min_df, selection.max_df)
+    passes &= counts.ngram_lengths[rows] <= selection.max_n
+    if selection.terms != "all":
+        passes &= counts.is_character_ngram[rows] == (selection.terms == "characters")
+    return np.flatnonzero(passes)
 
 
 @dataclass
@@ -210,9 +218,9 @@ def top_terms(
     training = counts.by_class(layout, parts)
     frequent = training.total_df >= min(s.min_df for s in selections)
     rows = np.flatnonzero(frequent & permitted_terms(counts.terms, layout, parts))
-    training, lengths = training.take(rows), counts.ngram_lengths[rows]
+    training = training.take(rows)
     families = {selection.test_family for selection in selections}
-    eligible = {family: eligible_terms(training, lengths, family) for family in families}
+    eligible = {family: eligible_terms(training, counts, rows, family) for family in families}
     for problem in range(layout.n_problems):
         ranker = _Ranker(counts.terms, rows, training, parts, problem, statistics)
         for selection in selections:

@@ -16,7 +16,6 @@ from textclf_spark.counting.buckets import TermBuckets
 from textclf_spark.counting.counts import Counts
 from textclf_spark.engine.base import Broadcast
 from textclf_spark.engine.partitioning import Tables
-from textclf_spark.features.analyser import ngram_length
 from textclf_spark.selection import filters
 from textclf_spark.selection.filters import STRENGTH, GlobalStatistics, Parts, Selection
 from textclf_spark.selection.lookup import TermLookup
@@ -96,11 +95,10 @@ def _chi2_histograms(
     """Count a bucket's terms by chi2. `key` numbers each (training set, problem, family)."""
     for table in tables:
         counts, keys = Counts.from_table(table, layout.docs.size), itertools.count()
-        lengths = ngram_length(counts.terms)
         for parts in trainings:
             rows = np.flatnonzero(permitted_terms(counts.terms, layout, parts))
             training = counts.by_class(layout, parts).take(rows)
-            eligible = [filters.eligible_terms(training, lengths[rows], f) for f in families]
+            eligible = [filters.eligible_terms(training, counts, rows, f) for f in families]
             for problem in range(layout.n_problems):
                 scores = METHODS["chi2"](training.problem(problem))
                 for family, tested in zip(families, eligible, strict=True):
