@@ -150,6 +150,7 @@ RUN_TABLES = {
     "confusion": (
         "candidate:string split:string fold:int32 label:string predicted:string count:int64"
     ),
+    "contexts": "term:string id:string label:string before:string match:string after:string",
     "coverage": ("split:string threshold:double coverage:double precision:double documents:int64"),
     "curves": (
         "split:string label:string threshold:double precision:double recall:double "
@@ -201,7 +202,7 @@ PREDICT_TABLES = {
     ),
 }
 OUTPUTS = {
-    "audit": "classes duplicates leaks report.html term_classes terms top_terms",
+    "audit": "classes contexts duplicates leaks report.html term_classes terms top_terms",
     "evaluate": (
         "candidates classes comparisons confusion coverage curves metrics predictions "
         "reliability report.html"

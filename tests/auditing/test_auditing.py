@@ -248,7 +248,7 @@ def test_without_examples_no_output_quotes_a_document(run):
         }
         return tables, "secret is safe" in str(result)
 
-    assert quoting(True)[0] == {"duplicates", "suspects", "confused_pairs"}
+    assert quoting(True)[0] == {"contexts", "duplicates", "suspects", "confused_pairs"}
     assert quoting(False) == (set(), False)
 
 

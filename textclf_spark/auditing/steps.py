@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from textclf_spark.auditing.contexts.passes import write_contexts
 from textclf_spark.auditing.duplicates.passes import write_duplicates
 from textclf_spark.auditing.leaks.checks import CHECKED_OVERALL
 from textclf_spark.auditing.leaks.passes import write_leaks
@@ -51,6 +52,9 @@ def audit_corpus(
         with context.step("leaks", "Looking for leaks"):
             by_time, by_group = bool(config.input.time), bool(config.input.group)
             findings |= write_leaks(counted, top, by_time, by_group, results)
+    if settings.examples:
+        with context.step("contexts", "Quoting the top terms in context"):
+            write_contexts(counted, top, results)
     if settings.duplicates:
         with context.step("duplicates", "Looking for duplicates"):
             findings |= write_duplicates(counted, settings.similarity, settings.examples, results)
@@ -58,6 +62,6 @@ def audit_corpus(
         with context.step("suspects", "Looking into the mistakes"):
             confusion = read_confusion(results, evaluation.candidate, config)
             findings |= write_mistakes(
-                counted.corpus, buckets, audited, evaluation, confusion, settings.examples, results
+                buckets, audited, evaluation.winner, confusion, settings.examples, results
             )
     return findings

@@ -1,6 +1,6 @@
 """Small routines for Arrow tables."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import pyarrow as pa
@@ -20,3 +20,8 @@ def sum_by_key(table: pa.Table) -> pa.Table:
     *keys, amount = table.column_names
     sums = table.group_by(keys, use_threads=False).aggregate([(amount, "sum")])
     return sums.select([*keys, f"{amount}_sum"]).rename_columns(table.column_names)
+
+
+def tables_with_column(column: str, tables: Iterable[pa.Table]) -> Iterator[pa.Table]:
+    """Pick one kind of table from a pass that yields several kinds."""
+    return (table for table in tables if column in table.column_names)

@@ -31,6 +31,7 @@ from textclf_spark.evaluation.results import BASELINE, EvaluationResults
 from textclf_spark.evaluation.rule_counts import count_rules
 from textclf_spark.evaluation.rule_fitting import fit_rules
 from textclf_spark.evaluation.vectorised import VectorisedCorpus
+from textclf_spark.evaluation.winner import HeldOutWinner
 from textclf_spark.model.grid import Candidate, with_members
 from textclf_spark.selection.selected import SelectedTerms
 from textclf_spark.storage.location import Location
@@ -47,6 +48,7 @@ class Evaluation:
     rule: DecisionRule  # The winner's, fitted on all out-of-fold scores.
     overlap: float  # Held-out documents over training documents, for the corrected t-test.
     digests: dict[str, str]  # By fold, so that two runs can tell whether they share its documents.
+    winner: HeldOutWinner
 
 
 def vectorise(
@@ -119,7 +121,8 @@ def evaluate_grid(
         tables = pool.submit(_write_tables, context.results, results, grid, config)
         write_held_out_predictions(scored, winner, rules[winner], context.results / "predictions")
         tables.result()
-    return Evaluation(grid[winner], rules[winner].final, results.overlap, _fold_digests(results))
+    held_out, digests = HeldOutWinner(scored, winner, rules[winner]), _fold_digests(results)
+    return Evaluation(grid[winner], rules[winner].final, results.overlap, digests, held_out)
 
 
 def read_confusion(results: Location, winner: Candidate, config: Config) -> pa.Table:

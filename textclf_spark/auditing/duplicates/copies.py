@@ -86,7 +86,7 @@ def _rows(kind: str, docs: pa.Table, flagged: Bools, group: Ints, group_hash: Ha
 
 def _varies_within(group: Ints, values: pa.ChunkedArray, n_groups: int) -> Bools:
     """Return, for each group, whether its documents have more than one of the `values`."""
-    codes = as_array(values).dictionary_encode().indices.to_numpy()
+    codes = as_array(values).dictionary_encode(null_encoding="encode").indices.to_numpy()
     example = np.zeros(n_groups, codes.dtype)
     example[group] = codes
     return np.bincount(group, codes != example[group], n_groups) > 0

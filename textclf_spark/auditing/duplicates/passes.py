@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 from textclf_spark.auditing.duplicates import copies, minhash
 from textclf_spark.core.arrays import Hashes, flat_values
 from textclf_spark.core.hashing import hash_strings
+from textclf_spark.core.tables import tables_with_column
 from textclf_spark.corpus import label_counts
 from textclf_spark.corpus.documents import TEXT_PREFIXES, Corpus, usable
 from textclf_spark.corpus.fold_plan import TEST, FoldPlan
@@ -32,10 +33,10 @@ def write_duplicates(
     n_keys, tasks = _shuffle_size(engine, n_docs)
     partition = partial(_partition_by_cluster, engine.broadcast([clusters]), n_keys)
     rows_and_totals = signatures.shuffle(partition, _rows_and_totals, tasks).checkpoint()
-    rows = rows_and_totals.map_partitions(partial(_tables_with_column, "kind"))
+    rows = rows_and_totals.map_partitions(partial(tables_with_column, "kind"))
     engine.write_table(rows, copies.SCHEMA, results / "duplicates")
     totals: Counter[str] = Counter()
-    for table in rows_and_totals.map_partitions(partial(_tables_with_column, "copies")).collect():
+    for table in rows_and_totals.map_partitions(partial(tables_with_column, "copies")).collect():
         totals.update(table.to_pylist()[0])
     return dict(totals)
 
@@ -83,9 +84,10 @@ def _text_signatures(plan: FoldPlan, quote: bool, tables: Tables) -> Tables:
     for docs in filter(len, map(usable, tables)):
         texts = copies.normalised_text(docs)
         given_split = docs["split"] if "split" in docs.column_names else "train"
+        labels = docs["label"] if "label" in docs.column_names else pa.nulls(len(docs), pa.string())
         columns = {
             "id": docs["id"],
-            "label": copies.join_labels(docs["label"]),
+            "label": copies.join_labels(labels),
             "split": pc.if_else(plan.parts(docs)[0] == TEST, "test", given_split),
             "text": copies.excerpts(texts, quote),
         }
@@ -115,10 +117,6 @@ def _partition_by_cluster(broadcast: Broadcast, n_keys: int, tables: Tables) -> 
 def _rows_and_totals(key: int, tables: Tables) -> Tables:
     rows, totals = copies.list_duplicates(pa.concat_tables(tables))
     yield from (rows, pa.Table.from_pylist([totals]))
-
-
-def _tables_with_column(column: str, tables: Tables) -> Tables:
-    return (table for table in tables if column in table.column_names)
 
 
 def _regroup(broadcast: Broadcast, tables: Tables) -> Tables:

@@ -9,55 +9,102 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from textclf_spark.auditing.duplicates import copies
-from textclf_spark.auditing.mistakes import ranking
-from textclf_spark.auditing.mistakes.ranking import Pair
+from textclf_spark.auditing.mistakes import confused_pairs
+from textclf_spark.auditing.mistakes.confused_pairs import Pair
+from textclf_spark.auditing.mistakes.label_errors import find_mistakes
 from textclf_spark.auditing.terms.passes import AuditedTerms
 from textclf_spark.auditing.terms.tables import top_terms
 from textclf_spark.core.arrays import Ints, as_array
 from textclf_spark.corpus.documents import Corpus, usable
 from textclf_spark.counting.buckets import TermBuckets
+from textclf_spark.engine.base import Broadcast
+from textclf_spark.engine.dataset import Checkpoint, Dataset
 from textclf_spark.engine.partitioning import Tables
-from textclf_spark.evaluation.steps import Evaluation
+from textclf_spark.evaluation.winner import HeldOutWinner
 from textclf_spark.storage.location import Location
 
-_PREDICTION_COLUMNS = ["id", "label", "predicted", "probability", "score", "split"]
+MAX_QUOTED = 10_000
+"""How many suspects have an excerpt. Their ids and excerpts pass through the driver."""
+
+_SUSPECTS = pa.schema(
+    dict.fromkeys(["id", "label", "predicted"], pa.string())
+    | dict.fromkeys(["probability", "score", "label_probability"], pa.float64())
+    | {"split": pa.string(), "rank": pa.int32(), "text": pa.string()}
+)
+
+_Document = tuple[str, str]
+"""An id and a label."""
 
 
 def write_mistakes(
-    corpus: Corpus,
     buckets: TermBuckets,
     audited: AuditedTerms,
-    evaluation: Evaluation,
+    winner: HeldOutWinner,
     confusion: pa.Table,
     quote: bool,
     results: Location,
 ) -> dict[str, int]:
     """Write both tables and count the suspects. `confusion` is the winner's; `quote` adds texts."""
+    corpus, mistakes = winner.vectorised.corpus, find_mistakes(winner)
     if corpus.mode.multilabel:  # With several labels, one is not mistaken for another.
         confusion = confusion.slice(0, 0)
-    pairs = ranking.most_confused_pairs(confusion.filter(pc.field("split") == "cv"))
-    columns = list(dict.fromkeys([*_PREDICTION_COLUMNS, corpus.mode.truth_column]))
-    predictions = corpus.engine.read_table([results / "predictions"], columns)
-    find_worst = partial(ranking.worst_mistakes, list(pairs), ranking.label_shares(confusion))
-    worst = predictions.aggregate(partial(map, find_worst), ranking.keep_worst)
-    worst = worst or ranking.MISTAKES.empty_table()
-    texts = _look_up_excerpts(corpus, worst) if quote and len(worst) else [None] * len(worst)
-    worst = worst.append_column("rank", pa.array(range(1, len(worst) + 1), pa.int32()))
-    worst = worst.append_column("text", pa.array(texts, pa.string()))
-    has_probabilities = bool(evaluation.candidate.kind.posterior or evaluation.rule.calibration)
-    suspects = ranking.suspects_table(worst, has_probabilities)
-    (results / "suspects").write_table(suspects)
+    pairs = confused_pairs.most_confused_pairs(confusion.filter(pc.field("split") == "cv"))
+    suspects = _first_suspects(mistakes.label_errors) if quote else []
+    worst = _worst_of_pairs(mistakes.rows, list(pairs)) if quote else {}
+    texts = _look_up_excerpts(corpus, [*suspects, *(doc for pair in worst for doc in worst[pair])])
+
+    by_rank = pa.table({"text": pa.array(map(texts.get, suspects), pa.string())})
+    has_probabilities = bool(winner.candidate.kind.posterior or winner.rules.final.calibration)
+    to_rows = partial(_suspect_rows, corpus.engine.broadcast([by_rank]), has_probabilities)
+    rows = mistakes.label_errors.map_partitions(to_rows)
+    corpus.engine.write_table(rows, _SUSPECTS, results / "suspects")
+
     terms = _find_separating_terms(buckets, audited, list(pairs)) if pairs else {}
-    (results / "confused_pairs").write_table(ranking.pairs_table(pairs, terms, worst, quote))
-    return {"suspects": len(suspects)}
+    examples = {
+        pair: list(dict.fromkeys(texts[doc] for doc in docs if doc in texts))
+        for pair, docs in worst.items()
+    }
+    (results / "confused_pairs").write_table(confused_pairs.pairs_table(pairs, terms, examples))
+    return {"suspects": mistakes.label_errors.num_rows}
 
 
-def _look_up_excerpts(corpus: Corpus, mistakes: pa.Table) -> list[str | None]:
-    """Return the start of each mistake's text, or None if several texts have its id and label."""
-    ranges = corpus.docs.aggregate(partial(_excerpt_ranges, pc.unique(mistakes["id"])), _min_max)
+def _first_suspects(label_errors: Checkpoint) -> list[_Document]:
+    first = label_errors.on_driver_if_small().aggregate(partial(map, _to_quote), _to_quote)
+    return [(row["id"], row["label"]) for row in first.sort_by("rank").to_pylist()] if first else []
+
+
+def _to_quote(suspects: pa.Table) -> pa.Table:
+    return suspects.select(["id", "label", "rank"]).filter(pc.field("rank") <= MAX_QUOTED)
+
+
+def _worst_of_pairs(mistakes: Dataset, pairs: Sequence[Pair]) -> dict[Pair, list[_Document]]:
+    of_pairs = partial(map, partial(confused_pairs.mistakes_of_pairs, pairs))
+    rows = mistakes.aggregate(of_pairs, confused_pairs.worst_of_each_pair) if pairs else None
+    worst: dict[Pair, list[_Document]] = {pair: [] for pair in pairs}
+    for row in rows.to_pylist() if rows else []:
+        worst[pairs[row["pair"]]].append((row["id"], row["label"]))
+    return worst
+
+
+def _suspect_rows(excerpts: Broadcast, has_probabilities: bool, tables: Tables) -> Tables:
+    texts = excerpts.tables()[0]["text"]  # In order of rank.
+    for rows in tables:
+        index = rows["rank"].to_numpy() - 1
+        columns = {name: rows[name] for name in _SUSPECTS.names[:-1]}
+        columns["text"] = texts.take(pa.array(index, mask=index >= len(texts)))
+        if not has_probabilities:  # A margin ranks the suspects, but is no probability.
+            columns["label_probability"] = pa.nulls(len(rows), pa.float64())
+        yield pa.table(columns)
+
+
+def _look_up_excerpts(corpus: Corpus, docs: Sequence[_Document]) -> dict[_Document, str]:
+    """Return the start of each document's text, unless several texts have its id and label."""
+    if not docs:
+        return {}
+    ids = pa.array({doc_id for doc_id, _ in docs}, pa.string())
+    ranges = corpus.docs.aggregate(partial(_excerpt_ranges, ids), _min_max)
     rows = ranges.to_pylist() if ranges else []
-    texts = {(row["id"], row["label"]): row["min"] for row in rows if row["min"] == row["max"]}
-    return [texts.get((row["id"], row["label"])) for row in mistakes.to_pylist()]
+    return {(row["id"], row["label"]): row["min"] for row in rows if row["min"] == row["max"]}
 
 
 def _excerpt_ranges(ids: pa.Array, tables: Tables) -> Tables:
@@ -80,7 +127,7 @@ def _find_separating_terms(
     """Return, for each pair and its reverse, the terms that most favour its first class."""
     both_ways = list(dict.fromkeys([*pairs, *((second, first) for first, second in pairs)]))
     indices = np.array([[audited.plan.classes.index(name) for name in pair] for pair in both_ways])
-    keep_top = partial(top_terms, ranking.MAX_TERMS, by="pair")
+    keep_top = partial(top_terms, confused_pairs.MAX_TERMS, by="pair")
     top = buckets.tables.aggregate(partial(_score_buckets, audited, indices), keep_top)
     terms: dict[Pair, list[str]] = defaultdict(list)
     for row in top.to_pylist() if top else []:
@@ -90,4 +137,4 @@ def _find_separating_terms(
 
 def _score_buckets(audited: AuditedTerms, pairs: Ints, buckets: Tables) -> Tables:
     for terms, counts in audited.counts(buckets):
-        yield ranking.separating_terms(pairs, terms, counts)
+        yield confused_pairs.separating_terms(pairs, terms, counts)
