@@ -242,7 +242,7 @@ def test_the_python_page_lists_what_is_public():
 def test_the_page_of_tables_lists_what_runs_write(corpus, out, tmp_path):
     (rules := tmp_path / "rules.toml").write_text('[[rule]]\nlabel = "c0"\nwords = "w1"')
     config = {
-        "evaluate": {"folds": 2, "holdout": 0.2, "learning_curve": True},
+        "evaluate": {"folds": 2, "holdout": 0.2, "learning_curve": True, "slices": "label"},
         "model": {"alpha": 1, "overrides": str(rules), "blend": [False, True]},
         "decision": {"costs": {"c0": {"c1": 3}}},
     }
@@ -250,6 +250,7 @@ def test_the_page_of_tables_lists_what_runs_write(corpus, out, tmp_path):
     single = textclf_spark.run(source, out(), config)
     multi = textclf_spark.run(corpus(**tagged(80)), out(), small)
     results = [single, multi, textclf_spark.predict(source, single.path, out())]
+    results.append(unlabelled := textclf_spark.audit(source, out(), {"input": {"labelled": False}}))
     written = {}
     for result in results:
         for name in result.tables:
@@ -265,7 +266,10 @@ def test_the_page_of_tables_lists_what_runs_write(corpus, out, tmp_path):
     keys = {key for result in results for key in result.manifest}
     optional = {"catalog_run", "drift", "malformed_messages", "retrain"}
     assert manual.names(page["The manifest"]) == keys | optional
-    assert manual.names(page["Findings"]) == set(single.manifest["findings"])
+    assert manual.names(page["Findings"]) == {
+        *single.manifest["findings"],
+        *unlabelled.manifest["findings"],
+    }
     saved = Path(single.path, "model").iterdir()
     assert manual.names(page["The model"]) == {path.name for path in saved}
 

@@ -6,8 +6,11 @@
 `InputError`, and leaves `out` as it was. `preset` is "accurate", for settings beneath `config`.
 """
 
+from textclf_spark.auditing.slices.steps import survey_slices, write_slices
 from textclf_spark.auditing.steps import audit_corpus
+from textclf_spark.auditing.unlabelled.steps import audit_unlabelled
 from textclf_spark.commands.lifecycle import Run, start_run
+from textclf_spark.commands.manifest import DocumentCounts, StepResults
 from textclf_spark.commands.options import RunOptions
 from textclf_spark.commands.result import Result
 from textclf_spark.commands.training import (
@@ -41,9 +44,11 @@ def run(
     options, config = RunOptions(engine, io, scratch, tables), load(config, preset=preset)
     with start_run("run", source, out, config, overwrite, options) as started:
         context, task = started.context, _prepare_classification(started)
+        slices = survey_slices(context, task.corpus, task.config)
         counted, selected, _, evaluation = validated = cross_validate(context, task, saving=True)
         audited = terms_to_audit(task, counted)
         findings = audit_corpus(context, audited, task.config, selected, evaluation)
+        write_slices(context, slices, evaluation)
         trained = save_winner(context, validated)
         started.publish(
             task.results(
@@ -64,17 +69,29 @@ def audit(
     scratch: PathLike | None = None,
     tables: str | None = None,
 ) -> Result:
-    """Score every term against every class."""
+    """Score every term against every class, or with input.labelled = false describe the texts."""
     options = RunOptions(engine, io, scratch, tables)
     with start_run("audit", source, out, load(config), overwrite, options) as started:
-        context = started.context
-        task = prepare_task(context, started.corpus, started.config, started.analyser)
-        plan = plan_without_folds(context, task.label_counts, task.config)
-        if 0 < len(plan.classes) < plan.mode.min_classes:
-            context.log.warn("There is only one class, so every score but df is 0.")
-        findings = audit_corpus(context, count_only(context, task, plan), task.config)
-        started.publish(task.results(plan=plan, findings=findings))
+        audit_input = _audit_classes if started.config.input.labelled else _audit_without_labels
+        started.publish(audit_input(started))
     return Result(started.out)
+
+
+def _audit_classes(started: Run) -> StepResults:
+    context = started.context
+    task = prepare_task(context, started.corpus, started.config, started.analyser)
+    survey_slices(context, task.corpus, task.config)
+    plan = plan_without_folds(context, task.label_counts, task.config)
+    if 0 < len(plan.classes) < plan.mode.min_classes:
+        context.log.warn("There is only one class, so every score but df is 0.")
+    findings = audit_corpus(context, count_only(context, task, plan), task.config)
+    return task.results(plan=plan, findings=findings)
+
+
+def _audit_without_labels(started: Run) -> StepResults:
+    corpus, config = started.corpus, started.config
+    rows, findings = audit_unlabelled(started.context, corpus, started.analyser, config)
+    return StepResults(config, DocumentCounts.of(corpus, rows), findings=findings)
 
 
 def evaluate(
@@ -93,7 +110,9 @@ def evaluate(
     options, config = RunOptions(engine, io, scratch, tables), load(config, preset=preset)
     with start_run("evaluate", source, out, config, overwrite, options) as started:
         task = _prepare_classification(started)
+        slices = survey_slices(started.context, task.corpus, task.config)
         validated = cross_validate(started.context, task, saving=False)
+        write_slices(started.context, slices, validated.evaluation)
         started.publish(task.results(plan=validated.counted.plan, evaluation=validated.evaluation))
     return Result(started.out)
 
@@ -115,7 +134,10 @@ def train(
     with start_run("train", source, out, config, overwrite, options) as started:
         task = _prepare_classification(started)
         train_model = train_best if len(task.grid) > 1 else train_only_candidate
-        started.publish(train_model(started.context, task))
+        slices = survey_slices(started.context, task.corpus, task.config)
+        results = train_model(started.context, task)
+        write_slices(started.context, slices, results.evaluation)
+        started.publish(results)
     return Result(started.out)
 
 

@@ -44,9 +44,12 @@ def start_run(
     model: tuple[Location, Analyser] | None = None,
 ) -> Iterator[Run]:
     """Read `source`: labelled, or as `model` reads it. A failure leaves `out` as it was."""
+    if not model and command != "audit":
+        config.input.require_labels(command)
     model_folder, analyser = model or (None, settings.build_analyser(config))
     options, others = options.prepare(source, out), analyser.other_columns
-    located = options.locate_input(source, config.input, config.limits, not model, others)
+    slices = () if model else config.evaluate.slices
+    located = options.locate_input(source, config.input, config.limits, not model, others, slices)
     choose_engine(options.engine, located)  # Refuses before anything is written.
     output = locate_output(options.engine, out)
     folder = RunFolder(output, overwrite, located.locations, model_folder)

@@ -53,13 +53,23 @@ class RunOptions:
         return replace(self, engine=engine)
 
     def locate_input(
-        self, source: object, settings: Input, limits: Limits, labelled: bool, others: Sequence[str]
+        self,
+        source: object,
+        settings: Input,
+        limits: Limits,
+        labelled: bool,
+        others: Sequence[str],
+        slices: Sequence[str] = (),
     ) -> InputSource:
         """Find the input. A Delta table goes to Spark, if that is running and can read it."""
         if folder := choice.delta_table_for_spark(self.engine, source):
-            options = Options.from_settings(settings, limits, labelled=labelled, others=others)
+            options = Options.from_settings(
+                settings, limits, labelled=labelled, others=others, slices=slices
+            )
             return for_spark_reader("delta", [folder], settings, options, labelled)
-        find = partial(locate, source, settings, limits, labelled=labelled, others=others)
+        find = partial(
+            locate, source, settings, limits, labelled=labelled, others=others, slices=slices
+        )
         try:
             return find()
         except NeedsSpark:  # Such as a file that only Spark decompresses.

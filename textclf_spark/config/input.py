@@ -10,6 +10,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, PositiveFloat, Posi
 
 from textclf_spark.config.base import Axis, OneOrMany, Section, either, one_of
 from textclf_spark.core.values import clean_label, to_text
+from textclf_spark.errors import InputError
 from textclf_spark.features import mail
 from textclf_spark.features.analyser import Analyser
 from textclf_spark.formats.registry import FORMATS
@@ -99,6 +100,8 @@ class Input(Section):
     """The column of text, or a list of columns that are analysed side by side."""
     label: _LabelColumns = "label"
     """The column of labels, or a list of 0/1 columns, one for each class."""
+    labelled: bool = True
+    """If false, no labels are read, and `audit` gives frequencies, lengths and boilerplate."""
     id: str | None = None
     """The column that names each document. Default: `id` if there is one, else a text hash."""
     fold: str | None = None
@@ -194,6 +197,13 @@ class Input(Section):
         headers = [name for name in self.email_headers if mail.key(name) not in used]
         return "subject", "body", *headers
 
+    def require_labels(self, command: str) -> None:
+        if not self.labelled:
+            raise InputError(
+                f"{command} learns from labels, but input.labelled is false. Leave that setting "
+                "out, or use audit."
+            )
+
     def for_model(self, analyser: Analyser) -> "Input":
         """Return these settings, defaulting to the columns that the model was trained on."""
         text, headers = tuple(analyser.text_columns), tuple(analyser.headers)
@@ -207,6 +217,8 @@ class Limits(Section):
     """The largest document, in MB of UTF-8."""
     classes: PositiveInt = 10_000
     """The maximum number of classes."""
+    slices: PositiveInt = 1_000
+    """The maximum number of values in a column of `evaluate.slices`."""
     candidates: PositiveInt = 1_000
     """The maximum number of candidates in the grid."""
     max_n: PositiveInt = 8

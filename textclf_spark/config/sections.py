@@ -10,7 +10,7 @@ from pydantic import AfterValidator, Field, JsonValue, NonNegativeFloat, Positiv
 
 from textclf_spark.classifiers.kinds import KINDS
 from textclf_spark.classifiers.weighting import IDF, TF, WEIGHTINGS
-from textclf_spark.config.base import Axis, Fraction, Section, either, one_of
+from textclf_spark.config.base import Axis, Fraction, OneOrMany, Section, either, one_of
 from textclf_spark.corpus.splits import MAX_FOLDS
 from textclf_spark.evaluation.metrics import OVERALL
 from textclf_spark.model.grid import IMPLICIT_DEFAULTS
@@ -114,6 +114,8 @@ class Evaluate(Section):
     """Keep near-duplicates in one fold. It takes another pass over the corpus."""
     learning_curve: bool = False
     """Also score the winner when trained on 1, 2, 4... folds."""
+    slices: Annotated[OneOrMany[str], AfterValidator(lambda names: (*dict.fromkeys(names),))] = ()
+    """Columns to score the winner by, value by value, and to test for predicting the label."""
 
 
 class Decision(Section):

@@ -168,6 +168,8 @@ def _find_conflicts(config: Config) -> Iterator[str]:
             f"The grid has over {limits.candidates:,} candidates. "
             "Shorten its lists, or raise limits.candidates."
         )
+    if config.input.label_from and not config.input.labelled:
+        yield "input.label_from gives labels, but input.labelled is false. Set only one."
     if config.input.fold and config.input.time:
         yield "input.fold and input.time each decide the folds. Set only one."
     for name in ("fold", "time"):

@@ -43,13 +43,21 @@ class InputSource:
 
 
 def locate(
-    source: object, settings: Input, limits: Limits, *, labelled: bool, others: Sequence[str] = ()
+    source: object,
+    settings: Input,
+    limits: Limits,
+    *,
+    labelled: bool,
+    others: Sequence[str] = (),
+    slices: Sequence[str] = (),
 ) -> InputSource:
     """Resolve a path, a pattern, a list of those, "table:NAME" or a Spark DataFrame.
 
     `labelled` is False for prediction. `others` names further columns that the model reads.
     """
-    options = Options.from_settings(settings, limits, labelled=labelled, others=others)
+    options = Options.from_settings(
+        settings, limits, labelled=labelled, others=others, slices=slices
+    )
     if hasattr(type(source), "mapInArrow"):
         _refuse_file_settings("A DataFrame", settings, labelled)
         return InputSource("DataFrame", options, frame=source, has_ids=bool(settings.id) or None)

@@ -34,7 +34,8 @@ class Column:
 
     @property
     def setting(self) -> str:
-        return f"input.{self.role.partition('_')[0]}"
+        kind = self.role.partition("_")[0]
+        return "evaluate.slices" if kind == "slice" else f"input.{kind}"
 
     @property
     def requested_by(self) -> str:
@@ -100,14 +101,21 @@ class Options:
 
     @classmethod
     def from_settings(
-        cls, settings: Input, limits: Limits, *, labelled: bool, others: Sequence[str] = ()
+        cls,
+        settings: Input,
+        limits: Limits,
+        *,
+        labelled: bool,
+        others: Sequence[str] = (),
+        slices: Sequence[str] = (),
     ) -> Options:
         columns = [Column("id", settings.id or "id", required=settings.id is not None)]
-        if labelled and settings.label_from:
+        has_labels = labelled and settings.labelled
+        if has_labels and settings.label_from:
             columns.append(Column("label", PATH_LABEL))
-        elif labelled and isinstance(settings.label, str):
+        elif has_labels and isinstance(settings.label, str):
             columns.append(Column("label", settings.label))
-        elif labelled:
+        elif has_labels:
             columns += [Column(f"label_{i}", name) for i, name in enumerate(settings.label)]
         for role in ("fold", "group", "split", "time") if labelled else ():
             if (name := getattr(settings, role)) is not None:
@@ -115,6 +123,7 @@ class Options:
         columns += [Column(f"keep_{i}", name) for i, name in enumerate(settings.keep)]
         columns += [Column(f"text_{i}", name) for i, name in enumerate(settings.text_columns)]
         columns += [Column(f"other_{i}", name) for i, name in enumerate(others)]
+        columns += [Column(f"slice_{i}", name) for i, name in enumerate(slices) if has_labels]
         columns += [Column(f"where_{i}", name) for i, name in enumerate(settings.where)]
         _check_label_is_not_text(columns, [column.name for column in columns], "the settings")
         email_fields = {*mail.FIELDS, *map(mail.key, settings.email_headers)}
@@ -137,7 +146,7 @@ class Options:
             unescape=settings.unescape,
             records=settings.records,
             where=tuple(settings.where.values()),
-            multilabel=labelled and settings.asks_for_multilabel,
+            multilabel=has_labels and settings.asks_for_multilabel,
             single_label=settings.asks_for_single_label,
             multi_hot=settings.multi_hot,
             label_separator=settings.label_separator,

@@ -50,6 +50,7 @@ def retrain(
         requested = store_settings(base, given) if base else recorded.apply_overrides({}, given)
         requested = load(requested, preset=preset)
         narrowed, analyser = _narrow_settings(base, requested, choose)
+        requested.input.require_labels("retrain")
         reader = narrowed.input.model_copy(update={"label_map": {}})
         if base and base.multilabel:
             reader = reader.model_copy(update={"multilabel": True})
