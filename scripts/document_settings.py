@@ -44,7 +44,7 @@ SEE_ALSO = {
     "evaluate": "[evaluation](evaluation.md) and [the metrics' names](tables.md#metric-names)",
     "decision": "[the decision rule](evaluation.md#the-decision-rule)",
     "audit": "[the audit](audit.md)",
-    "predict": "[drift](drift.md)",
+    "predict": "[predicting](predicting.md) and [drift](drift.md)",
     "retrain": "[retraining](retraining.md)",
     "limits": "[limits](input.md#limits)",
 }

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, overload
 
 from textclf_spark.commands.lifecycle import start_run
@@ -17,6 +18,7 @@ from textclf_spark.drift.verdict import DriftCheck
 from textclf_spark.engine.choice import requested_engine, requested_io
 from textclf_spark.errors import InputError
 from textclf_spark.model import saving
+from textclf_spark.model.prediction_table import Extras
 from textclf_spark.model.predictor import Predictor
 from textclf_spark.model.training_profile import TrainingProfile
 from textclf_spark.prediction.steps import predict_rows
@@ -85,14 +87,22 @@ def predict(
         if settings.decision.model_fields_set:
             context.log.warn(_NO_EFFECT)
         documents = _count_rows(context, corpus)
+        extras = _extras(settings, predictor, context.log.warn)
         with context.step("predict", "Writing predictions"):
-            rows, schema = predict_rows(corpus.docs, corpus.passthrough_schema, predictor)
+            rows, schema = predict_rows(corpus.docs, corpus.passthrough_schema, predictor, extras)
             context.engine.write_table(rows, schema, context.results / "predictions")
         drift = None
         if settings.predict.drift:
             drift = _check_drift(context, corpus, predictor, profile)
         started.publish(StepResults(settings, documents, applied=folder, drift=drift))
     return Result(started.out)
+
+
+def _extras(config: Config, predictor: Predictor, warn: Callable[[str], None]) -> Extras:
+    extras = Extras(config.predict.top, config.predict.probabilities)
+    if any(extras) and not predictor.rule.calibration:
+        warn("The model is not calibrated, so its classes' probabilities are good only to rank by.")
+    return extras
 
 
 def _check_drift(
@@ -139,4 +149,5 @@ def _predict_lazily(
         logger.warning(_NO_EFFECT)
     spark = SparkEngine.start(None, located.frame, io=requested_io(options.io))
     docs, passthrough_schema, _ = spark.read_input(located)
-    return spark.to_dataframe(*predict_rows(docs, passthrough_schema, predictor))
+    extras = _extras(config, predictor, logger.warning)
+    return spark.to_dataframe(*predict_rows(docs, passthrough_schema, predictor, extras))

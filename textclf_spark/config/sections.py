@@ -157,6 +157,10 @@ class Audit(Section):
 
 
 class Predict(Section):
+    top: pydantic.NonNegativeInt = 0
+    """List this many of the likeliest classes, in `top_labels` and `top_probabilities`."""
+    probabilities: bool = False
+    """Add each class's probability, in a column `probability_LABEL`."""
     drift: bool = False
     """Test whether the input has drifted from the model's training data. One more pass."""
 

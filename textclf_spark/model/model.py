@@ -16,7 +16,7 @@ from textclf_spark.core.arrays import Floats
 from textclf_spark.decision.costs import NO_LABEL
 from textclf_spark.errors import InputError, listed
 from textclf_spark.kernel import library
-from textclf_spark.model import language_model
+from textclf_spark.model import language_model, prediction_table
 from textclf_spark.model.explanation import Explanation, explain
 from textclf_spark.model.predictor import Predictor
 from textclf_spark.model.saving import load
@@ -63,9 +63,17 @@ class Model:
             for answer in self._predictor.rule.predict(scored).tolist()
         ]
 
-    def predict_table(self, documents: Documents) -> pa.Table:
-        """Return an Arrow table of the columns that `textclf predict` writes, without `id`."""
-        return self._predictor.table(self._to_arrays(documents))
+    def predict_table(
+        self, documents: Documents, *, top: int = 0, probabilities: bool = False
+    ) -> pa.Table:
+        """Return an Arrow table of the columns that `textclf predict` writes, without `id`.
+
+        `top` and `probabilities` add the columns of the [predict] settings of those names.
+        """
+        if not isinstance(top, int | np.integer) or top < 0:
+            raise InputError(f"top = {listed([top])} must be a whole number, 0 or more.")
+        extras = prediction_table.Extras(int(top), probabilities)
+        return prediction_table.answers(self._predictor, self._to_arrays(documents), extras)
 
     def predict_log_proba(self, documents: Documents) -> Floats:
         """Return the natural logarithm of `predict_proba`."""
