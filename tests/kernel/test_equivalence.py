@@ -113,6 +113,28 @@ def test_counts_and_vectors(reference, analyser, values, random):
     assert np.array_equal(ours.toarray(), vectors.toarray())
 
 
+@pytest.mark.parametrize("keep_case", [False, True])
+@pytest.mark.parametrize("name", sorted(TOKENIZERS))
+def test_every_ascii_byte_at_every_place_in_a_vector_register(reference, name, keep_case):
+    every_byte = "".join(f"{chr(code)}Az" for code in range(128))
+    values = [("x" * shift + every_byte)[: 384 - cut] for shift in range(64) for cut in (0, shift)]
+    with reference():
+        expected = tokens(name, values, keep_case)
+    assert tokens(name, values, keep_case) == expected
+
+
+def test_vectors_of_a_large_vocabulary(reference):
+    words = np.random.default_rng(0).integers(20_000, size=(5, 3000)).astype(str)
+    columns = [pa.array(map(" ".join, words), pa.large_string())]
+    known, analyser = pa.array(np.arange(15_000).astype(str)), Analyser()
+    with reference():
+        expected = Vocabulary(known).vectorise(analyser, columns)
+    ours = Vocabulary(known).vectorise(analyser, columns)
+    assert ours.nnz > 9000
+    assert np.array_equal(ours.indices, expected.indices)
+    assert np.array_equal(ours.data, expected.data)
+
+
 @given(st.lists(text, max_size=8))
 def test_hashes_signatures_and_factorizing(reference, values):
     def results():

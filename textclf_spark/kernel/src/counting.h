@@ -72,13 +72,13 @@ class NgramCounter {
     // Appends a row to `out` for each n-gram that some group has.
     void count(const GroupsView& groups, std::string_view prefix, TermCounts& out) const {
         struct Sum {
-            int32_t last_visit = NONE, tf = 0, df = 0;
+            int32_t last_visit = NONE, tf = 0, df = 0, entries = 0;
         };
         struct Entry {
             int32_t term, tf, df;
         };
         Array<Sum> sums(terms_.size());
-        Array<int32_t> seen(terms_.size() + 1), sizes(terms_.size(), 0);
+        Array<int32_t> seen(terms_.size() + 1);
         Array<Entry> entries;
         entries.reserve(ids_.size());
         std::vector<size_t> group_ends;
@@ -102,17 +102,22 @@ class NgramCounter {
                 if (i + LOOKAHEAD < distinct) prefetch(sums, seen[i + LOOKAHEAD]);
                 Sum& sum = sums[seen[i]];
                 entries.push_back({seen[i], sum.tf, sum.df});
-                sizes[seen[i]]++;
-                sum.tf = sum.df = 0;
+                sum.tf = sum.df = 0, sum.entries++;
             }
             group_ends.push_back(entries.size());
         }
         if (out.groups.size() + entries.size() >= INT32_MAX) throw std::bad_alloc();
-        Array<int32_t>& next_entry = sizes;
+        Array<int32_t> next_entry(sums.size());
+        for (size_t term = 0; term < sums.size(); term++) next_entry[term] = sums[term].entries;
         append_terms(prefix, next_entry, out);
         for (auto* column : {&out.groups, &out.tf, &out.df}) column->resize(out.offsets.back());
         for (size_t group = 0, i = 0; group < group_ends.size(); group++) {
             for (; i < group_ends[group]; i++) {
+                if (i + 2 * LOOKAHEAD < entries.size()) {
+                    prefetch(next_entry, entries[i + 2 * LOOKAHEAD].term);
+                    for (auto* column : {&out.groups, &out.tf, &out.df})
+                        prefetch(*column, next_entry[entries[i + LOOKAHEAD].term]);
+                }
                 int32_t at = next_entry[entries[i].term]++;
                 out.groups[at] = group, out.tf[at] = entries[i].tf, out.df[at] = entries[i].df;
             }

@@ -135,21 +135,26 @@ EXPORT Status vectorise(const NgramIndex* index, const TokensView* tokens, Resul
     return guarded([&] {
         auto known = number_strings(index->words, tokens->words,
                                     [&](const Key& key) { return index->words.find(key); });
-        Row row;
+        ColumnCounts counter;
+        counter.reserve(index->columns);
         Array<int32_t> offsets{0}, columns, counts;
         columns.reserve(2 * tokens->size()), counts.reserve(2 * tokens->size());
-        std::vector<int32_t> ids, nodes;
+        std::vector<int32_t> ids, nodes, found;
         for (int64_t doc = 0; doc < tokens->docs; doc++) {
-            row.columns.clear();
+            found.clear();
             for (int64_t text = tokens->doc_offsets[doc]; text < tokens->doc_offsets[doc + 1];
                  text++) {
                 ids.assign(tokens->ids + tokens->text_offsets[text],
                            tokens->ids + tokens->text_offsets[text + 1]);
                 for (int32_t& id : ids) id = known[id];
-                index->match(ids, nodes, row.columns);
+                index->match(ids, nodes, found);
             }
-            row.count_sorted(index->columns);
-            append(columns, row.columns), append(counts, row.counts);
+            size_t size = columns.size();
+            columns.resize(size + found.size()), counts.resize(size + found.size());
+            counter.in_ascending_order(found, [&](int32_t column, int32_t count) {
+                columns[size] = column, counts[size++] = count;
+            });
+            columns.resize(size), counts.resize(size);
             if (columns.size() >= INT32_MAX) throw std::bad_alloc();
             offsets.push_back(columns.size());
         }
@@ -165,12 +170,12 @@ struct LinearModel {
     const double* idf;      // (columns,), or null
     int32_t classes, tf, unit_length;
 
-    double value(int32_t column, double count) const {
-        double value = tf == BINARY ? 1
-                       : tf == RAW  ? count
-                       : tf == LOG  ? std::log1p(count)
-                                    : 1 + std::log(count);
-        return idf ? value * idf[column] : value;
+    double term_frequency(double count) const {
+        return count == 0     ? 0
+               : tf == BINARY ? 1
+               : tf == RAW    ? count
+               : tf == LOG    ? std::log1p(count)
+                              : 1 + std::log(count);
     }
 };
 
@@ -182,34 +187,43 @@ EXPORT Status score(const LinearModel* model, const TokenizerSettings* settings,
         const NgramIndex& index = *model->index;
         const size_t classes = model->classes;
         Tokenizer tokenizer(*settings);
-        Row row;
-        std::vector<int32_t> ids, nodes;
+        // Kept between calls, since clearing it would take longer than scoring a short text.
+        static thread_local ColumnCounts counter;
+        counter.reserve(index.columns);
+        constexpr int32_t SMALL_COUNTS = 16;
+        double frequencies[SMALL_COUNTS];
+        for (int32_t count = 0; count < SMALL_COUNTS; count++)
+            frequencies[count] = model->term_frequency(count);
+        std::vector<int32_t> ids, nodes, found;
         std::vector<double> values;
         for (int64_t text = 0; text < texts->count; text++, out += classes + 2) {
-            ids.clear(), row.columns.clear();
+            ids.clear(), found.clear();
             tokenizer.tokenize((*texts)[text], [&](const Key* keys, size_t count) {
                 number_keys(index.words, keys, count, ids,
                             [&](const Key& key) { return index.words.find(key); });
             });
-            index.match(ids, nodes, row.columns);
-            for (int32_t column : row.columns)
-                __builtin_prefetch(model->weights + column * classes, 0, 2);
-            row.count_unsorted();
-            const size_t known = row.columns.size();
-            values.resize(known);
+            index.match(ids, nodes, found);
+            const size_t size = found.size();
+            values.resize(size);
+            size_t known = 0;
+            counter.in_given_order(found, [&](size_t i, int32_t count) {
+                __builtin_prefetch(model->weights + found[i] * classes, 0, 2);
+                known += count > 0;
+                values[i] =
+                    count < SMALL_COUNTS ? frequencies[count] : model->term_frequency(count);
+            });
             double squares = 0, length = 0;
-            for (size_t i = 0; i < known; i++)
-                values[i] = model->value(row.columns[i], row.counts[i]);
-            for (size_t i = 0; model->unit_length && i < known; i++)
+            for (size_t i = 0; model->idf && i < size; i++) values[i] *= model->idf[found[i]];
+            for (size_t i = 0; model->unit_length && i < size; i++)
                 squares += values[i] * values[i];
             double scale = !model->unit_length ? 1 : squares ? 1 / std::sqrt(squares) : 0;
-            for (size_t i = 0; i < known; i++) length += values[i] *= scale;
+            for (size_t i = 0; i < size; i++) length += values[i] *= scale;
             // Two classes at a time keep their sums in registers.
             for (size_t first = 0; first < classes; first += 2) {
                 size_t second = std::min(first + 1, classes - 1);
                 double sums[2] = {};
-                for (size_t i = 0; i < known; i++) {
-                    const double* weights = model->weights + row.columns[i] * classes;
+                for (size_t i = 0; i < size; i++) {
+                    const double* weights = model->weights + found[i] * classes;
                     sums[0] += values[i] * weights[first], sums[1] += values[i] * weights[second];
                 }
                 out[first] = sums[0], out[second] = sums[1];

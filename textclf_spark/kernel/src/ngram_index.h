@@ -2,64 +2,53 @@
 #pragma once
 
 #include <algorithm>
+#include <utility>
 
 #include "tables.h"
 
-// One document's row of a count matrix. `columns` starts with an entry for each occurrence, and
-// either method turns that into distinct columns and their counts.
-class Row {
-    std::vector<int32_t> spare_;
+// Counts how often each column occurs in one document. Every count is 0 between documents.
+class ColumnCounts {
+    Array<int32_t> counts_;
+    // A bit for each column that occurs, and a bit for each word of those that has any set.
+    std::vector<uint64_t> occurring_, filled_words_;
 
    public:
-    std::vector<int32_t> columns, counts;
-
-    // Leaves the columns in order of first occurrence, which is twice as fast as sorting them.
-    void count_unsorted() {
-        int shift = 28;
-        while (shift > 1 && (size_t(1) << (32 - shift)) < 8 * columns.size()) shift--;
-        spare_.assign(size_t(1) << (32 - shift), NONE);  // A hash table of positions in `columns`.
-        counts.assign(columns.size(), 0);
-        int32_t size = 0;
-        for (int32_t column : columns) {
-            size_t slot = uint32_t(column) * 0x9E3779B1u >> shift;
-            columns[size] = column;
-            // An empty slot stands for the entry just written, so that one test serves both cases.
-            auto position = [&] { return std::min<uint32_t>(spare_[slot], size); };
-            while (columns[position()] != column) slot = (slot + 1) & (spare_.size() - 1);
-            int32_t found = spare_[slot] = position();
-            counts[found]++;
-            size += found == size;
-        }
-        columns.resize(size), counts.resize(size);
+    void reserve(size_t columns) {
+        if (counts_.size() >= columns) return;
+        occurring_.resize(columns / 64 + 1), filled_words_.resize(columns / 4096 + 1);
+        counts_.assign(columns, 0);
     }
 
-    // Leaves the columns in ascending order, as a CSR matrix has them.
-    void count_sorted(int32_t n_columns) {
-        if (columns.size() < 48) {
-            std::sort(columns.begin(), columns.end());
-        } else {
-            for (int shift = 0; shift <= 28 && n_columns >> shift; shift += 7) sort_by_digit(shift);
+    // Calls `use(i, count)` for each occurrence. The count is 0 for all but a column's first.
+    template <class Use>
+    void in_given_order(const std::vector<int32_t>& columns, Use use) {
+        int32_t* counts = counts_.data();
+        for (int32_t column : columns) counts[column]++;
+        for (size_t i = 0; i < columns.size(); i++) use(i, std::exchange(counts[columns[i]], 0));
+    }
+
+    // Calls `use(column, count)` for each distinct column, as a CSR matrix orders them.
+    template <class Use>
+    void in_ascending_order(const std::vector<int32_t>& columns, Use use) {
+        for (uint32_t column : columns) {
+            counts_[column]++;
+            occurring_[column / 64] |= uint64_t(1) << column % 64;
+            filled_words_[column / 4096] |= uint64_t(1) << column / 64 % 64;
         }
-        counts.resize(columns.size());
-        size_t size = 0;
-        int32_t previous = NONE, count = 0;
-        for (int32_t column : columns) {
-            bool is_new = column != previous;
-            size += is_new, count = (count & (is_new - 1)) + 1;
-            columns[size - 1] = previous = column, counts[size - 1] = count;
+        for (size_t group = 0; group < filled_words_.size(); group++) {
+            take_bits(filled_words_, group, [&](size_t word) {
+                take_bits(occurring_, word,
+                          [&](size_t column) { use(column, std::exchange(counts_[column], 0)); });
+            });
         }
-        columns.resize(size), counts.resize(size);
     }
 
    private:
-    // One pass of a radix sort, which unlike `std::sort` has no unpredictable branch.
-    void sort_by_digit(int shift) {
-        uint32_t starts[129] = {};
-        for (int32_t column : columns) starts[(column >> shift & 127) + 1]++;
-        for (int digit = 1; digit < 128; digit++) starts[digit] += starts[digit - 1];
-        spare_.resize(columns.size());
-        for (int32_t column : columns) spare_[starts[column >> shift & 127]++] = column;
-        columns.swap(spare_);
+    // Clears one word of a bitmap, and calls `use` with the position of each bit that was set.
+    template <class Use>
+    static void take_bits(std::vector<uint64_t>& bitmap, size_t word, Use use) {
+        for (uint64_t bits = std::exchange(bitmap[word], 0); bits; bits &= bits - 1)
+            use(64 * word + __builtin_ctzll(bits));
     }
 };
 

@@ -6,8 +6,13 @@
 // distinct chunk whose characters cannot be folded one by one.
 #pragma once
 
+#include <algorithm>
 #include <atomic>
 #include <string>
+
+#ifdef __SSE2__
+#include <emmintrin.h>
+#endif
 
 #include "tables.h"
 
@@ -44,7 +49,9 @@ struct CallbackFailed {};
 
 class Tokenizer {
    public:
-    explicit Tokenizer(const TokenizerSettings& settings) : settings_(settings) {}
+    explicit Tokenizer(const TokenizerSettings& settings) : settings_(settings) {
+        only_words_ = std::count(settings.bytes, settings.bytes + 0x80, 0x80) == 0;
+    }
 
     // Calls `use(keys, count)` on the text's tokens in order, a cache-sized block at a time.
     template <class Use>
@@ -65,11 +72,16 @@ class Tokenizer {
         uint32_t folded;
         CharClass char_class;
     };
+    struct ByteMasks {
+        uint64_t inside = 0;     // A bit for each byte that is no separator.
+        uint64_t not_plain = 0;  // Not 0 if one of those is no ASCII letter or digit.
+    };
     struct Span {
         size_t start, end;
     };
 
     const TokenizerSettings& settings_;
+    bool only_words_;     // Whether all ASCII but letters and digits separates tokens.
     std::string buffer_;  // The block, folded byte by byte, and then the tokens of other chunks.
     size_t used_ = 0;
     std::vector<size_t> edges_;
@@ -83,23 +95,19 @@ class Tokenizer {
         used_ = 0;
         reserve(block.size());
         if (edges_.size() < block.size() + 2) edges_.resize(block.size() + 2);
-        // Without branches, since where a word ends cannot be predicted.
         size_t count = 0, *edges = edges_.data();
-        char* folded = buffer_.data();
-        const uint8_t* table = settings_.bytes;
-        uint8_t all_bytes = 0;
-        bool was_inside = false;
-        for (size_t at = 0; at < block.size(); at++) {
-            uint8_t byte = table[uint8_t(block[at])];
-            folded[at] = byte;
-            all_bytes |= byte;
-            edges[count] = at;
-            count += (byte != 0) != was_inside;
-            was_inside = byte != 0;
+        uint64_t not_plain = 0, was_inside = 0;
+        for (size_t start = 0; start < block.size(); start += 64) {
+            ByteMasks masks = fold_bytes(block.substr(start, 64), &buffer_[start]);
+            not_plain |= masks.not_plain;
+            uint64_t changes = masks.inside ^ (masks.inside << 1 | was_inside);
+            for (; changes; changes &= changes - 1)
+                edges[count++] = start + __builtin_ctzll(changes);
+            was_inside = masks.inside >> 63;
         }
         edges[count] = used_ = block.size();
         count += was_inside;
-        if (all_bytes < 0x80) {
+        if (!not_plain) {
             keys_.resize(count / 2);
             for (size_t i = 0; i < count; i += 2) keys_[i / 2] = key_of({edges[i], edges[i + 1]});
             return;
@@ -116,6 +124,33 @@ class Tokenizer {
         }
         keys_.resize(spans_.size());
         for (size_t i = 0; i < spans_.size(); i++) keys_[i] = key_of(spans_[i]);
+    }
+
+    // Translates up to 64 bytes by `settings_.bytes`.
+    ByteMasks fold_bytes(std::string_view bytes, char* folded) const {
+        ByteMasks masks;
+        uint64_t left = ~uint64_t(0) >> (64 - bytes.size());
+#ifdef __SSE2__
+        // Letters, digits and spaces are alike for every tokenizer, so they go 16 at a time.
+        using Bytes = uint8_t __attribute__((vector_size(16)));
+        auto bits = [](Bytes mask) { return uint64_t(_mm_movemask_epi8(__m128i(mask))); };
+        const uint8_t case_bit = settings_.keep_case ? 0 : 0x20;
+        for (size_t at = 0; at + 16 <= bytes.size(); at += 16) {
+            Bytes some;
+            std::memcpy(&some, &bytes[at], 16);
+            Bytes letters = Bytes((some | 0x20) - 'a' < 26), digits = Bytes(some - '0' < 10);
+            Bytes done = letters | digits | Bytes(only_words_ ? some < 0x80 : some == ' ');
+            some = (some & (letters | digits)) | (letters & case_bit);
+            std::memcpy(folded + at, &some, 16);
+            masks.inside |= bits(letters | digits) << at, left ^= bits(done) << at;
+        }
+#endif
+        for (; left; left &= left - 1) {
+            size_t at = __builtin_ctzll(left);
+            uint8_t byte = folded[at] = settings_.bytes[uint8_t(bytes[at])];
+            masks.inside |= uint64_t(byte != 0) << at, masks.not_plain |= byte & 0x80;
+        }
+        return masks;
     }
 
     Key key_of(Span span) const {
