@@ -11,7 +11,7 @@ import time
 from pathlib import Path
 from typing import Any
 
-from benchmarks.harness import Work
+from benchmarks.harness import Work, use_one_core
 
 MIN_DF, FOLDS = 5, 5
 KS = [1_000, 10_000, 100_000]
@@ -79,7 +79,7 @@ def textclf_warm(corpus: Path, warm_up: Path | None = None, engine: str | None =
 
 
 def textclf_one_core(corpus: Path, warm_up: Path) -> Work:
-    os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
+    use_one_core()
     return textclf_warm(corpus, warm_up)
 
 

@@ -1,5 +1,6 @@
 """Run each contender in a process of its own, and keep the medians."""
 
+import os
 import pickle
 import shutil
 import sys
@@ -89,6 +90,12 @@ class Bench:
             call = contender, (on or self.corpus, *args)
             self.runs[name] = [*runs, _run_once(call, limit)]
         return self.results[name]
+
+
+def use_one_core() -> None:
+    """Hold this thread, and the threads and processes that it starts, to one core. Linux only."""
+    if hasattr(os, "sched_setaffinity"):
+        os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
 
 
 def _medians(runs: list[Result]) -> Result:

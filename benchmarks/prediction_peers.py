@@ -10,7 +10,7 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any
 
-from benchmarks.harness import Work
+from benchmarks.harness import Work, use_one_core
 from benchmarks.saved_model import SHORT, half, median_seconds
 
 
@@ -54,6 +54,7 @@ def vowpal_wabbit_predict(corpus: Path) -> Work:
         train.write_text("".join(f"{y + 1} | {x}\n" for x, y in zip(texts, labels, strict=True)))
         learn = f"--quiet --oaa {max(labels) + 1} --ngram 2 -b 22 -d {train} -f {model}"
         Workspace(learn).finish()
+        use_one_core()  # It would otherwise parse in a second thread.
         texts, labels = _cleaned(corpus, 1)
         lines = [f"| {text}" for text in texts]
         test.write_text("\n".join(lines) + "\n")

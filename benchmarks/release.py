@@ -1,5 +1,6 @@
 """The first release as a contender, exported from git. It runs on Spark, its only engine."""
 
+import os
 import subprocess
 import sys
 import tarfile
@@ -28,6 +29,7 @@ def export(bench: Bench) -> Path:
 def _in_release(package: Path, contender: Callable[..., Work], *arguments: object) -> Work:
     assert "textclf_spark" not in sys.modules
     sys.path.insert(0, str(package))
+    os.chdir(package)  # Spark's workers would otherwise import the checkout's package.
     work = contender(*arguments, engine=None)
     assert str(package) in str(sys.modules["textclf_spark"].__file__)
     return work

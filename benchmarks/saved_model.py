@@ -15,7 +15,7 @@ from pathlib import Path
 from statistics import fmean, median
 from typing import Any
 
-from benchmarks.harness import Bench, Work
+from benchmarks.harness import Bench, Work, use_one_core
 
 SHORT = "A fine film, but I didn't like the ending at all."
 CONFIG = {
@@ -55,11 +55,9 @@ def model_training(corpus: Path, folder: Path) -> Work:
 
 
 def model_batches(corpus: Path, folder: Path) -> Work:
-    import pyarrow as pa
-
     from textclf_spark import Model
 
-    pa.set_cpu_count(1)
+    use_one_core()
     return _classify(corpus, Model.load(folder / "out").predict, times=3)
 
 
