@@ -1,5 +1,7 @@
 """The command line: parse arguments, call the command, and set the exit status."""
 
+import atexit
+import gc
 import sys
 import traceback
 from collections.abc import Callable, Sequence
@@ -9,6 +11,7 @@ from typing import Any
 import click
 
 import textclf_spark
+from textclf_spark.engine.local.pool import starting_early
 from textclf_spark.errors import InputError
 from textclf_spark.failures import describe_failure
 
@@ -118,6 +121,8 @@ def _callback(name: str) -> Callable[..., None]:
     @click.pass_obj
     def call(job: _Job, /, verbose: bool, fail_on_reject: bool = False, **arguments: Any) -> None:
         job.verbose = verbose
+        if not job.prefers_spark and arguments["engine"] != "spark":
+            click.get_current_context().with_resource(starting_early(arguments.get("source", ())))
         # Imported this late so that help, and a mistake in a setting, answer at once.
         from textclf_spark.config import load
         from textclf_spark.engine.choice import requested_engine, start_early
@@ -174,6 +179,8 @@ def main(arguments: Sequence[str] | None = None, *, command: str | None = None) 
     On success this returns, because Databricks takes any SystemExit for a failure.
     """
     argv = [*([command] if command else []), *(sys.argv[1:] if arguments is None else arguments)]
+    if arguments is None:
+        atexit.register(gc.freeze)  # A last search for garbage would take a tenth of a second.
     job = _Job(prefers_spark=bool(command))
     try:
         _TEXTCLF.main(argv or ["--help"], "textclf", standalone_mode=False, obj=job)

@@ -10,6 +10,7 @@ from typing import Any
 from textclf_spark.engine import machine
 from textclf_spark.engine.base import Engine
 from textclf_spark.engine.local.engine import LocalEngine
+from textclf_spark.engine.local.pool import stop_early_workers
 from textclf_spark.engine.spark.configuration import configured_settings
 from textclf_spark.errors import InputError, listed
 from textclf_spark.formats.input_source import InputSource
@@ -149,6 +150,7 @@ def start_engine(
         return LocalEngine(scratch, machine.worker_count(machine.memory(), machine.cores()))
     from textclf_spark.engine.spark.engine import SparkEngine
 
+    stop_early_workers()
     return SparkEngine.start(scratch, source.frame if source else None, results, requested_io(io))
 
 

@@ -159,3 +159,15 @@ def test_no_worker_outlives_the_driver(corpus, tmp_path, how):
         finally:
             driver.kill()
     until(lambda: all(has_ended(int(path.name)) for path in busy.iterdir()))
+
+
+def test_workers_that_start_early_are_used_or_stopped(local, tmp_path, monkeypatch):
+    monkeypatch.setattr(pool.machine, "cores", lambda: 3)
+    (tmp_path / "input").write_bytes(bytes(3 << 20))
+    before = set(psutil.Process().children())
+    with pool.starting_early([str(tmp_path / "input"), "missing", "s3://bucket/key"]):
+        early = set(psutil.Process().children()) - before
+        assert local.run_tasks(abs, [-1, -2], 1 << 30) == [1, 2]
+        assert set(psutil.Process().children()) - before == early
+    assert len(early) == 3
+    assert sum(process.is_running() for process in early) == 2

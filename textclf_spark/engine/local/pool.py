@@ -11,7 +11,8 @@ import signal
 import subprocess
 import sys
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from multiprocessing.connection import Connection, Pipe, wait
 from typing import Any, TypeVar, cast
 
@@ -32,6 +33,7 @@ serve(int(sys.argv[1]))
 """
 # There is a worker for each core, so threads of their own would only compete.
 _ONE_THREAD = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "1")
+_BYTES_PER_EARLY_WORKER = 1 << 20
 
 
 class _Worker:
@@ -63,6 +65,12 @@ class _Worker:
             raise error from RuntimeError(f"In a worker process:\n{traceback}")
         return result
 
+    def stop(self) -> None:
+        """Kill the process, and wait for it, so that it writes nothing afterwards."""
+        self.process.kill()
+        self.process.wait()
+        self.connection.close()
+
     def _died(self) -> WorkerDied:
         status = self.process.wait()
         how = f"by signal {-status}" if status < 0 else f"with exit status {status}"
@@ -70,6 +78,31 @@ class _Worker:
         if status == -signal.SIGKILL:
             hint = " The system does that when memory runs out."
         return WorkerDied(f"A worker process was ended {how}.{hint} Nothing was changed.")
+
+
+_early_workers: list[_Worker] = []
+
+
+@contextmanager
+def starting_early(inputs: Iterable[str]) -> Iterator[None]:
+    """Start workers for these input files now, for the next pool to take over.
+
+    They then import their libraries while this process imports its own, and not afterwards.
+    """
+    size = sum(map(os.path.getsize, filter(os.path.isfile, inputs)))
+    workers = machine.worker_count(machine.memory(), machine.cores())
+    try:
+        _early_workers.extend(
+            _Worker() for _ in range(min(workers, size // _BYTES_PER_EARLY_WORKER))
+        )
+        yield
+    finally:
+        stop_early_workers()
+
+
+def stop_early_workers() -> None:
+    while _early_workers:
+        _early_workers.pop().stop()
 
 
 class WorkerPool:
@@ -91,7 +124,7 @@ class WorkerPool:
         running: dict[Connection, int] = {}
         try:
             while len(self._workers) < min(self._size, len(inputs)):
-                worker = _Worker()
+                worker = _early_workers.pop() if _early_workers else _Worker()
                 self._workers[worker.connection] = worker
             while waiting or running:
                 for connection, worker in self._workers.items():
@@ -105,10 +138,5 @@ class WorkerPool:
             raise
 
     def close(self) -> None:
-        """Kill the workers, and wait for them, so that none writes to scratch afterwards."""
-        for worker in self._workers.values():
-            worker.process.kill()
         while self._workers:
-            connection, worker = self._workers.popitem()
-            worker.process.wait()
-            connection.close()
+            self._workers.popitem()[1].stop()
