@@ -13,6 +13,7 @@ from textclf_spark.engine.local.engine import LocalEngine
 from textclf_spark.engine.local.pool import stop_early_workers
 from textclf_spark.engine.spark.configuration import configured_settings
 from textclf_spark.errors import InputError, listed
+from textclf_spark.formats.in_memory import MemoryLocation
 from textclf_spark.formats.input_source import InputSource
 from textclf_spark.storage import spark_paths
 from textclf_spark.storage.location import Location, PathLike
@@ -149,9 +150,12 @@ def start_engine(
     if name == "local":
         return LocalEngine(scratch, machine.worker_count(machine.memory(), machine.cores()))
     from textclf_spark.engine.spark.engine import SparkEngine
+    from textclf_spark.engine.spark.memory_input import MemoryInputEngine
 
     stop_early_workers()
-    return SparkEngine.start(scratch, source.frame if source else None, results, requested_io(io))
+    in_memory = source and any(isinstance(file.location, MemoryLocation) for file in source.files)
+    start = MemoryInputEngine.start if in_memory else SparkEngine.start
+    return start(scratch, source.frame if source else None, results, requested_io(io))
 
 
 def _spark_is_configured() -> bool:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import pyarrow as pa
 
 from textclf_spark.errors import InputError, listed
-from textclf_spark.formats import path_labels, peeking
+from textclf_spark.formats import in_memory, path_labels, peeking
 from textclf_spark.formats.columnar import missing_names_error
 from textclf_spark.formats.files import File
 from textclf_spark.formats.listing import list_files
@@ -51,7 +51,7 @@ def locate(
     others: Sequence[str] = (),
     slices: Sequence[str] = (),
 ) -> InputSource:
-    """Resolve a path, a pattern, a list of those, "table:NAME" or a Spark DataFrame.
+    """Resolve a path, a pattern, a list of those, "table:NAME", a DataFrame or an Arrow table.
 
     `labelled` is False for prediction. `others` names further columns that the model reads.
     """
@@ -61,14 +61,21 @@ def locate(
     if hasattr(type(source), "mapInArrow"):
         _refuse_file_settings("A DataFrame", settings, labelled)
         return InputSource("DataFrame", options, frame=source, has_ids=bool(settings.id) or None)
-    paths = _as_paths(source)
-    if settings.format == "table" or any(path.startswith("table:") for path in paths):
+    kind = in_memory.kind_of(source)
+    paths = [] if kind else _as_paths(source)
+    if any(settings.format == "table" or path.startswith("table:") for path in paths):
         name = paths[0].removeprefix("table:").strip()
         if len(paths) > 1 or not name:
             raise InputError(f"Name one table, as table:NAME, and nothing else: {listed(paths)}.")
         _refuse_file_settings("A table", settings, labelled)
         return InputSource(f"table:{name}", options, table=name, has_ids=bool(settings.id) or None)
-    locations, files = _list_with_formats(paths, settings.format, options)
+    if kind and settings.label_from:
+        _refuse_file_settings(f"The {kind}", settings, labelled)
+    locations, files = (
+        ([], in_memory.as_files(source))
+        if kind
+        else _list_with_formats(paths, settings.format, options)
+    )
     if files[0].format == _AVRO:
         return for_spark_reader(_AVRO, locations, settings, options, labelled)
     warnings = peeking.check_documents_are_not_tables(files, options)
@@ -88,7 +95,7 @@ def locate(
         for column in options.columns_for("keep")
     ]
     return InputSource(
-        description=", ".join(str(Location.of(path)) for path in paths),
+        description=kind or ", ".join(str(Location.of(path)) for path in paths),
         options=options,
         locations=tuple(locations),
         files=tuple(files),
@@ -128,7 +135,8 @@ def _prepare_labels(
                 raise missing_names_error(file)
     if settings.label_from:
         return path_labels.label_by_path(files, settings.label_from), options
-    if settings.label != "label":  # The user expects a column, so the path is no remedy.
+    # The path is no remedy if the user expects a column, or gave no path.
+    if settings.label != "label" or isinstance(files[0].location, in_memory.MemoryLocation):
         return files, options
     return files, replace(options, label_advice=path_labels.missing_label_advice(files))
 
@@ -155,7 +163,8 @@ def _as_paths(source: object) -> list[str]:
     for item in items:
         if not isinstance(item, str | os.PathLike):
             raise InputError(
-                'The input must be a path, a list of paths, "table:NAME" or a Spark DataFrame, '
+                'The input must be a path, a list of paths, "table:NAME", an Arrow table, or one '
+                "DataFrame of Spark, pandas or Polars, "
                 f"not {type(item).__module__.partition('.')[0]}.{type(item).__name__}."
             )
     return [os.fspath(item) for item in items]

@@ -8,6 +8,7 @@ from functools import partial
 from typing import Any
 
 from textclf_spark.engine.dataset import Items
+from textclf_spark.formats.in_memory import MemoryLocation
 from textclf_spark.storage import spark_paths
 from textclf_spark.storage.location import Location
 
@@ -25,7 +26,7 @@ class Access:
         self._needs_spark: dict[tuple[str, bool], bool] = {}
 
     def reading_needs_spark(self, file: Location) -> bool:
-        return self._decide(file, writing=False)
+        return not isinstance(file, MemoryLocation) and self._decide(file, writing=False)
 
     def writing_needs_spark(self, folder: Location) -> bool:
         return self._decide(folder, writing=True)
