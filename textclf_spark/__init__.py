@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from textclf_spark.commands.predict import predict
     from textclf_spark.commands.result import Result
     from textclf_spark.config import Config
+    from textclf_spark.integrations.udf import register_udf
     from textclf_spark.model.model import Model
     from textclf_spark.retraining.commands import retrain
     from textclf_spark.retraining.forgetting import forget
@@ -29,6 +30,7 @@ __all__ = [
     "history",
     "predict",
     "prune",
+    "register_udf",
     "retrain",
     "rollback",
     "run",
@@ -42,6 +44,7 @@ _MODULES = {
     "Result": "commands.result",
     **dict.fromkeys(["audit", "evaluate", "run", "train"], "commands.learning"),
     **{name: f"commands.{name}" for name in ("compare", "explain", "predict", "report")},
+    "register_udf": "integrations.udf",
     "retrain": "retraining.commands",
     "forget": "retraining.forgetting",
     **dict.fromkeys(["history", "prune", "rollback"], "retraining.maintenance"),
@@ -53,6 +56,8 @@ def __dir__() -> list[str]:
 
 
 def __getattr__(name: str) -> Any:
+    if name in ("ml", "mlflow", "sklearn"):
+        return import_module(f"{__name__}.{name}")
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     return _load(name)

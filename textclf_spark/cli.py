@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import os
 import sys
 import traceback
 from collections.abc import Callable, Sequence
@@ -40,12 +41,14 @@ _TABLES = click.Option(
     metavar="PREFIX",
     help="Also append the results to catalog tables, such as reports.textclf_metrics.",
 )
+_MLFLOW = click.Option(["--mlflow"], is_flag=True, help="Also log the run to MLflow.")
 _COMMON = [
     _INPUT,
     click.Option(["--out"], metavar="DIR", required=True, help="The folder for the results."),
     click.Option(["--overwrite"], is_flag=True, help="Replace a finished run in DIR."),
     *_SETTINGS,
     _TABLES,
+    _MLFLOW,
     *_FILES,
 ]
 _PRESET = click.Option(
@@ -98,7 +101,7 @@ _COMMANDS: dict[str, tuple[str, Sequence[click.Parameter]]] = {
     "report": ("Draw a finished run's report.html again.", [_PATH]),
     "retrain": (
         "Add a batch to a store, and promote the new model if it is no worse.",
-        [_INPUT, _STORE, _BATCH, *_RETRAIN, *_SETTINGS, _PRESET, _TABLES, *_FILES],
+        [_INPUT, _STORE, _BATCH, *_RETRAIN, *_SETTINGS, _PRESET, _TABLES, _MLFLOW, *_FILES],
     ),
     "forget": ("Remove a batch, or erase documents.", [_STORE, *_FORGET, *_FILES]),
     "history": ("List the changes to a store.", [_STORE]),
@@ -132,6 +135,7 @@ def _callback(name: str) -> Callable[..., None]:
             arguments["assignments"] += ("predict.drift=true",)
         if job.prefers_spark and requested_engine(arguments["engine"]) == "auto":
             arguments["engine"] = "spark"
+        log_run = _mlflow_logger() if arguments.pop("mlflow", False) else None
         with showing_log():
             start_early(arguments["engine"], map(arguments.get, _PATHS_TO_READ), runs=False)
             if "config" in arguments:
@@ -140,12 +144,22 @@ def _callback(name: str) -> Callable[..., None]:
         # A scheduler's standard output may not encode every label, and the run has succeeded.
         encoding = getattr(sys.stdout, "encoding", None) or "utf-8"
         print(str(result).encode(encoding, "backslashreplace").decode(encoding))
+        if log_run:
+            print(f"Logged to MLflow as run {log_run(result)}.")
         if fail_on_reject and result.verdict == "rejected":
             raise SystemExit(3)
         if fail_on_drift:
             _fail_on_drift(result.manifest)
 
     return call
+
+
+def _mlflow_logger() -> Callable[[Any], str]:
+    """Import MLflow before the run, so that no work is lost if it is missing."""
+    os.environ.setdefault("MLFLOW_DISABLE_TELEMETRY", "true")
+    from textclf_spark.mlflow import log_run
+
+    return log_run
 
 
 def _fail_on_drift(manifest: dict[str, Any]) -> None:

@@ -16,6 +16,7 @@ import pytest
 
 from tests.cluster.processes import Programs, free_port, kill
 from tests.cluster.tables import assert_same_predictions, assert_same_run, read_manifest, write_data
+from textclf_spark import Model
 
 CHECKOUT = Path(__file__).resolve().parents[2]
 DRIVER, JOB = CHECKOUT / "tests/cluster/driver.py", CHECKOUT / "jobs/run.py"
@@ -59,8 +60,12 @@ def assert_same_results(out, reference, engine):
 def assert_same_on_spark(out, reference):
     """Also check what the driver does with DataFrames. Return its facts."""
     facts = assert_same_results(out, reference, "spark")
-    for name in ("lazy", "stream"):
+    for name in ("lazy", "stream", "sql", "sql-stream"):
         assert_same_predictions(out / name, reference / "predict/predictions")
+    assert_same_run(out / "memory", reference / "memory", "spark", ["model/weights"])
+    assert facts["stage_log_loss"] == pytest.approx(read_facts(reference)["stage_log_loss"])
+    staged = [pq.read_table(folder / "stage-stream").sort_by("id") for folder in (out, reference)]
+    assert staged[0].to_pylist() == staged[1].to_pylist()
     assert facts["settings_after"] == facts["settings_before"]
     assert "bytes that are not utf-8" in facts["refusal"]
     assert "Traceback" not in facts["refusal"]
@@ -109,8 +114,14 @@ def spark_home():
     return Path(subprocess.check_output([NEWEST, "-c", program], text=True).strip()).parent
 
 
-def test_local_mode_is_a_sound_reference(reference):
+def test_local_mode_is_a_sound_reference(data, reference):
     assert_same_on_spark(reference, reference)
+    new, staged = (
+        pq.read_table(f).sort_by("id") for f in (data / "new", reference / "stage-stream")
+    )
+    assert staged["predictedLabel"].to_pylist() == Model.load(reference / "memory").predict(
+        new["text"]
+    )
     assert len(pq.read_table(reference / "lazy")) == 300
     held_out = pq.read_table(reference / "run/predictions").to_pandas()
     assert len(held_out) == 9600

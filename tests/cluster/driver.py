@@ -83,8 +83,7 @@ def use_dataframes(spark, data, out):
     textclf_spark.predict(new, model, config=KEEP_TIME).write.parquet(f"{out}/lazy")
     stream = spark.readStream.schema(new.schema).option("maxFilesPerTrigger", 1)
     answers = textclf_spark.predict(stream.parquet(f"{data}/new"), model, config=KEEP_TIME)
-    writer = answers.writeStream.option("checkpointLocation", f"{out}/checkpoint")
-    writer.trigger(availableNow=True).start(f"{out}/stream").awaitTermination()
+    write_stream(answers, f"{out}/stream")
 
     not_utf8 = spark.createDataFrame([(b"\xff", "a")], "text binary, label string")
     try:
@@ -94,6 +93,44 @@ def use_dataframes(spark, data, out):
     return None
 
 
+def use_sql_and_ml(spark, data, out):
+    """Predict through a SQL function, and through a stage that is fitted, saved and loaded."""
+    import pandas as pd
+    from pyspark.ml import Pipeline, PipelineModel
+    from pyspark.ml.evaluation import MulticlassClassificationEvaluator
+
+    from textclf_spark.ml import TextClassifier
+
+    new = spark.read.parquet(f"{data}/new")
+    stream = spark.readStream.schema(new.schema).parquet(f"{data}/new")
+    textclf_spark.register_udf(spark, "classify", f"{out}/run")
+    query = "SELECT id, answer.*, at FROM (SELECT *, classify(text) AS answer FROM arrivals)"
+    new.createOrReplaceTempView("arrivals")
+    spark.sql(query).write.parquet(f"{out}/sql")
+    stream.createOrReplaceTempView("arrivals")
+    write_stream(spark.sql(query), f"{out}/sql-stream")
+
+    day = pd.read_csv(f"{data}/day-x.csv").dropna()
+    labelled = spark.createDataFrame(day.values.tolist(), "id string, text string, label string")
+    stage = TextClassifier(kind="multinomial", alpha=1, config=SMALL)
+    fitted = Pipeline(stages=[stage]).fit(labelled)
+    fitted.save(f"{out}/pipeline")
+    fitted.stages[0].write().overwrite().save(f"{out}/stage")
+    loaded = PipelineModel.load(f"{out}/pipeline")
+    write_stream(loaded.transform(stream).select("id", "predictedLabel"), f"{out}/stage-stream")
+    evaluator = MulticlassClassificationEvaluator(labelCol="indexedLabel", metricName="logLoss")
+    # The same training, from the driver's memory.
+    textclf_spark.train(
+        day, f"{out}/memory", SMALL | {"model": {"kind": "multinomial", "alpha": 1}}
+    )
+    return evaluator.evaluate(loaded.transform(labelled))
+
+
+def write_stream(rows, path):
+    writer = rows.writeStream.option("checkpointLocation", f"{path}-checkpoint")
+    writer.trigger(availableNow=True).start(path).awaitTermination()
+
+
 def use_spark(data, out):
     from textclf_spark.engine.spark.partitions import SparkPartitions
     from textclf_spark.engine.spark.session import get_session
@@ -101,6 +138,7 @@ def use_spark(data, out):
     spark = get_session()
     facts = {"spark": spark.version, "settings_before": spark_settings(spark)}
     facts["refusal"] = use_dataframes(spark, data, out)
+    facts["stage_log_loss"] = use_sql_and_ml(spark, data, out)
     with spy_on(SparkPartitions, SparkPartitions.run) as spark_jobs:
         facts |= use_files(data, out, spark_jobs)
     return facts | {"settings_after": spark_settings(spark)}
