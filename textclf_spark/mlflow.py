@@ -14,6 +14,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from textclf_spark import __version__
+from textclf_spark.classifiers.vader import Vader
 from textclf_spark.commands.result import Result
 from textclf_spark.config import Config
 from textclf_spark.core import extras
@@ -137,7 +138,7 @@ def _requirements(model: Model) -> list[str]:
     optional = {
         "PyStemmer": predictor.analyser.options.stem,
         "spacy": any(isinstance(family, Grammar) for family in predictor.analyser.families),
-        "vaderSentiment": predictor.candidate.params["kind"] == "vader",
+        "vaderSentiment": any(isinstance(rules, Vader) for rules in predictor.candidate.all_rules),
         **dict.fromkeys(["onnxruntime", "tokenizers"], "encoder_graph" in columns),
     }
     pinned = [f"{name}=={metadata.version(name)}" for name in optional if optional[name]]

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from textclf_spark.commands.learning import train
-from textclf_spark.config import Config, ConfigLike, load, recorded
+from textclf_spark.config import Config, ConfigLike, load
 from textclf_spark.core import extras
 from textclf_spark.core.arrays import Floats
 from textclf_spark.core.values import clean_label, to_text
@@ -27,6 +27,7 @@ from textclf_spark.integrations.archive import ArchivedModel
 from textclf_spark.integrations.columns import model_columns
 from textclf_spark.integrations.estimator_settings import (
     SHORTCUTS,
+    decoding_settings,
     reading_settings,
     training_settings,
 )
@@ -45,9 +46,9 @@ _LABEL = "(y)"
 class TextClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     """Trains on raw text as `textclf_spark.train` does, on the local engine.
 
-    `config` takes any settings. The other parameters override the settings of the same names, and
-    None leaves those as they are. Where that leaves several candidates, `fit` picks the best by
-    cross-validation.
+    `config` takes any settings, and `preset` goes beneath them. The other parameters override the
+    settings of the same names, unless they are None. Where that leaves several candidates, `fit`
+    picks the best by cross-validation.
 
     `X` is a sequence of texts, or a table with the columns that the settings name. `y` has a label
     for each, or is an indicator matrix.
@@ -57,6 +58,7 @@ class TextClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self,
         config: ConfigLike = None,
         *,
+        preset: str | None = None,
         kind: Any = None,
         weighting: Any = None,
         alpha: Any = None,
@@ -65,7 +67,7 @@ class TextClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         max_n: Any = None,
         min_df: Any = None,
     ) -> None:
-        self.config = config
+        self.config, self.preset = config, preset
         self.kind, self.weighting, self.alpha, self.c = kind, weighting, alpha, c
         self.k, self.max_n, self.min_df = k, max_n, min_df
 
@@ -81,10 +83,11 @@ class TextClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             columns["text"] = table.column_names
         shortcuts = {name: getattr(self, name) for name in SHORTCUTS}
         config = training_settings(self.config, shortcuts, columns)
+        labelled = table.append_column(_LABEL, labels)
         with tempfile.TemporaryDirectory(prefix="textclf-") as folder:
-            result = train(table.append_column(_LABEL, labels), folder, config, engine="local")
+            result = train(labelled, folder, config, engine="local", preset=self.preset)
             self._archive = ArchivedModel.of(result.path)
-        self._settings, self.classes_ = recorded.explicit_settings(config), classes
+        self._settings, self.classes_ = decoding_settings(config), classes
         # The model orders its classes as text, and lacks any that had no usable training row.
         position = {name: index for index, name in enumerate(_names(classes))}
         self._positions = np.array([position[name] for name in self.model_.classes_])

@@ -19,6 +19,7 @@ from sklearn.naive_bayes import MultinomialNB
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, MultiLabelBinarizer
 
+import textclf_spark
 from tests.samples import plain, tagged, topical
 from textclf_spark import InputError
 from textclf_spark.sklearn import TextClassifier
@@ -147,6 +148,20 @@ def test_a_class_with_no_usable_text_keeps_its_column():
     model = TextClassifier(RAW).fit([*X, None], [*NUMBERS, -1])
     expected = peer().fit(X, NUMBERS).predict_proba(NEW)
     assert model.predict_proba(NEW) == pytest.approx(np.pad(expected, [(0, 0), (1, 0)]), abs=1e-6)
+
+
+def test_a_preset_is_passed_on(out):
+    data, config = topical(120), {"evaluate": {"folds": 2}}
+    ours = TextClassifier(config, preset="accurate").fit(data["text"], data["label"])
+    expected = textclf_spark.train(pa.table(data), out(), config, preset="accurate").model()
+    assert ours.predict_proba(NEW) == pytest.approx(expected.predict_proba(NEW))
+
+
+def test_a_fitted_classifier_needs_no_file_that_its_settings_named(tmp_path):
+    (rules := tmp_path / "rules.toml").write_text('[[rule]]\nlabel = "11"\nwords = "urgent"')
+    model = TextClassifier(plain(model={"overrides": rules})).fit(X, NUMBERS)
+    rules.unlink()
+    assert pickle.loads(pickle.dumps(model)).predict(["w1 urgent"]).tolist() == [11]
 
 
 def test_a_rejected_document_has_no_label():

@@ -171,6 +171,8 @@ def test_mistakes_are_refused_before_any_job(spark, out, tmp_path):
         stage.transform(frame, {stage.inputCols: ["text", "text"]})
     with pytest.raises(InputError, match='no column "label"'):
         TextClassifier().fit(frame)
+    with pytest.raises(InputError, match='no preset "fast"'):
+        TextClassifier(preset="fast").fit(frame)
     with pytest.raises(TypeError, match='no Param "featuresCol"'):
         TextClassifier(featuresCol="text")
     with pytest.raises(InputError, match="no model"):

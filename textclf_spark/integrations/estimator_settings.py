@@ -39,10 +39,17 @@ def training_settings(
     return recorded.apply_overrides(recorded.explicit_settings(given), overrides)
 
 
+def decoding_settings(config: Config) -> dict[str, Any]:
+    """Return the settings that a fitted estimator still needs. Others can name files, which go."""
+    return {
+        "input": config.input.model_dump(include={"encoding", "unescape"}),
+        "limits": config.limits.model_dump(include={"document_mb"}),
+    }
+
+
 def reading_settings(config: Config, analyser: Analyser) -> Input:
     """Return the [input] settings that read a model's own columns, and leave no row out."""
-    decoding = Input(encoding=config.input.encoding, unescape=config.input.unescape)
-    return decoding.for_model(analyser)
+    return Input(**decoding_settings(config)["input"]).for_model(analyser)
 
 
 def reading_options(config: Config, analyser: Analyser) -> Options:

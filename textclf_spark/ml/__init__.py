@@ -27,7 +27,11 @@ from textclf_spark.formats.options import Options
 from textclf_spark.integrations import mllib_columns, udf
 from textclf_spark.integrations.archive import ArchivedModel
 from textclf_spark.integrations.columns import argument_names
-from textclf_spark.integrations.estimator_settings import reading_options, training_settings
+from textclf_spark.integrations.estimator_settings import (
+    decoding_settings,
+    reading_options,
+    training_settings,
+)
 from textclf_spark.ml.params import StageParams, TrainingParams
 from textclf_spark.ml.persistence import ModelReader, Writer
 from textclf_spark.model.model import Model
@@ -57,13 +61,13 @@ class TextClassifier(
             columns["multi_hot"] = False  # In MLlib, an array of numbers lists the classes.
         config = training_settings(self._given("config"), self._shortcuts(), columns)
         with _temporary_folder(self._given("scratch")) as folder:
-            archive = ArchivedModel.of(train(dataset, folder, config, engine="spark").path)
+            result = train(dataset, folder, config, engine="spark", preset=self._given("preset"))
+            archive = ArchivedModel.of(result.path)
         model = TextClassifierModel()._with_model(archive)._resetUid(self.uid)
         if isinstance(config.input.label, str):
             model._setDefault(labelCol=config.input.label)
-        return model.setParams(
-            **{p.name: value for p, value in self._paramMap.items() if model.hasParam(p.name)}
-        )
+        shared = {p.name: value for p, value in self._paramMap.items() if model.hasParam(p.name)}
+        return model.setParams(**shared | {"config": decoding_settings(config)})
 
     def write(self) -> Writer:
         return Writer(self)

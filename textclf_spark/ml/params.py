@@ -102,6 +102,7 @@ class StageParams(
 
 @_with_accessors
 class TrainingParams(StageParams):
+    preset = _param("preset", "settings beneath the others: accurate.", TypeConverters.toString)
     scratch = _param("scratch", "a folder that the driver and all executors reach.", str)
     kind = _shortcut("kind")
     weighting = _shortcut("weighting")
