@@ -25,7 +25,7 @@ def test_it_answers_every_row_as_predict_does(spark, out):
     model = train(topical(), out, decision={"min_probability": 0.7, "costs": {"c0": {"c1": 2}}})
     new = topical(40, seed=1)
     rows = [*zip(new["id"], new["text"], strict=True), ("e", ""), ("f", None), ("g", "猫 w1\\nw2")]
-    config = {"input": {"unescape": True}}
+    config = {"input": {"unescape": True}, "predict": {"top": 2, "probabilities": True}}
     assert_as_predict(
         spark, out, model.path, rows, "id string, text string", "classify(text)", config
     )

@@ -33,9 +33,11 @@ def register_udf(
     """
     settings = load(config)
     predictor = (model if isinstance(model, Model) else Model.load(model))._predictor
-    schema = prediction_table.schema(predictor.rule)
+    extras = prediction_table.Extras(settings.predict.top, settings.predict.probabilities)
+    answer = partial(prediction_table.answers, extras=extras)
+    schema = prediction_table.answers_schema(predictor, extras)
     options = reading_options(settings, predictor.analyser)
-    function = model_function(spark, predictor, options, Predictor.table, schema)
+    function = model_function(spark, predictor, options, answer, schema)
     spark.udf.register(name, function)
     return function
 
