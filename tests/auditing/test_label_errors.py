@@ -95,6 +95,5 @@ def test_there_is_no_cap(run):
 @pytest.mark.slow
 @pytest.mark.parametrize("name", ["ag_news_test", "banking77", "sms_spam"])
 def test_flipped_labels_are_found_at_least_as_well_as_by_cleanlab(corpora, name):
-    pytest.importorskip("cleanlab", reason="install benchmarks/requirements.txt")
     _, _, ours, _, default, _, _ = measure(corpora / f"{name}.parquet", 0.05, seed=0)
     assert ours >= default

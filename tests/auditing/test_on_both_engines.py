@@ -30,6 +30,9 @@ def test_label_errors_contexts_and_slices(spark, corpus, out, io):
 
 @pytest.mark.parametrize("io", ["arrow", "spark"])
 def test_an_audit_without_labels(spark, corpus, out, io):
-    source, config = corpus(text=with_boilerplate()), {"input": {"labelled": False}}
+    source, config = (
+        corpus(text=[*with_boilerplate(), "copy", "copy"]),
+        {"input": {"labelled": False}},
+    )
     names = ["terms", "lengths", "boilerplate", "duplicates"]
     assert_same_tables(textclf_spark.audit, source, out, config, io, names)

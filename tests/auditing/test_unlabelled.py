@@ -64,6 +64,15 @@ def test_copies_are_not_boilerplate_and_a_passage_stays_within_a_column(audit):
     assert result.manifest["findings"]["copies"] == 49
 
 
+def test_an_idiom_is_not_boilerplate_and_a_part_of_a_passage_is_not_listed_again(audit):
+    middles = [NOTICE] * 6 + [NOTICE.partition(":")[0], "in spite of"]
+    texts = topical(400, signal=0)["text"]
+    texts = [text.replace(" ", f" {middles[n % 8]} ", 1) for n, text in enumerate(texts)]
+    assert rows(audit({"text": texts}), "boilerplate") == [
+        {"text": NOTICE, "words": 18, "documents": 300}
+    ]
+
+
 def test_a_label_column_is_ignored_but_a_split_is_read(audit):
     columns = {"text": ["a b", "a b", "c"], "label": ["x", "y", None]}
     result = audit(columns | {"part": ["train", "test", "train"]}, input={"split": "part"})

@@ -4,6 +4,7 @@ Each trigram that is common enough is grown, a word at a time, for as long as mo
 documents agree on the next word. An everyday phrase stops at once, and boilerplate goes on.
 """
 
+import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -19,8 +20,9 @@ from textclf_spark.kernel.structures import Tokens
 
 MAX_PASSAGES = 100
 _MIN_SHARE, _MIN_DOCS = 0.005, 5  # Of the sample's distinct texts.
-_SEED_WORDS, _LONG_WORDS, _MAX_WORDS = 3, 8, 300
-_MOST = 0.8
+_SEED_WORDS, _DISTINCTIVE_WORDS, _LONG_WORDS, _MAX_WORDS = 3, 5, 8, 300
+_MOST, _LINES_CHECKED = 0.8, 30
+_REST_OF_LINE = re.compile(r"\W{0,20}?(\n|\Z)")
 
 
 class Passage(NamedTuple):
@@ -64,9 +66,9 @@ def find_passages(sample: LocatedTokens, n_docs: int) -> list[Passage]:
         starts, length = _grow(words, seeds)
         first, last = starts[0], starts[0] + length - 1
         ids = words.ids[first : last + 1]
-        # A short passage is an everyday phrase, unless it ends its texts or has a word of its own.
-        signs_off = np.mean(starts + length == words.end[starts]) >= _MOST
-        if length >= _LONG_WORDS or signs_off or len(starts) >= _MOST * df[ids].min():
+        # A short passage is an everyday phrase, unless it has a word of its own or ends its line.
+        min_words = _DISTINCTIVE_WORDS if len(starts) >= _MOST * df[ids].min() else _LONG_WORDS
+        if length >= min_words or _usually_ends_a_line(sample, words, starts + length - 1):
             covered[starts[:, None] + np.arange(length)] = True
             start, end = sample.span(words.text[first], first, last)
             text = sample.strings[words.text[first]][start:end]
@@ -74,6 +76,14 @@ def find_passages(sample: LocatedTokens, n_docs: int) -> list[Passage]:
     found.sort(key=lambda item: -item[0])
     distinct = {tuple(passage.words): passage for _, passage in found}
     return list(distinct.values())[:MAX_PASSAGES]
+
+
+def _usually_ends_a_line(sample: LocatedTokens, words: _Words, tokens: Ints) -> bool:
+    ends = [
+        _REST_OF_LINE.match(sample.strings[text], sample.span(text, token, token)[1]) is not None
+        for token, text in zip(tokens[:_LINES_CHECKED], words.text[tokens], strict=False)
+    ]
+    return sum(ends) >= _MOST * len(ends)
 
 
 def _common_trigrams(words: _Words, min_docs: float) -> Iterator[Ints]:
@@ -124,3 +134,13 @@ def count_documents(passages: Sequence[Passage], tokens: Tokens, width: int) -> 
             starts, text = starts[same], text[same]
         counts[index] = len(np.unique(text // width))
     return counts
+
+
+def worth_listing(documents: Sequence[tuple[Passage, int]]) -> list[tuple[Passage, int]]:
+    """Leave out each passage that is part of a longer one in over half of its documents."""
+    spaced = [(f" {' '.join(passage.words)} ", size) for passage, size in documents]
+    return [
+        item
+        for item, (part, size) in zip(documents, spaced, strict=True)
+        if size and not any(part != whole and part in whole and 2 * n > size for whole, n in spaced)
+    ]

@@ -47,8 +47,7 @@ def write_lengths_and_boilerplate(
     documents = counts.filter(pc.field("unit") == _PASSAGE)["documents"].to_pylist()
     rows = [
         (passage.text if config.audit.examples else None, len(passage.words), size)
-        for passage, size in zip(passages, documents, strict=True)
-        if size
+        for passage, size in boilerplate.worth_listing(list(zip(passages, documents, strict=True)))
     ]
     rows.sort(key=lambda row: -row[1] * row[2])
     (results / "boilerplate").write_table(table_from_rows(rows, _BOILERPLATE))
