@@ -164,6 +164,9 @@ def _as_table(X: Any, text_column: str) -> pa.Table:
 
 def _read_labels(y: Any) -> tuple[NDArray[Any], pa.Array]:
     """Return `classes_`, and each row's label or list of labels as text."""
+    plain = getattr(getattr(y, "dtype", None), "numpy_dtype", None)
+    if plain is not None and plain.kind in "biu" and not y.isna().any():
+        y = y.to_numpy(plain)  # scikit-learn would make floats of pandas's nullable types.
     if type_of_target(y, input_name="y") == "multilabel-indicator":
         matrix = sparse.csr_array(y if sparse.issparse(y) else np.asarray(y)) != 0
         classes = np.arange(matrix.shape[1])

@@ -46,11 +46,13 @@ def fitted():
         (NUMBERS - 5).astype(np.int8),
         NUMBERS.astype(float),
         NUMBERS > 5,
+        pd.Series(NUMBERS, dtype="Int64"),
+        pl.Series(NUMBERS),
         DATA["label"],
         pd.Series(DATA["label"], dtype="category"),
         np.where(NUMBERS > 5, "Spam", "spam"),
     ],
-    ids=["int", "negative", "float", "bool", "list", "categorical", "case"],
+    ids=["int", "negative", "float", "bool", "nullable", "polars", "list", "categorical", "case"],
 )
 def test_it_answers_as_scikit_learns_naive_bayes_in_the_labels_own_type(y):
     ours, theirs = TextClassifier(RAW).fit(X, y), peer().fit(X, y)
