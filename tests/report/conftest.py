@@ -1,13 +1,17 @@
 import json
 import random
 import re
+import subprocess
+from html import unescape
 from html.parser import HTMLParser
+from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
 import textclf_spark
+from textclf_spark.cli import main
 
 LABELS = ["<script>window.hit=1</script>", "<b>$x^2$</b> &amp; %{x} {{7*7}}", "酒店"]
 TERMS = ["</script><script>window.hit=2</script>", "<img/src=x/onerror=window.hit=3>", "<!--差"]
@@ -24,7 +28,9 @@ class Page(HTMLParser):
         self.feed(self.source)
         self.text = " ".join(self._texts)
         data = re.search(r'id="charts">(.*?)</script>', self.source)
-        self.charts = json.loads(data[1]) if data else {}
+        self.charts = json.loads(data[1])
+        steps = re.findall(r'id="step-(.*?)".*?<code>(.*?)</code>', self.source, re.DOTALL)
+        self.commands = {key: unescape(command) for key, command in steps}
 
     def handle_starttag(self, tag, attributes):
         self.tags.append((tag, dict(attributes)))
@@ -45,6 +51,22 @@ class Page(HTMLParser):
 @pytest.fixture(scope="session")
 def page():
     return Page
+
+
+@pytest.fixture
+def shell(tmp_path):
+    """A function that has bash read a command, runs it, and returns the folder of its --out."""
+
+    def run(command):
+        script = f"textclf() {{ printf '%s\\0' \"$@\"; }}\n{command}"
+        done = subprocess.run(["bash"], input=script.encode(), capture_output=True, cwd=tmp_path)
+        assert (done.returncode, done.stderr) == (0, b"")
+        assert not (tmp_path / "hit").exists()
+        words = done.stdout.decode().split("\0")[:-1]
+        main(words)
+        return Path(words[words.index("--out") + 1]) if "--out" in words else None
+
+    return run
 
 
 class Marked:

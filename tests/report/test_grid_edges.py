@@ -138,6 +138,7 @@ def test_every_numeric_axis_of_the_settings_is_covered(advise):
         name
         for name, field in settings.all_settings().items()
         if re.match(r"model\.|select\.|features\.(max_n|m.._df)", name)
+        and field.default
         and type(field.default[0]) in (int, float)
     ]
     assert len(numeric) >= 15

@@ -33,7 +33,7 @@ def amend(folder, **facts):
 def test_a_run_has_every_card_in_order(marked, page):
     assert [key for key in page(marked.folder).cards if key] == [
         *("classes", "zipf", "top-terms", "rates", "k", "candidates", "confusion", "by-class"),
-        *("pairs", "precision-recall", "reliability", "coverage", "learning"),
+        *("pairs", "thresholds", "precision-recall", "reliability", "coverage", "learning"),
         *("leaks", "duplicates", "suspects"),
     ]
 
@@ -47,8 +47,9 @@ def test_the_verdict_and_the_matrix_agree_with_the_predictions(marked, page):
         Counter(zip(answers.label, answers.predicted, strict=True)),
         sorted(marked.labels),
     )
-    assert drawn.charts["confusion"]["labels"] == labels
-    assert drawn.charts["confusion"]["counts"] == [[pairs[a, b] for b in labels] for a in labels]
+    matrix = drawn.charts["confusion"]
+    assert matrix["labels"] == [*labels, "(another class)", "(no answer)"]
+    assert matrix["counts"] == [[*(pairs[a, b] for b in labels), 0, 0] for a in labels]
 
 
 def test_the_term_charts_hold_the_counts_of_the_corpus(marked, page):
@@ -112,6 +113,7 @@ def test_without_examples_the_page_quotes_no_document(marked, page, out):
 
 
 def test_the_command_redraws_the_same_page_without_pyspark(marked, copy):
+    original = (marked.folder / "report.html").read_bytes()
     (copy / "report.html").unlink()
     script = (
         "import sys; from textclf_spark.cli import main; main(['report', sys.argv[1]]); "
@@ -119,7 +121,10 @@ def test_the_command_redraws_the_same_page_without_pyspark(marked, copy):
     )
     done = subprocess.run([sys.executable, "-c", script, copy], capture_output=True, text=True)
     assert (done.returncode, done.stdout) == (0, f"{copy / 'report.html'}\n"), done.stderr
-    assert (copy / "report.html").read_bytes() == (marked.folder / "report.html").read_bytes()
+    # Its commands name the folder where it now is.
+    assert (copy / "report.html").read_bytes() == original.replace(
+        bytes(marked.folder), bytes(copy)
+    )
 
 
 def test_the_command_refuses_what_it_cannot_read(copy, tmp_path):
@@ -184,7 +189,8 @@ def test_rejected_documents_have_a_column(marked, page, out):
     rejected = answers[answers.split == "test"].predicted.isna()
     drawn = page(folder)
     assert f"answers {1 - rejected.mean():.1%} of test documents" in drawn.text
-    assert drawn.charts["confusion"]["labels"][-1] == "(rejected)"
+    assert "Give no answer that is less than 99.9% probable." in drawn.text
+    assert drawn.charts["confusion"]["labels"][-1] == "(no answer)"
     assert sum(row[-1] for row in drawn.charts["confusion"]["counts"]) == rejected.sum()
 
 
@@ -226,9 +232,11 @@ def test_the_page_is_bounded_whatever_the_tables(letter, marked, copy, page):
     a = [1 + i % 47 for i in range(size)]
     cells = {"term": term, "label": label, "a": a, "b": [50 - n for n in a], "chi2": a}
     cells |= {"c": [i % 301 for i in range(size)], "d": [14_950 - i % 301 for i in range(size)]}
+    cells["favours"] = [True] * size
     df = [inside + outside for inside, outside in zip(a, cells["c"], strict=True)]
     replace(copy, "classes", {"label": labels, "documents": [50] * 300})
-    replace(copy, "terms", {"term": term, "df": df, "tf": df})
+    replace(copy, "terms", {"term": term, "df": df, "tf": df, "chi2": a})
+    replace(copy, "contexts", dict.fromkeys(["term", "label", "before", "match", "after"], term))
     replace(copy, "top_terms", cells)
     replace(copy, "term_classes", cells)
     winner = {"candidate": [marked.result.manifest["winner"]] * size, "split": ["cv"] * size}
@@ -239,9 +247,9 @@ def test_the_page_is_bounded_whatever_the_tables(letter, marked, copy, page):
     report(copy)
     assert (copy / "report.html").stat().st_size < 5_000_000
     drawn = page(copy)
-    assert "of 300 classes" in drawn.cards["top-terms"][-1]
+    assert "the table top_terms has more" in drawn.cards["top-terms"][-1]
     matrix = drawn.charts["confusion"]
-    assert matrix["labels"][-1] == "(another class)"
+    assert len(matrix["counts"]) == 80
     totals = {sum(a[i : i + 50]) for i in range(0, size, 50)}
     assert {sum(row) for row in matrix["counts"]} <= totals
 

@@ -8,7 +8,7 @@ from importlib.metadata import version
 from typing import Any, NamedTuple
 
 from textclf_spark import __version__
-from textclf_spark.config import Config
+from textclf_spark.config import Config, recorded
 from textclf_spark.context import RunContext
 from textclf_spark.corpus.documents import Corpus
 from textclf_spark.corpus.fold_plan import FoldPlan
@@ -72,6 +72,7 @@ def finish_run(
         "warnings": context.log.warnings,
         "seconds": context.log.seconds,
         "settings": results.config.model_dump(mode="json"),
+        "given_settings": recorded.explicit_settings(results.config),
         "versions": versions | {"python": platform.python_version()},
     }
     write_report(context.results, manifest)

@@ -50,9 +50,16 @@ def _parse_assignment(assignment: str) -> tuple[list[str], Any]:
 
 
 def _split_outside_quotes(text: str, separator: str) -> list[str]:
-    part = rf"""\s*(?:"[^"]*"|'[^']*')\s*(?=[{separator}]|$)|[^{separator}]+"""
-    parts = re.findall(part, " ".join(text.splitlines()))
-    return [_unquote(part.strip()) for part in parts if part.strip()]
+    """Split a list or a key. Between double quotes, as in CSV, two of them stand for one."""
+    part = rf"""\s*(?:"((?:[^"]|"")*)"|'([^']*)')\s*(?=[{separator}]|$)|([^{separator}]+)"""
+    parts = []
+    for match in re.finditer(part, " ".join(text.splitlines())):
+        double, single, bare = match.groups()
+        if bare is None:
+            parts.append(single if double is None else double.replace('""', '"'))
+        elif bare.strip():
+            parts.append(_unquote(bare.strip()))
+    return parts
 
 
 def _unquote(text: str) -> str:

@@ -16,6 +16,14 @@ def truncate(text: str, max_length: int) -> str:
     return text if len(text) <= max_length else text[: max_length - 3] + "..."
 
 
+def abridge(text: str, max_length: int) -> str:
+    """Cut a long text after a whole word, if one ends near the limit, and add an ellipsis."""
+    if len(text) <= max_length:
+        return text
+    end = text.rfind(" ", max_length * 4 // 5, max_length)
+    return f"{text[: end if end > 0 else max_length - 1]}…"
+
+
 def _display_width(text: str) -> int:
     """Count terminal cells: two for a wide character, none for a combining mark."""
     wide = sum(unicodedata.east_asian_width(char) in "WF" for char in text)

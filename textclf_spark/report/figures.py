@@ -76,10 +76,10 @@ def indistinct_ranks(candidates: list[RankedCandidate]) -> list[int] | None:
     return [rank for rank, p in p_values.items() if p >= LEVEL] if p_values else None
 
 
-def ranking_criterion(run: Run) -> str:
+def ranking_criterion(run: Run, metric: str) -> str:
     """Return a phrase such as "by macro_f1 over 5 stratified folds"."""
     folds = run.manifest["folds"]
-    return f"by {run.metric} over " + pluralise(folds["count"], f"{folds['scheme']} fold")
+    return f"by {metric} over " + pluralise(folds["count"], f"{folds['scheme']} fold")
 
 
 def headline_scores(run: Run) -> dict[str, Estimate]:

@@ -6,6 +6,14 @@ from textclf_spark.core.text import pluralise, printable, truncate
 from textclf_spark.report.run import Row
 from textclf_spark.storage.location import Location
 
+_CARDS = {
+    "Possible leaks": "leaks",
+    "Copies across splits": "duplicates",
+    "Conflicting labels": "duplicates",
+    "Exact copies": "duplicates",
+    "Near-duplicates": "duplicates",
+}
+"""The card for each finding, by the words before its colon."""
 _DRIFT_VERDICTS = {
     "drifted": "The input has drifted from the training data.",
     "stable": "No drift was found.",
@@ -41,6 +49,12 @@ def describe_findings(manifest: Row) -> Iterator[str]:
             f"{pluralise(counts['near_groups'], 'group')}."
             + ("" if grouped else " evaluate.group_near_duplicates keeps each in one fold.")
         )
+
+
+def list_findings(manifest: Row) -> Iterator[tuple[str, str]]:
+    """Yield each finding with the key of the card that shows it, or with ""."""
+    for text in describe_findings(manifest):
+        yield text, _CARDS.get(text.partition(":")[0], "")
 
 
 def describe_drift(drift: Row) -> list[str]:

@@ -15,9 +15,10 @@ import pyarrow.parquet as pq
 
 from textclf_spark.report.wording import MultiLabel, SingleLabel
 from textclf_spark.storage.location import Location
+from textclf_spark.storage.run_folder import WORK_PREFIX
 
 Row = dict[str, Any]
-_BATCH_ROWS = 2**17
+_BATCH_ROWS, _COMMONEST_TERMS = 2**17, 6000
 
 
 def column(rows: list[Row], name: str) -> list[Any]:
@@ -135,6 +136,19 @@ class Run:
         """Training documents by label, largest class first. `limits.classes` bounds them."""
         rows = self["classes"].grouped(["-documents", "label"])
         return {row["label"]: row["documents"] for row in rows}
+
+    @cached_property
+    def commonest_terms(self) -> dict[str, int]:
+        """The terms that most documents have, with their df, commonest first."""
+        rows = self["terms"].top(int(_COMMONEST_TERMS * self.term_share), ["-df", "term"])
+        return {row["term"]: row["df"] for row in rows}
+
+    @property
+    def home(self) -> Location:
+        """The folder that the user knows: --out, in which results are staged deeper, or --store."""
+        parent = self.folder.parent
+        is_inside = "retrain" in self.manifest or (parent and parent.name.startswith(WORK_PREFIX))
+        return parent.parent if is_inside and parent and parent.parent else self.folder
 
     def largest_classes(self, limit: int) -> list[str]:
         return sorted(list(self.classes)[:limit])

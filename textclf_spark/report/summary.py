@@ -49,7 +49,8 @@ def _opening(manifest: Row) -> str:
 
 def _candidates(run: Run) -> Iterator[str]:
     candidates = figures.rank_candidates(run)
-    yield f"Best of {pluralise(len(candidates), 'candidate')}, {figures.ranking_criterion(run)}"
+    criterion = figures.ranking_criterion(run, run.metric)
+    yield f"Best of {pluralise(len(candidates), 'candidate')}, {criterion}"
     rows = [(c.rank, c.mean, c.std, c.short_name) for c in candidates[:_MAX_CANDIDATES]]
     baseline = "", candidates[0].majority_baseline, "", "(always the commonest class)"
     yield from align_columns([("", "mean", "std", ""), *rows, baseline])

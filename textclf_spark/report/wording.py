@@ -1,4 +1,30 @@
-"""What the report says differently for single-label and multi-label tasks."""
+"""The page's plain names for metrics, and what it says differently for multi-label tasks."""
+
+_AVERAGES = {"macro": "{} of the average class", "micro": "{} over all answers"}
+_AVERAGES["weighted"] = "{} weighted by class size"
+_RATES = {"precision": "precision", "recall": "recall", "f1": "F1", "f_beta": "F-beta"}
+_RATES |= {"roc_auc": "area under the ROC curve", "pr_auc": "average precision"}
+_METRIC_NAMES = {
+    **{
+        f"{average}_{rate}": phrase.format(name)
+        for average, phrase in _AVERAGES.items()
+        for rate, name in _RATES.items()
+    },
+    "micro_precision": "answers that are right",
+    "coverage": "documents answered",
+    "calibration_error": "error of the probabilities",
+    "raw_calibration_error": "error of the raw probabilities",
+    "expected_cost": "cost per document",
+    "argmax_cost": "cost if the model ignored costs",
+}
+
+SHARES = {"accuracy", "balanced_accuracy", "coverage"}
+"""The metrics that read best as percentages."""
+SHARES |= {f"{average}_{rate}" for average in _AVERAGES for rate in ("precision", "recall")}
+
+
+def metric_name(metric: str) -> str:
+    return _METRIC_NAMES.get(metric, metric.replace("_", " "))
 
 
 class SingleLabel:
@@ -11,9 +37,10 @@ class SingleLabel:
         "right."
     )
     baseline = "Always answering the commonest class gets {baseline[accuracy]}."
+    accuracy = "documents classified rightly"
     classes_detail = ""
     calibration_unit = "document"
-    coverage_note = "To stop at a point of this curve, set decision.target_precision."
+    coverage_note = ""
     confusion_title = "Confusion matrix"
     confusion_caption = (
         "Each row is a true class, spread over the answers that it got: blue is right, orange "
@@ -25,13 +52,14 @@ class MultiLabel(SingleLabel):
     """Any number of labels per document."""
 
     metrics = "accuracy", "macro_f1", "micro_f1"
-    headline = "The best model has a micro-F1 of {micro_f1} on {documents}."
+    headline = "The best model has an F1 of {micro_f1} out of 1, over all labels of {documents}."
     headline_with_rejection = headline
     baseline = (
         "It gets every label right on {accuracy} of them. "
-        "Always answering the commonest class gets {baseline[micro_f1]}."
+        "Always answering the commonest class gets an F1 of {baseline[micro_f1]}."
     )
-    classes_detail = "several to a document"
+    accuracy = "documents with every label right"
+    classes_detail = ", several to a document"
     calibration_unit = "answer"
     coverage_note = "Of each document's most probable label."
     confusion_title = "Labels found, missed and given wrongly"

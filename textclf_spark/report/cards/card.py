@@ -3,10 +3,10 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from textclf_spark.core.text import format_value, printable, truncate
+from textclf_spark.core.text import abridge, format_value, printable
 from textclf_spark.report.run import Row
 
-_MAX_NAME, _MAX_PROSE = 60, 320
+_MAX_NAME, _MAX_PROSE = 60, 1000
 
 
 def shorten(text: str) -> str:
@@ -36,12 +36,17 @@ class Cell(NamedTuple):
 
 
 def prose(*texts: str | None) -> Cell | None:
-    parts = [truncate(printable(" ".join(text.split())), _MAX_PROSE) for text in texts if text]
+    """Return running text. The page shows the start of a long one, and a button for the rest."""
+    parts = [printable(abridge(" ".join(text.split()), _MAX_PROSE)) for text in texts if text]
     return Cell("prose", parts) if parts else None
 
 
 def chips(terms: Iterable[str]) -> Cell:
     return Cell("chips", [shorten(term) for term in terms])
+
+
+def share_cell(share: float | None) -> Cell | None:
+    return None if share is None else Cell("number", [percent(share)])
 
 
 def bar(share: float | None) -> Cell | None:
@@ -78,7 +83,7 @@ class Card(NamedTuple):
     title: str
     caption: str
     chart: Row | None = None
-    """`kind` names a function of web/charts.js or web/terms.js, and the rest is its data."""
+    """`kind` names an entry of `KINDS` in web/page.js, and the rest is its data."""
     table: Table | None = None
     note: str = ""
     half: bool = False
@@ -89,7 +94,7 @@ class Card(NamedTuple):
 
 
 def series(title: str, x: Iterable[Any], y: Iterable[Any], **options: Any) -> Row:
-    """Return one line of a `lines` chart. Its `style` is line, points, faint or guide."""
+    """Return one line of a `lines` chart. Its `style` is line, points, mark, faint or guide."""
     return {"name": title, "x": rounded(x), "y": rounded(y), "style": "line", **options}
 
 

@@ -1,4 +1,6 @@
-"""Cards on the corpus: its classes, its vocabulary, and the terms that mark each class."""
+"""Cards on the corpus: its classes, its vocabulary, and how terms divide between classes."""
+
+from itertools import islice
 
 import numpy as np
 import pyarrow as pa
@@ -7,10 +9,10 @@ import pyarrow.compute as pc
 from textclf_spark.core.arrays import Bools, Floats, Ints
 from textclf_spark.core.text import pluralise
 from textclf_spark.report.cards.card import Card, axis, bars, lines, series, shorten
-from textclf_spark.report.run import Row, Run, column, group_rows
+from textclf_spark.report.run import Row, Run, column
 from textclf_spark.selection.term_scores import SCORES, ContingencyTable, Score
 
-_MAX_BARS, _ZIPF_POINTS, _MAX_CLASSES = 20, 300, 200
+_MAX_BARS, _ZIPF_POINTS = 20, 300
 _MAX_RATE_CLASSES, _MAX_RATE_TERMS, _MAX_POINTS = 80, 4000, 24_000
 _NAMED_FOR, _NAMED_AGAINST = 22, 14
 _LEVEL_RANKS = np.array([10, 50, 250])
@@ -61,39 +63,6 @@ def zipf(run: Run) -> Card | None:
     return Card("zipf", "Term frequencies (Zipf plot)", caption, chart, note=note, half=True)
 
 
-def top_terms(run: Run) -> Card | None:
-    labels = run.largest_classes(int(_MAX_CLASSES * run.term_share))
-    columns = "label", "term", "a", "b", "c", "d", "chi2", "low_expected"
-    rows = run["top_terms"].where(label=labels).rows(*columns)
-    if not rows:
-        return None
-    rows.sort(key=lambda row: (row["label"], -row["chi2"], row["term"]))
-    terms = column(rows, "term")
-    leaks = set(column(run["leaks"].where(term=terms).rows("term"), "term"))
-    selections = run["terms"].where(term=terms).rows("term", "folds_selected")
-    folds = {row["term"]: row.get("folds_selected") for row in selections}
-
-    def encode(row: Row) -> list[object]:
-        """Return a term's cells in the order that `termTable` in web/terms.js reads them."""
-        term = row["term"]
-        flags = int(term in leaks), int(row.get("low_expected", False))
-        return [shorten(term), row["a"], row["c"], round(row["chi2"], 1), folds.get(term), *flags]
-
-    classes = [
-        {"label": shorten(label), "size": run.classes[label], "terms": list(map(encode, group))}
-        for label, group in group_rows(rows, "label").items()
-    ]
-    chart = {"kind": "terms", "classes": classes, "documents": sum(rows[0][n] for n in "abcd")}
-    caption = (
-        "The terms that most favour each class, by chi2, with the documents that have them "
-        "inside the class and outside it."
-    )
-    note = run.classes_note(len(labels))
-    if any(row.get("low_expected") for row in rows):
-        note += " A chi2 in italics rests on too few documents to be read as a test."
-    return Card("top-terms", "Top terms by class", caption, chart, note=note)
-
-
 def term_rates(run: Run) -> Card | None:
     """Plot terms by their rates inside and outside a class, over isoclines (Forman 2003)."""
     size, limit = run.manifest.get("training_documents", 0), int(_MAX_RATE_CLASSES * run.term_share)
@@ -141,9 +110,9 @@ def _read_counts(run: Run, labels: list[str]) -> tuple[list[str], Floats, Floats
     """Return the commonest and the top terms, their df, and their df by class (labels, terms)."""
     # Every class is scored on every term, so many classes get fewer: they have less room too.
     limit = min(_MAX_RATE_TERMS, 3 * _MAX_POINTS // max(len(labels), 1))
-    common = run["terms"].top(int(limit * run.term_share), ["-df", "term"])
+    common = dict(islice(run.commonest_terms.items(), int(limit * run.term_share)))
     top = run["top_terms"].where(label=labels).rows("term", "a", "c")
-    df = {row["term"]: row["df"] for row in common} | {r["term"]: r["a"] + r["c"] for r in top}
+    df = common | {row["term"]: row["a"] + row["c"] for row in top}
     terms = sorted(df)
     inside = np.zeros((len(labels), len(terms)))
     for rows in run["term_classes"].where(term=terms, label=labels).batches("label", "term", "a"):

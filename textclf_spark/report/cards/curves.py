@@ -3,8 +3,19 @@
 import numpy as np
 
 from textclf_spark.core.text import pluralise
-from textclf_spark.report.cards.card import Card, axis, lines, series, shorten
+from textclf_spark.report.cards.card import (
+    Card,
+    axis,
+    lines,
+    percent,
+    series,
+    share_cell,
+    shorten,
+    table,
+)
+from textclf_spark.report.figures import headline_scores
 from textclf_spark.report.run import Row, Run, column, group_rows
+from textclf_spark.report.wording import metric_name
 
 _MAX_CLASSES, _MAX_COLOURED, _MAX_FAINT_POINTS = 80, 6, 80
 _THRESHOLD_TIP = "threshold {threshold:.4g}"
@@ -48,7 +59,12 @@ def reliability(run: Run) -> Card | None:
     )
     caption = "Below the diagonal, the model is too sure. Big points hold more documents."
     note = "" if run.manifest["calibrated"] else "Not calibrated: these are raw posteriors."
-    return Card("reliability", "Reliability", caption, chart, note=note, half=True)
+    listed = [
+        {"Claimed": share_cell(row["probability"]), "Right": share_cell(row["accuracy"])}
+        | {f"{run.wording.calibration_unit.title()}s": row["documents"]}
+        for row in rows
+    ]
+    return Card("reliability", "Reliability", caption, chart, table(listed), note, half=True)
 
 
 def coverage(run: Run) -> Card | None:
@@ -56,13 +72,18 @@ def coverage(run: Run) -> Card | None:
     if not rows:
         return None
     points = column(rows, "coverage"), column(rows, "precision")
-    chart = lines(
-        axis("documents answered, surest first", "share", zero=True),
-        axis("answers that are right", "share"),
-        series("winner", *points, tips=[_THRESHOLD_TIP.format(**row) for row in rows]),
-    )
+    curves = [series("winner", *points, tips=[_THRESHOLD_TIP.format(**row) for row in rows])]
+    note, scores = run.wording.coverage_note, headline_scores(run)
+    if (target := run.manifest["settings"]["decision"]["target_precision"]) is not None:
+        curves.append(series("the target", [0, 1], [target, target], style="guide"))
+    if "coverage" in scores:
+        answered, right = scores["coverage"].value, scores["micro_precision"].value
+        curves.append(series("this model", [answered], [right], style="mark"))
+        note = f"This model answers {percent(answered)}, and {percent(right)} of those rightly."
+        note += " The dashed line is the target." if target else ""
+    axes = axis("documents answered", "share", zero=True), axis("answers that are right", "share")
     caption = "What is gained by leaving the least sure documents unanswered."
-    return Card("coverage", "Coverage", caption, chart, note=run.wording.coverage_note, half=True)
+    return Card("coverage", "Coverage", caption, lines(*axes, *curves), note=note, half=True)
 
 
 def learning(run: Run) -> Card | None:
@@ -79,8 +100,12 @@ def learning(run: Run) -> Card | None:
     error = [round(float(np.std(v, ddof=1)), 5) if len(v) > 1 else None for v in values]
     chart = lines(
         axis("training documents", zero=True),
-        axis(rows[0]["metric"]),
+        axis(metric_name(rows[0]["metric"])),
         series("winner", sizes, map(np.mean, values), style="points", error=error),
     )
     note = "The mean over folds, with one standard deviation."
-    return Card("learning", "Learning curve", caption, chart, note=note, half=True)
+    listed = [
+        {"Training documents": size, "Mean": float(np.mean(folds)), "Std": std}
+        for size, folds, std in zip(sizes, values, error, strict=True)
+    ]
+    return Card("learning", "Learning curve", caption, chart, table(listed), note, half=True)

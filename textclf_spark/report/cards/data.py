@@ -6,7 +6,8 @@ import numpy as np
 import pyarrow.compute as pc
 
 from textclf_spark.core.text import pluralise
-from textclf_spark.report.cards.card import Card, Cell, bar, bars, chips, percent, prose, table
+from textclf_spark.report.cards.card import Card, Cell, bar, bars, chips, prose, share_cell, table
+from textclf_spark.report.cards.excerpts import excerpt_cell, term_excerpts
 from textclf_spark.report.run import Row, Run, column, group_rows
 
 _MAX_PROBLEMS, _MAX_GROUPS, _MAX_ROWS, _MAX_TERMS, _MAX_BARS, _BINS = 100, 5, 200, 20, 20, 10
@@ -15,6 +16,21 @@ _DUPLICATE_TYPES = {
     "across_splits": "in train and test",
     "exact": "exact copies",
     "near": "near-duplicates",
+}
+_LEAK_REASONS = {
+    "twin": "Looks like boilerplate, since it",
+    "period": "Marks a period:",
+    "group": "Marks one group:",
+}
+"""Each begins a sentence, which the leak's `detail` ends."""
+_DRIFT_MEASURES = {
+    "documents": ("Documents", "{:,.0f}"),
+    "estimated_accuracy": ("Accuracy, as the model estimates it", "{:.1%}"),
+    "known_terms": ("Known terms in a document", "{:,.1f}"),
+    "term_distance": ("Distance between the mixes of terms", "{:.4f}"),
+    "term_distance_p": ("Its p-value", "{:.2g}"),
+    "unknown_term_rate": ("Occurrences of terms that are new", "{:.1%}"),
+    "low_margin_share": ("Documents that are close calls", "{:.1%}"),
 }
 _NONE = "None was found."
 
@@ -29,14 +45,22 @@ def _rows_note(run: Run, table_name: str, listed: int, noun: str) -> str:
 
 
 def leaks(run: Run) -> Card:
-    rows = [
-        {"Term": chips([row["term"]]), "Class": row["label"], "Documents": row["df"]}
-        | {"Reason": row["reason"], "Evidence": prose(row["detail"])}
-        for row in run["leaks"].top(_MAX_PROBLEMS, ["-df", "term", "reason"], "label", "detail")
-    ]
+    found = run["leaks"].top(_MAX_PROBLEMS, ["-chi2", "term", "reason"], "label", "df", "detail")
+    terms, rows = column(found, "term"), []
+    counts = run["term_classes"].where(term=terms).rows("term", "label", "a") if terms else []
+    inside = {(row["term"], row["label"]): row["a"] for row in counts}
+    excerpts = term_excerpts(run, {row["term"]: [row["label"]] for row in found})
+    for row in found:
+        a = inside.get((row["term"], row["label"]), 0)
+        rows.append(
+            {"Term": chips([row["term"]]), "Points to": row["label"]}
+            | {"Documents in it": a, "In other classes": row["df"] - a}
+            | {"Why it may be a leak": prose(f"{_LEAK_REASONS[row['reason']]} {row['detail']}.")}
+            | {"In context": excerpt_cell(excerpts.get(row["term"]))}
+        )
     caption = (
-        "Top terms that may mark where a document came from, not what it is about. If so, list "
-        "them in features.drop and run again."
+        "Top terms that may mark where a document came from, not what it is about, strongest "
+        "first. A model that leans on them scores well here and fails on new documents."
     )
     note = _rows_note(run, "leaks", len(rows), "row")
     return Card("leaks", "Possible leaks", caption, table=table(rows), note=note)
@@ -87,15 +111,18 @@ def suspects(run: Run) -> Card:
 
 
 def _shares(row: Row) -> Row:
-    shares = {"In the batch": row["share"], "Before": row["history_share"]}
-    return {k: None if v is None else Cell("number", [percent(v)]) for k, v in shares.items()}
+    return {"In the batch": share_cell(row["share"]), "Before": share_cell(row["history_share"])}
 
 
 def drift_measures(run: Run) -> Card:
-    rows = [
-        {"Measure": row["measure"], "In the batch": row["batch"], "Before": row["history"]}
-        for row in run["drift"].rows("measure", "batch", "history")
-    ]
+    rows = []
+    for row in run["drift"].rows("measure", "batch", "history"):
+        name, form = _DRIFT_MEASURES.get(row["measure"], (row["measure"], "{:.4g}"))
+        now, before = (
+            None if value is None else Cell("number", [form.format(value)])
+            for value in (row["batch"], row["history"])
+        )
+        rows.append({"Measure": name, "In the batch": now, "Before": before})
     earlier = "the training data" if "drift" in run.manifest else "earlier ones"
     caption = f"The batch beside {earlier}. A wide gap means that the data has changed."
     return Card("drift", "Measures", caption, table=table(rows), half=True)

@@ -7,6 +7,7 @@ from textclf_spark.core.text import pluralise, printable, truncate
 from textclf_spark.report.cards.card import Card, Cell, axis, bar, lines, rounded, series, table
 from textclf_spark.report.figures import RankedCandidate, rank_candidates
 from textclf_spark.report.run import Run, column, group_rows
+from textclf_spark.report.wording import metric_name
 
 _MAX_PLOTTED, _MAX_LISTED = 24, 200
 
@@ -34,13 +35,14 @@ def metric_by_k(run: Run) -> Card | None:
         means, stds, tips = zip(*((c.mean, c.std, _title(c)) for c in points.values()), strict=True)
         curves.append(series(method, points, means, style="points", error=rounded(stds), tips=tips))
     ticks = [k if k == "all" else f"{k:,}" for k in order]
-    chart = lines(axis("terms kept (k)", ticks=ticks), axis(run.metric), *curves, legend=True)
+    axes = axis("terms kept (k)", ticks=ticks), axis(metric_name(run.metric))
+    chart = lines(*axes, *curves, legend=True)
     caption = (
         "Each selector's best candidate at each k, with one standard deviation over folds. Where "
         "a line levels off, more terms add nothing."
     )
     note = "For a fuller curve, give select.k and select.method several values each."
-    return Card("k", f"{run.metric} against k", caption, chart, note=note if len(order) < 3 else "")
+    return Card("k", "How many terms it takes", caption, chart, note=note if len(order) < 3 else "")
 
 
 def _standing(candidate: RankedCandidate) -> str:
@@ -89,7 +91,7 @@ def candidates(run: Run) -> Card | None:
     note += " Significant means after Holm's adjustment for all pairs."
     if len(ranked) > _MAX_PLOTTED:
         note += f" Plotted: the best {_MAX_PLOTTED} of {pluralise(len(ranked), 'candidate')}."
-    chart = {"kind": "candidates", "metric": run.metric, "rows": plotted}
+    chart = {"kind": "candidates", "metric": metric_name(run.metric), "rows": plotted}
     return Card("candidates", "Candidates", caption, chart, table(listed), note)
 
 

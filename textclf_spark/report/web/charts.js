@@ -1,37 +1,49 @@
-// One function for each type of chart. It takes the element to fill and the card's `chart` data.
+// The charts of lines and of candidates. Each takes the element to fill and the card's `chart` data.
 
 function scaledAxis({ title, scale, zero, ticks }) {
   if (ticks) {
     const range = [-0.3, ticks.length - 0.7];
-    return axis(title, { tickvals: indices(ticks), ticktext: ticks, range });
+    return axis(escaped(title), { tickvals: indices(ticks), ticktext: ticks.map(escaped), range, automargin: ticks.length > 4 });
   }
-  if (scale === "log") return axis(title, { type: "log", dtick: 1, tickformat: "~s" });
-  if (scale === "share") return axis(title, { tickformat: ".1~%", ...(zero && { range: [-0.02, 1.03] }) });
-  return axis(title, { rangemode: zero ? "tozero" : "normal", tickformat: ",~g" });
+  if (scale === "log") return axis(escaped(title), { type: "log", dtick: 1, tickformat: "~s" });
+  if (scale === "share") return axis(escaped(title), { tickformat: ".1~%", ...(zero && { range: [-0.02, 1.03] }) });
+  return axis(escaped(title), { rangemode: zero ? "tozero" : "normal", tickformat: ",~g", automargin: true });
+}
+
+// Join series into one, with gaps between them: Plotly takes milliseconds for each.
+function joined(series) {
+  const values = key => series.flatMap(curve => [...curve[key], null]);
+  return series.length ? [{ ...series[0], x: values("x"), y: values("y") }] : [];
 }
 
 function lines(container, { x, y, series, legend, height = 320 }) {
   const describe = ({ title, scale, ticks }, value) =>
-    `${title}: ${ticks ? ticks[value] : scale === "share" ? percent(value) : value.toLocaleString("en-US", { maximumFractionDigits: 4 })}`;
+    `${title}: ${ticks ? ticks[value] : scale === "share" ? percent(value) : value?.toLocaleString("en-US", { maximumFractionDigits: 4 })}`;
   const coloured = series.filter(curve => curve.style === "line" || curve.style === "points");
-  const traces = series.map(curve => {
-    const index = coloured.indexOf(curve), color = COLOURS[index % COLOURS.length];
+  const faint = series.filter(curve => curve.style === "faint");
+  const traces = [...joined(faint), ...series.filter(curve => curve.style !== "faint")].map(curve => {
+    const index = coloured.indexOf(curve), color = seriesColour(Math.max(index, 0));
     // Shift the series sideways at each tick, so that error bars do not hide one another.
     const shift = x.ticks ? (index - (coloured.length - 1) / 2) * Math.min(0.03, 0.3 / coloured.length) : 0;
     const heaviest = curve.weights && Math.max(...curve.weights);
     const size = curve.weights?.map(weight => 5 + 13 * Math.sqrt(weight / heaviest)) ?? (curve.x.length > 30 ? 4 : 8);
     const shape = curve.steps ? "vh" : "linear";
     const styles = {
-      line: { line: { color, shape, width: 2 } },
-      points: { mode: "lines+markers", line: { color, width: 2 }, marker: { size, opacity: 1 }, cliponaxis: false },
-      faint: { line: { color: "rgba(120,133,152,.16)", shape, width: 1 } },
-      guide: { line: { color: GREY, width: 1.5, dash: "dash" } },
+      line: { line: { color, shape, width: 2 }, marker: { color } },
+      points: { mode: "lines+markers", line: { color, width: 2 }, marker: { size, opacity: 1, line: { width: 0 } }, cliponaxis: false },
+      mark: {
+        mode: "markers+text", text: [escaped(curve.name)], textposition: curve.x[0] > 0.35 ? "bottom left" : "bottom right",
+        textfont: { color: colour("ink") }, marker: { size: 11, color: colour("orange") }, cliponaxis: false,
+      },
+      faint: { line: { color: colour("faint"), shape, width: 1 } },
+      guide: { line: { color: colour("grey"), width: 1.5, dash: "dash" } },
     };
     const tip = i => [curve.name, curve.tips?.[i], describe(x, curve.x[i]), describe(y, curve.y[i])];
+    const silent = curve.style === "guide" || curve.style === "faint";
     return {
-      x: curve.x.map(value => value + shift), y: curve.y, name: escaped(truncate(curve.name, 12, 240)),
-      mode: curve.x.length > 1 ? "lines" : "markers", showlegend: index >= 0, ...styles[curve.style],
-      hovertext: curve.style === "guide" ? undefined : curve.x.map((_, i) => tip(i).filter(Boolean).map(escaped).join("<br>")),
+      x: shift ? curve.x.map(value => value + shift) : curve.x, y: curve.y,
+      mode: curve.x.length > 1 ? "lines" : "markers", ...styles[curve.style],
+      hovertext: silent ? undefined : curve.x.map((_, i) => tip(i).filter(Boolean).map(escaped).join("<br>")),
       error_y: curve.error && { array: curve.error, color, thickness: 1, width: 3 },
     };
   });
@@ -40,11 +52,11 @@ function lines(container, { x, y, series, legend, height = 320 }) {
     traces.push({
       x: namedOnly(curve.x), y: namedOnly(curve.y), text: namedOnly(curve.tips).map(tip => escaped(truncate(tip, 12, 90))),
       mode: "markers+text", textposition: curve.named.map(i => i ? "bottom left" : "bottom center"),
-      textfont: { color: INK },
-      marker: { color: BLUE, size: 6 }, cliponaxis: false,
+      textfont: { color: colour("ink") }, marker: { color: colour("blue"), size: 6 }, cliponaxis: false,
     });
   }
-  return plot(container, traces, { height, xaxis: scaledAxis(x), yaxis: scaledAxis(y), showlegend: Boolean(legend) });
+  const key = legend ? coloured.map((curve, i) => [curve.name, seriesColour(i)]) : [];
+  return plot(container, traces, { height, xaxis: scaledAxis(x), yaxis: scaledAxis(y) }, key);
 }
 
 // Draw every series faintly, and over them the one that the reader picks from a list.
@@ -59,95 +71,36 @@ function picked(container, data) {
   return draw;
 }
 
-function bars(container, { title, labels, stacks }) {
-  const single = stacks.length === 1, colours = [BLUE, ORANGE, "#f0b98f"];
-  const traces = stacks.map(({ name, values }, i) => ({
-    type: "bar", orientation: "h", name, x: values, y: indices(labels), marker: { color: colours[i] },
-    hovertext: values.map((value, row) => `${escaped(labels[row])}<br>${name}: ${withCommas(value)}`),
-    text: single ? values.map(withCommas) : undefined, textposition: "outside", cliponaxis: false,
-    constraintext: "none",
-  }));
-  return plot(container, traces, {
-    height: 60 + Math.max(labels.length * 21, Math.min(labels.length * 56, 260)) + (single ? 0 : 30),
-    barmode: "stack", bargap: 0.32, showlegend: !single, margin: { l: 10, r: 56, t: 6, b: 10 },
-    xaxis: axis(title, { tickformat: ",~g", fixedrange: true }),
-    yaxis: namedAxis(labels, 12, container.clientWidth * 0.5),
-  });
-}
-
 function candidates(container, { metric, rows }) {
   const colours = {
-    "winner": BLUE, "cannot be told from it": "#12917e", "worse, if tested alone": "#c99a06",
-    "significantly worse": "#7c8898", "not tested": "#7c8898",
+    "winner": "blue", "cannot be told from it": "green", "worse, if tested alone": "yellow",
+    "significantly worse": "grey", "not tested": "grey",
   };
   const folds = {
-    x: rows.flatMap(row => row.folds), y: rows.flatMap((row, i) => row.folds.map(() => i)),
-    mode: "markers", name: "one fold", legendrank: 2000,
-    marker: { symbol: "line-ns-open", size: 9, color: GREY, line: { width: 1 } },
+    x: rows.flatMap(row => row.folds), y: rows.flatMap((row, i) => row.folds.map(() => i)), mode: "markers",
+    marker: { symbol: "line-ns-open", size: 9, color: colour("grey"), line: { width: 1 } },
   };
-  const means = Object.entries(colours).map(([standing, color]) => {
-    const group = rows.filter(row => row.standing === standing);
+  const standings = Object.keys(colours).filter(standing => rows.some(row => row.standing === standing));
+  const means = standings.map(standing => {
+    const group = rows.filter(row => row.standing === standing), color = colour(colours[standing]);
     const spread = row => row.std === null ? "" : ` ± ${row.std.toFixed(4)}`;
     return {
-      x: group.map(row => row.mean), y: group.map(row => rows.indexOf(row)), name: standing,
-      mode: "markers", marker: { color, size: 10 },
+      x: group.map(row => row.mean), y: group.map(row => rows.indexOf(row)), mode: "markers", marker: { color, size: 10 },
       error_x: { array: group.map(row => row.std), color, thickness: 2, width: 0 },
       hovertext: group.map(row => `${escaped(row.name)}<br>${row.mean.toFixed(4)}${spread(row)}<br>${standing}`),
     };
   });
-  const names = rows.map((row, i) => `${i + 1}. ${row.name}`);
+  // Names that would leave the chart too little room go above their rows.
+  const names = rows.map((row, i) => `${i + 1}. ${row.name}`), width = container.clientWidth;
+  const widest = Math.max(...names.map(name => widthOf(name, 12))), above = widest > width * 0.5;
+  // They are placed by index: Plotly would merge equal names and read some as numbers or dates.
+  const yaxis = axis("", {
+    tickvals: indices(rows).map(i => above ? i - 0.5 : i), ticktext: names.map(name => escaped(truncate(name, 12, width - 30))),
+    tickfont: { color: colour("ink") }, ticklabelposition: above ? "inside" : "outside", showgrid: !above,
+    range: [rows.length - 0.5, above ? -0.9 : -0.5],
+  });
   return plot(container, [folds, ...means], {
-    height: 110 + 24 * rows.length, showlegend: true, xaxis: axis(metric),
-    yaxis: namedAxis(names, 12, container.clientWidth * 0.45, { showgrid: true, gridcolor: "#f3f5f8" }),
-  });
-}
-
-function confusion(container, { labels, counts }) {
-  const rows = labels.slice(0, counts.length), size = rows.length > 40 ? 10 : 12.5;
-  const maxWidth = Math.min(size * 22, Math.max(110, container.clientWidth / 4.8), Math.max(...labels.map(label => widthOf(label, size))));
-  const left = maxWidth + 46;
-  const cell = Math.max(10.5, Math.min(130, Math.max(560 / labels.length, 30), (container.clientWidth - left - 10) / labels.length));
-  const upright = maxWidth > cell - 8, top = (upright ? maxWidth : 16) + 44;
-  const shares = counts.map(row => {
-    const total = row.reduce((sum, count) => sum + count);
-    return row.map(count => count / (total || 1));
-  });
-  const mapped = pick => counts.map((row, i) => row.map((count, j) => count || rows.length <= 10 ? pick(i, j, count) : null));
-  const wrong = mapped((i, j) => i === j ? null : shares[i][j]);
-  // Mistakes get a separate colour scale. Otherwise, among many classes, none would show.
-  const worst = Math.max(rows.length > 10 ? 0.1 : 0.5, Math.min(0.5, Math.max(...wrong.flat())));
-  const hovertext = mapped((i, j, count) =>
-    `true: ${escaped(rows[i])}<br>answer: ${escaped(labels[j])}<br>${withCommas(count)} (${percent(shares[i][j])} of the row)`);
-  const layer = (z, zmax, pale, dark) => ({
-    type: "heatmap", z, zmin: 0, zmax, colorscale: [[0, pale], [1, dark]], showscale: false,
-    xgap: 1, ygap: 1, hovertext, hoverongaps: false,
-  });
-  const traces = [
-    layer(mapped((i, j) => i === j ? shares[i][j] : null), 1, "#e6eefb", BLUE),
-    layer(wrong, worst, cell > 20 ? "#fef3ea" : "#fbdfca", "#c4500e"),
-  ];
-  const cells = mapped((i, j, count) => ({ i, j, count })).flat().filter(Boolean);
-  const digits = Math.min(cell > 60 ? 15 : 11.5, cell * 0.62);
-  if (cell > 20) {
-    const shown = cells.filter(({ count }) => widthOf(withCommas(count), digits) < cell - 2);
-    traces.push({
-      x: shown.map(entry => entry.j), y: shown.map(entry => entry.i), mode: "text",
-      text: shown.map(({ i, j, count }) => cell > 60 ? `<b>${withCommas(count)}</b><br>${percent(shares[i][j])}` : withCommas(count)),
-      textfont: { size: digits, color: shown.map(({ i, j }) => shares[i][j] > (i === j ? 0.62 : 0.66 * worst) ? "#fff" : INK) },
-    });
-  }
-  const fixed = title => ({
-    title: { text: title, standoff: 8, font: { size: 12.5 } }, showgrid: rows.length > 10, gridcolor: "#f1f3f7",
-  });
-  const width = left + cell * labels.length + 10;
-  const centred = element("div");
-  centred.style.cssText = `width:${width}px;margin:auto`;
-  container.replaceChildren(centred);
-  return plot(centred, traces, {
-    width, height: top + cell * rows.length + 6, margin: { l: left, r: 10, t: top, b: 6 },
-    yaxis: namedAxis(rows, size, maxWidth, fixed("true class")),
-    xaxis: namedAxis(labels, size, maxWidth, {
-      ...fixed("answer"), side: "top", tickangle: upright ? -90 : 0, range: [-0.5, labels.length - 0.5],
-    }),
-  });
+    height: 70 + (above ? 36 : 24) * rows.length, margin: { l: above ? 8 : widest + 12, r: 20, t: 6, b: 46 },
+    xaxis: axis(metric, { showgrid: !above }), yaxis,
+  }, standings.map(standing => [standing, colour(colours[standing])]));
 }
