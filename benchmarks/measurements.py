@@ -11,6 +11,7 @@ from functools import partial
 from benchmarks import (
     analyser,
     evaluation,
+    filtering,
     mllib,
     prediction_peers,
     release,
@@ -220,6 +221,24 @@ def json_lines(bench: Bench) -> Rows:
     yield Comparison(title, "s", *times, max_ratio=2.5)
 
 
+def corpus_filter(bench: Bench) -> Rows:
+    saved, write = saved_model.train_model(bench), saved_model.write_shards
+    large, small = (
+        bench.derived_corpus(name, partial(write, source, suffix="jsonl.gz"))
+        for name, source in {"shards-jsonl-gz": bench.grown(), "small-gz": bench.corpus}.items()
+    )
+    ours = bench.run(filtering.filter_command, saved, on=large)
+    bench.run(filtering.fasttext_training, saved, large)
+    bench.run(filtering.datatrove_setup, saved)
+    peers = {"datatrove": filtering.datatrove_filter, "a fastText loop": filtering.fasttext_loop}
+    for name, contender in peers.items():
+        peer = bench.run(contender, saved, on=large).process_seconds
+        title = f"At 10 times the size, filter on the local engine: {name} / ours"
+        yield Comparison(title, "s", peer, ours.process_seconds, 2 if name == "datatrove" else None)
+    peaks = ours.peaks["all"], bench.run(filtering.filter_command, saved, on=small).peaks["all"]
+    yield Comparison("Peak memory of filter: 10 times the size / one", "MB", *peaks, max_ratio=1.5)
+
+
 MEASUREMENTS: dict[str, Callable[[Bench], Rows]] = {
     "main": main_job,
     "grids": grids,
@@ -233,6 +252,7 @@ MEASUREMENTS: dict[str, Callable[[Bench], Rows]] = {
     "kernel": kernel,
     "model": model,
     "json": json_lines,
+    "filter": corpus_filter,
     "growth": growth,
     "large": large_job,
     "retrain": retrain,

@@ -59,6 +59,16 @@ def test_the_examples_run(checkout, page):
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize("page", ["docs/filtering.md", "docs/cleaning.md"])
+def test_the_examples_that_write_rows_back_run_and_their_tables_are_listed(checkout, page):
+    run_examples(page)
+    result = Result(next(Path("out").glob("*/kept")).parent)
+    for name in result.tables:
+        for word in (name, *result.table(name).column_names):
+            assert f"`{word}`" in manual.prose(page)
+
+
+@pytest.mark.slow
 def test_the_readme_runs_on_files_with_other_column_names(checkout):
     for name, sample in {"reviews.csv": "week-2.csv", "new.csv": "new.csv"}.items():
         content = Path("data/sample", sample).read_text()
@@ -231,7 +241,7 @@ def test_the_python_page_lists_what_is_public():
         return {signature_of(item) if callable(item) else name for name, item in public.items()}
 
     listed = {title: manual.names(s) for title, s in manual.sections("docs/python.md").items()}
-    functions = set(textclf_spark.__all__) - {"Config", "InputError", "Model", "Result"}
+    functions = {*textclf_spark.__all__, "filter"} - {"Config", "InputError", "Model", "Result"}
     exported = {signature_of(getattr(textclf_spark, name)) for name in functions}
     assert listed["Functions"] - {"textclf_spark."} == exported
     assert listed["Model"] == members(Model)
@@ -265,7 +275,7 @@ def test_the_page_of_tables_lists_what_runs_write(corpus, out, tmp_path):
     assert manual.names(page["Metric names"]) == set(single.table("metrics")["metric"].to_pylist())
     keys = {key for result in results for key in result.manifest}
     optional = {"catalog_run", "drift", "malformed_messages", "retrain"}
-    assert manual.names(page["The manifest"]) == keys | optional
+    assert manual.names(page["The manifest"]) == keys | optional | {"filter", "clean"}
     assert manual.names(page["Findings"]) == {
         *single.manifest["findings"],
         *unlabelled.manifest["findings"],

@@ -6,7 +6,9 @@ from typing import TYPE_CHECKING, Any
 from textclf_spark.errors import InputError
 
 if TYPE_CHECKING:
+    from textclf_spark.commands.clean import clean
     from textclf_spark.commands.compare import compare
+    from textclf_spark.commands.filter import filter as filter
     from textclf_spark.commands.learning import audit, evaluate, run, train
     from textclf_spark.commands.predict import predict
     from textclf_spark.commands.result import Result
@@ -24,6 +26,7 @@ __all__ = [
     "Model",
     "Result",
     "audit",
+    "clean",
     "compare",
     "evaluate",
     "forget",
@@ -45,6 +48,7 @@ _MODULES = {
     **dict.fromkeys(["audit", "evaluate", "run", "train"], "commands.learning"),
     **{name: f"commands.{name}" for name in ("compare", "explain", "predict", "report")},
     "register_udf": "integrations.udf",
+    **{name: f"commands.{name}" for name in ("clean", "filter")},
     "retrain": "retraining.commands",
     "forget": "retraining.forgetting",
     **dict.fromkeys(["history", "prune", "rollback"], "retraining.maintenance"),
@@ -52,13 +56,14 @@ _MODULES = {
 
 
 def __dir__() -> list[str]:
-    return [*__all__, "__version__"]
+    # `filter` is public, but not in `__all__`: there, `import *` would hide Python's own.
+    return [*__all__, "filter", "__version__"]
 
 
 def __getattr__(name: str) -> Any:
     if name in ("ml", "mlflow", "sklearn"):
         return import_module(f"{__name__}.{name}")
-    if name not in __all__:
+    if name not in __dir__():
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     return _load(name)
 

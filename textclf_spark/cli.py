@@ -60,6 +60,21 @@ _MODEL = click.Option(["--model"], metavar="DIR", required=True, help="A run, or
 _FAIL_ON_DRIFT = click.Option(
     ["--fail-on-drift"], is_flag=True, help="Test for drift, and exit with 3 if there is any."
 )
+_DROPPED = click.Option(["--dropped"], is_flag=True, help="Write the other rows to DIR/dropped.")
+_FILTER = [
+    click.Option(["--label"], metavar="CLASS", required=True, help="The class to score for."),
+    click.Option(["--top"], type=float, metavar="SHARE", help="The share to keep, such as 0.1."),
+    click.Option(["--min-probability"], type=float, metavar="P", help="Or keep by probability."),
+    _DROPPED,
+    click.Option(
+        ["--score-column"],
+        metavar="[NAME]",
+        is_flag=False,
+        flag_value="score",
+        help="Add the score to each row, by default as the column score.",
+    ),
+]
+_LABEL_ERRORS = click.Option(["--label-errors"], is_flag=True, help="Remove likely ones too.")
 _STORE = click.Option(["--store"], metavar="DIR", required=True, help="The store's folder.")
 _BATCH = click.Option(["--batch"], metavar="NAME", required=True, help="The batch's name.")
 _RETRAIN = [
@@ -96,6 +111,8 @@ _COMMANDS: dict[str, tuple[str, Sequence[click.Parameter]]] = {
     "evaluate": ("Cross-validate a grid of classifiers.", [*_COMMON, _PRESET]),
     "train": ("Save a model, picking among candidates if there are several.", [*_COMMON, _PRESET]),
     "predict": ("Classify every row with a saved model.", [_MODEL, *_COMMON, _FAIL_ON_DRIFT]),
+    "filter": ("Keep the rows that score highest for a class.", [_MODEL, *_FILTER, *_COMMON]),
+    "clean": ("Write a corpus back without its duplicates.", [*_COMMON, _LABEL_ERRORS, _DROPPED]),
     "compare": ("Test two finished runs against each other.", [*_RUNS, *_SETTINGS]),
     "explain": ("Show what each term of a text adds to the answer.", [_TEXT, _MODEL]),
     "report": ("Draw a finished run's report.html again.", [_PATH]),

@@ -52,7 +52,8 @@ def name_of_run(out: Location, manifest: dict[str, Any], corpus: Corpus) -> str:
     """Return a name that a retry shares, and that a run on other texts or settings does not."""
     total = corpus.without_text().aggregate(partial(map, _sum_fingerprints), _sum_fingerprints)
     texts = total and total["fingerprint"][0].as_py()
-    return run_name(out.name, str(out), texts, *map(manifest.get, _IDENTIFYING_KEYS))
+    options = [manifest[command] for command in ("filter", "clean") if command in manifest]
+    return run_name(out.name, str(out), texts, *map(manifest.get, _IDENTIFYING_KEYS), *options)
 
 
 def _sum_fingerprints(docs: pa.Table) -> pa.Table:

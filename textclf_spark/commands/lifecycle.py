@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
+from functools import partial
 from importlib import import_module
 
 from textclf_spark.commands import catalog
@@ -33,6 +34,15 @@ class Run:
     publish: Callable[[StepResults], None]  # Adds the report and manifest, and replaces `out`.
 
 
+@dataclass(frozen=True)
+class OpenRun:
+    """A command whose engine has started, and whose input is yet to be read."""
+
+    context: RunContext
+    out: str
+    publish: Callable[[Corpus, StepResults], None]
+
+
 @contextmanager
 def start_run(
     command: str,
@@ -50,21 +60,36 @@ def start_run(
     options, others = options.prepare(source, out), analyser.other_columns
     slices = () if model else config.evaluate.slices
     located = options.locate_input(source, config.input, config.limits, not model, others, slices)
+    with open_run(command, located, out, overwrite, options, model_folder) as opened:
+        corpus = read_corpus(opened.context, located, config.limits.classes)
+        publish = partial(opened.publish, corpus)
+        yield Run(opened.context, config, analyser, corpus, opened.out, publish)
+
+
+@contextmanager
+def open_run(
+    command: str,
+    located: InputSource,
+    out: PathLike,
+    overwrite: bool,
+    options: RunOptions,
+    model_folder: Location | None = None,
+) -> Iterator[OpenRun]:
+    """Prepare `out`, and start the engine. A failure leaves `out` as it was."""
     choose_engine(options.engine, located)  # Refuses before anything is written.
     output = locate_output(options.engine, out)
     folder = RunFolder(output, overwrite, located.locations, model_folder)
     try:
         with open_context(options, located, output, folder.scratch, folder.results) as context:
 
-            def publish(results: StepResults) -> None:
+            def publish(corpus: Corpus, results: StepResults) -> None:
                 manifest = finish_run(context, command, located.description, results)
                 if context.table_prefix:
                     manifest["catalog_run"] = run = catalog.name_of_run(output, manifest, corpus)
                     catalog.save_tables(context, run)
                 folder.publish(manifest)
 
-            corpus = read_corpus(context, located, config.limits.classes)
-            yield Run(context, config, analyser, corpus, str(output), publish)
+            yield OpenRun(context, str(output), publish)
     except BaseException as error:
         folder.discard(error)
         raise

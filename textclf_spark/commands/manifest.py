@@ -48,6 +48,8 @@ class StepResults:
     applied: Location | None = None  # The model that `predict` used.
     drift: dict[str, Any] | None = None
     retrain: dict[str, Any] | None = None
+    filter: dict[str, Any] | None = None
+    clean: dict[str, Any] | None = None
     from_stored_counts: bool = False  # A store's counts do not include test documents.
 
 
@@ -103,4 +105,6 @@ def _step_entries(results: StepResults) -> dict[str, Any]:
         "model": results.applied and str(results.applied),
         "drift": results.drift,
         "retrain": results.retrain,
+        "filter": results.filter,
+        "clean": results.clean,
     }

@@ -12,7 +12,7 @@ from textclf_spark.report.summary import summarise
 from textclf_spark.storage import run_folder
 from textclf_spark.storage.location import Location
 
-_NOT_TABLES = "model", PAGE
+_NOT_TABLES = "model", PAGE, "kept", "dropped"
 
 
 def table_names(outputs: list[str]) -> list[str]:

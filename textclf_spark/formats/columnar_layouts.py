@@ -11,7 +11,7 @@ import pyarrow.parquet as pq
 
 from textclf_spark.formats.files import File, open_bytes
 from textclf_spark.formats.options import Options
-from textclf_spark.formats.paths import normalise_name
+from textclf_spark.formats.paths import is_list, normalise_name
 from textclf_spark.formats.text_layouts import taken_name_error
 
 _ROW_GROUP_BYTES = 32 << 20
@@ -45,6 +45,25 @@ class ColumnarLayout:
             yield append
             if pending or is_empty:  # ORC learns its columns only from a table.
                 file.write(pa.concat_tables(pending or [pa.Table.from_batches([], self.schema)]))
+
+
+def without_views(rows: pa.Array) -> pa.Array:
+    """Cast string and binary views, which Arrow cannot filter. The writer casts them back."""
+    return rows.cast(_viewless(rows.type)) if "_view" in str(rows.type) else rows
+
+
+def _viewless(dtype: pa.DataType) -> pa.DataType:
+    fields = [dtype.field(index) for index in range(dtype.num_fields)]
+    fields = [field.with_type(_viewless(field.type)) for field in fields]
+    if pa.types.is_struct(dtype):
+        return pa.struct(fields)
+    if pa.types.is_map(dtype):
+        return pa.map_(*fields[0].type)
+    if is_list(dtype):
+        return pa.large_list(*fields)
+    return {"string_view": pa.large_string(), "binary_view": pa.large_binary()}.get(
+        str(dtype), dtype
+    )
 
 
 def parquet_layout(file: File, options: Options) -> ColumnarLayout:

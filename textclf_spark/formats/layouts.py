@@ -90,8 +90,9 @@ def _zip_member(sink: Any, name: str) -> Iterator[Any]:
 
 
 def _gzip(sink: Any, name: str) -> gzip.GzipFile:
-    # The level is the gzip command's. With no time in the header, a rerun gives the same bytes.
-    return gzip.GzipFile("", "wb", 6, sink, mtime=0)
+    # On prose, level 4 is over twice as fast as the usual 6, for 5% more bytes.
+    # With no time in the header, a rerun gives the same bytes.
+    return gzip.GzipFile("", "wb", 4, sink, mtime=0)
 
 
 COMPRESSORS: dict[str | None, Callable[[Any, str], AbstractContextManager[Any]]] = {

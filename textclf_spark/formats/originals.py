@@ -16,7 +16,7 @@ import numpy as np
 import pyarrow as pa
 
 from textclf_spark.formats.clean import clean_tables
-from textclf_spark.formats.columnar_layouts import frame_layout
+from textclf_spark.formats.columnar_layouts import frame_layout, without_views
 from textclf_spark.formats.files import File, max_record_length, open_text
 from textclf_spark.formats.layouts import layout_of
 from textclf_spark.formats.options import Options
@@ -68,8 +68,10 @@ def _read(file: File, others: list[File], options: Options) -> Iterator[_Rows]:
     needs_layout = not file.part
     for record in records:
         originals = record.originals if isinstance(record, RawBatch) else _text(record, options)
-        if isinstance(originals, pa.Array) and not len(originals):
-            continue
+        if isinstance(originals, pa.Array):
+            if not len(originals):
+                continue
+            originals = without_views(originals)
         layout = pickle.dumps(layout_of(file, options)) if needs_layout else None
         yield _Rows(record, originals, file.number, layout)
         needs_layout = False

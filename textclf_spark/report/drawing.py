@@ -11,7 +11,17 @@ from importlib.resources import files
 
 import jinja2
 
-from textclf_spark.report.cards import corpus, curves, data, mistakes, models, terms, thresholds
+from textclf_spark.report.cards import (
+    cleaning,
+    corpus,
+    curves,
+    data,
+    filtering,
+    mistakes,
+    models,
+    terms,
+    thresholds,
+)
 from textclf_spark.report.cards.card import Card, Table, prose, shorten, table
 from textclf_spark.report.next_steps import INPUT_PLACEHOLDER, inputs, next_steps
 from textclf_spark.report.run import Row, Run
@@ -25,6 +35,9 @@ _SCRIPTS = "dom", "tables", "plot", "charts", "matrix", "rates", "terms", "thres
 SECTIONS: dict[str, list[Callable[[Run], Card | None]]] = {
     "Predictions": [data.predicted_labels, data.predicted_probabilities],
     "Drift": [data.drift_measures, data.class_drift, data.term_drift, data.vocabulary_drift],
+    "The cut": [filtering.score_distribution, filtering.near_the_cut, filtering.extremes],
+    "What it selects": [filtering.kept_terms, filtering.dropped_terms],
+    "Removed": [cleaning.reasons, cleaning.by_class, cleaning.examples],
     "Corpus": [corpus.class_sizes, corpus.zipf],
     "Terms": [terms.terms, corpus.term_rates],
     "Models": [models.metric_by_k, models.candidates, models.rules],

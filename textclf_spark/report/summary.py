@@ -7,6 +7,7 @@ from textclf_spark.core.significance import LEVEL
 from textclf_spark.core.text import align_columns, format_value, pluralise, printable, truncate
 from textclf_spark.evaluation.metrics import OVERALL
 from textclf_spark.report import figures
+from textclf_spark.report.cards import cleaning, filtering
 from textclf_spark.report.findings import describe_drift, findings
 from textclf_spark.report.run import Row, Run, column, group_rows
 from textclf_spark.storage.location import Location
@@ -21,6 +22,10 @@ def summarise(folder: Location, manifest: Row) -> str:
         parts += [list(_candidates(run)), _overall_scores(run), _class_scores(run)]
     if "top_terms" in outputs:
         parts.append(_top_terms(run))
+    if "filter" in manifest:
+        parts.append(filtering.summary(run))
+    if "clean" in manifest:
+        parts.append(cleaning.summary(run))
     parts.append(findings(folder, manifest))
     if "drift" in manifest:
         verdict, *reasons = describe_drift(manifest["drift"])

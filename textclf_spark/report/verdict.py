@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from textclf_spark.core.text import pluralise, printable, truncate
 from textclf_spark.report import figures
+from textclf_spark.report.cards import cleaning, filtering
 from textclf_spark.report.cards.card import percent, shorten
 from textclf_spark.report.figures import Estimate
 from textclf_spark.report.findings import describe_drift, list_findings
@@ -18,9 +19,12 @@ _TASKS = {
     "train": "Save a classifier",
     "audit": "Check the data and score its terms",
     "predict": "Classify with a saved model",
+    "filter": "Filter with a saved model",
+    "clean": "Clean the corpus",
     "retrain": "Add a batch to a store, if the new model is no worse",
     "forget": "Take documents out of a store",
 }
+_OWN_WORDS = {"filter": filtering, "clean": cleaning}
 
 Scores = dict[str, Estimate]
 
@@ -74,6 +78,9 @@ def _describe_request(run: Run) -> Iterator[str]:
         size += f" in {pluralise(manifest['classes'], 'class')}{run.wording.classes_detail}"
     task = _TASKS.get(manifest["command"], manifest["command"].capitalize())
     yield f"{task}: {size}."
+    if words := _OWN_WORDS.get(manifest["command"]):
+        yield words.describe_request(manifest)
+        return
     if (target := decision["target_precision"]) is not None:
         yield f"Answer only where at least {_exact(target)} of the answers will be right."
     if (floor := decision["min_probability"]) is not None:
@@ -92,6 +99,8 @@ def _exact(share: float) -> str:
 
 def _describe_outcome(run: Run, scores: Scores) -> list[str]:
     """Return the headline, and the sentences that follow it."""
+    if words := _OWN_WORDS.get(run.manifest["command"]):
+        return list(words.describe_outcome(run.manifest))
     scored = list(_describe_scores(run, scores)) if scores else []
     if batch := run.manifest.get("retrain"):
         subject = f"The batch {shorten(batch['batch'])} was" if batch["batch"] else "Documents were"
