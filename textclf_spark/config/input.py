@@ -68,14 +68,14 @@ def _clean_names(names: Any) -> Any:
     return tuple(map(clean_label, names)) if isinstance(names, tuple) else names
 
 
-def _flatten_conditions(conditions: Any, prefix: str = "") -> Any:
+def _flatten_conditions(conditions: Any, *, prefix: str = "") -> Any:
     """Give each path a list of texts. TOML reads the key `meta.lang` as a table in a table."""
     if not isinstance(conditions, Mapping):
         return conditions
     flat: dict[str, list[str]] = {}
     for name, value in conditions.items():
         if isinstance(value, Mapping):
-            flat |= _flatten_conditions(value, f"{prefix}{name}.")
+            flat |= _flatten_conditions(value, prefix=f"{prefix}{name}.")
         else:
             values = value if isinstance(value, list | tuple | set) else [value]
             flat[f"{prefix}{name}"] = [to_text(each) or "" for each in values]
