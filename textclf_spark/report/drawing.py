@@ -19,8 +19,10 @@ from textclf_spark.report.cards import (
     filtering,
     mistakes,
     models,
+    slices,
     terms,
     thresholds,
+    unlabelled,
 )
 from textclf_spark.report.cards.card import Card, Table, prose, shorten, table
 from textclf_spark.report.next_steps import INPUT_PLACEHOLDER, inputs, next_steps
@@ -38,13 +40,14 @@ SECTIONS: dict[str, list[Callable[[Run], Card | None]]] = {
     "The cut": [filtering.score_distribution, filtering.near_the_cut, filtering.extremes],
     "What it selects": [filtering.kept_terms, filtering.dropped_terms],
     "Removed": [cleaning.reasons, cleaning.by_class, cleaning.examples],
-    "Corpus": [corpus.class_sizes, corpus.zipf],
-    "Terms": [terms.terms, corpus.term_rates],
+    "Corpus": [corpus.class_sizes, unlabelled.lengths, corpus.zipf],
+    "Terms": [terms.terms, corpus.term_rates, unlabelled.commonest_terms],
     "Models": [models.metric_by_k, models.candidates, models.rules],
     "Mistakes": [mistakes.confusion, mistakes.by_class, mistakes.confused_pairs],
+    "Slices": [slices.scores, slices.columns],
     "Thresholds": [thresholds.thresholds],
     "Curves": [curves.precision_recall, curves.reliability, curves.coverage, curves.learning],
-    "Data problems": [data.leaks, data.duplicates, data.suspects],
+    "Data problems": [data.leaks, unlabelled.boilerplate, data.duplicates, data.suspects],
 }
 """Each function returns its card. One that is None or empty, for want of a table, is left out."""
 

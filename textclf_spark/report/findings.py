@@ -47,7 +47,11 @@ def describe_findings(manifest: Row) -> Iterator[str]:
             f"Near-duplicates: {pluralise(counts['near_documents'], 'document')} "
             f"({counts['near_documents'] / manifest['documents']:.1%}) in "
             f"{pluralise(counts['near_groups'], 'group')}."
-            + ("" if grouped else " evaluate.group_near_duplicates keeps each in one fold.")
+            + (
+                ""
+                if grouped or "classes" not in manifest
+                else " evaluate.group_near_duplicates keeps each in one fold."
+            )
         )
 
 
@@ -76,7 +80,8 @@ def findings(folder: Location, manifest: Row) -> list[str]:
         terms = (folder / "leaks").read_table(columns=["term"])["term"].unique().to_pylist()
         lines.insert(1, f"  {truncate(', '.join(terms), 90)}")
     if counts.get("suspects"):
-        lines += ["Suspects: the table lists the winner's mistakes, likeliest label errors first."]
+        suspects = pluralise(counts["suspects"], "document")
+        lines += [f"Suspects: {suspects} may have the wrong label. The likeliest come first."]
         for row in (folder / "confused_pairs").read_table().slice(0, 1).to_pylist():
             pair = f"{truncate(row['label'], 40)} taken for {truncate(row['predicted'], 40)}"
             lines.append(f"Most confused: {pair}, {pluralise(row['count'], 'time')}.")

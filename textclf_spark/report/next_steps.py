@@ -126,7 +126,9 @@ def _raw_mail_column(run: Run) -> str | None:
     settings = run.manifest["settings"]["input"]
     if settings["email"] or settings["format"] == "email" or len(settings["text"]) > 1:
         return None
-    min_df = _MIN_HEADER_SHARE * run.manifest.get("training_documents", 0)
+    min_df = _MIN_HEADER_SHARE * (
+        run.manifest.get("training_documents") or run.manifest["documents"]
+    )
     usual = {term.lower().rstrip(":") for term, df in run.commonest_terms.items() if df >= min_df}
     is_mail = "subject" in usual and len(usual & _MAIL_HEADERS) >= 3
     return str(settings["text"][0]) if is_mail else None

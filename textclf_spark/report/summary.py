@@ -10,6 +10,8 @@ from textclf_spark.report import figures
 from textclf_spark.report.cards import cleaning, filtering
 from textclf_spark.report.findings import describe_drift, findings
 from textclf_spark.report.run import Row, Run, column, group_rows
+from textclf_spark.report.slices import summarise_slices
+from textclf_spark.report.unlabelled import summarise_unlabelled
 from textclf_spark.storage.location import Location
 
 _MAX_CANDIDATES, _MAX_CLASSES, _MAX_TERMS = 5, 12, 8
@@ -26,7 +28,7 @@ def summarise(folder: Location, manifest: Row) -> str:
         parts.append(filtering.summary(run))
     if "clean" in manifest:
         parts.append(cleaning.summary(run))
-    parts.append(findings(folder, manifest))
+    parts += [*summarise_unlabelled(run), summarise_slices(run), findings(folder, manifest)]
     if "drift" in manifest:
         verdict, *reasons = describe_drift(manifest["drift"])
         parts.append([verdict, *(f"  {reason}" for reason in reasons)])

@@ -10,6 +10,8 @@ from textclf_spark.report.cards.card import percent, shorten
 from textclf_spark.report.figures import Estimate
 from textclf_spark.report.findings import describe_drift, list_findings
 from textclf_spark.report.run import Run
+from textclf_spark.report.slices import list_slice_findings
+from textclf_spark.report.unlabelled import list_boilerplate_findings
 from textclf_spark.report.wording import SHARES, metric_name
 
 _MAX_WARNINGS, _MAX_SENTENCE = 30, 1000
@@ -59,8 +61,16 @@ def _bounded(text: str) -> str:
     return truncate(printable(text), _MAX_SENTENCE)
 
 
+def _findings(run: Run) -> list[tuple[str, str]]:
+    return [
+        *list_slice_findings(run),
+        *list_boilerplate_findings(run),
+        *list_findings(run.manifest),
+    ]
+
+
 def _warnings(run: Run, scores: Scores) -> list[tuple[str, str]]:
-    warnings = [*list_findings(run.manifest), *((text, "") for text in run.manifest["warnings"])]
+    warnings = [*_findings(run), *((text, "") for text in run.manifest["warnings"])]
     if scores and not scores[run.metric].beats_baseline(run.metric):
         warning = "the model is no better than always answering the commonest class"
         warnings.insert(0, (f"By {metric_name(run.metric)}, {warning}.", ""))
@@ -152,7 +162,7 @@ def _describe_unevaluated(run: Run) -> tuple[str, str]:
     if "winner" in run.manifest:
         return f"Trained a model on {documents}.", "It was not evaluated in this run."
     headline = f"Scored {pluralise(run['terms'].size(), 'term')} in {documents}."
-    findings = len(list(list_findings(run.manifest)))
+    findings = len(_findings(run))
     found = f"{pluralise(findings, 'kind')} of problem, listed below" if findings else "no problem"
     return headline, f"The checks that ran found {found}. No classifier was tried."
 

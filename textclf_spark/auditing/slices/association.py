@@ -12,8 +12,8 @@ from textclf_spark.core import significance
 from textclf_spark.core.arrays import Floats, as_array, ratio
 from textclf_spark.core.tables import table_from_rows
 
-MIN_UNCERTAINTY_COEFFICIENT = 0.05
-"""In a large corpus any association is significant. This much is 63% right on two equal classes."""
+MIN_UNCERTAINTY_COEFFICIENT = 0.02
+"""In a large corpus any association is significant. This much is 58% right on two equal classes."""
 
 _COLUMNS = {"column": pa.string(), "values": pa.int64()}
 _COLUMNS |= dict.fromkeys(["accuracy", "majority_baseline"], pa.float64())
