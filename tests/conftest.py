@@ -10,6 +10,9 @@ import pyarrow.parquet as pq
 import pytest
 from hypothesis import settings
 
+from tests import lean_executors
+from textclf_spark.engine.local.engine import LocalEngine
+
 # No deadline: the first Arrow call can outlast it.
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("quick")
@@ -39,6 +42,20 @@ def local_engine_by_default():
     """Choose the local engine, since `auto` means Spark once any test has started a session."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("TEXTCLF_ENGINE", "local")
+        yield
+
+
+@pytest.fixture(scope="session", autouse=True)
+def tasks_suit_lean_executors():
+    """Fail any pass whose task an executor without the driver's libraries could not unpickle."""
+    run_tasks = LocalEngine.run_tasks
+
+    def checked(engine, task, inputs, nbytes):
+        lean_executors.check(task)
+        return run_tasks(engine, task, inputs, nbytes)
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(LocalEngine, "run_tasks", checked)
         yield
 
 

@@ -66,7 +66,7 @@ def assert_same_run(actual, expected, engine, required=RUN_TABLES):
     assert (manifest["engine"], manifest["kernel"]) == (engine, "native")
     assert set(required) <= list_outputs(actual).keys()
     # Each Python has its own version of Unicode, and a JSON file's digest covers that.
-    comparison = Comparison(ignored_keys={"unicode_version", "sha256"})
+    comparison = Comparison(ignored_keys={"unicode_version", "sha256", "tables_sha256"})
     comparison.compare_folders(str(actual), actual, expected)
     assert not comparison.differences, "\n".join(comparison.differences)
 

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from functools import partial, reduce
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from textclf_spark.core.arrays import Bools
 from textclf_spark.core.significance import LEVEL, mcnemar
@@ -13,16 +12,14 @@ from textclf_spark.core.text import pluralise
 from textclf_spark.corpus.documents import TEXT_PREFIXES
 from textclf_spark.corpus.label_modes import mode_of
 from textclf_spark.engine.dataset import Checkpoint, Dataset
-from textclf_spark.engine.partitioning import Tables
 from textclf_spark.errors import listed
 from textclf_spark.model.predictor import Predictor
 from textclf_spark.retraining import (
     holding_out,
-    identity,
     joins,
     rebuilding,
+    relabelling,
     revisions,
-    stored_rows,
 )
 from textclf_spark.retraining import summed_counts as summed
 from textclf_spark.retraining.count_arithmetic import Sizes
@@ -32,7 +29,8 @@ from textclf_spark.retraining.labelled_predictions import (
     has_label_in,
     list_labels,
 )
-from textclf_spark.retraining.revisions import NEW_LABEL, Revision
+from textclf_spark.retraining.relabelling import NEW_LABEL
+from textclf_spark.retraining.revisions import Revision
 from textclf_spark.retraining.untestable import MIN_DOCUMENTS
 from textclf_spark.retraining.update import StoreUpdate, narrowed_settings
 
@@ -49,7 +47,7 @@ def revise(update: StoreUpdate, name: str, corrections: Dataset) -> Revision:
             rows.map_partitions(partial(map, partial(joins.on_side, side))).checkpoint()
             for side, rows in sides.items()
         ]
-        rows = joins.join(marked[0].union(marked[1]), _with_corrected_labels)
+        rows = joins.join(marked[0].union(marked[1]), relabelling.with_corrected_labels)
         return Revision(name, batch, rows.checkpoint(TEXT_PREFIXES))
 
 
@@ -60,7 +58,10 @@ def check(gate: Gate, revised: Sequence[Revision]) -> None:
     """
     update, window = gate.update, gate.update.state.current_version.batches
     revised = [revision for revision in revised if revision.name in window]
-    parts = [r.changed_rows.map_partitions(_training_rows).checkpoint() for r in revised]
+    parts = [
+        r.changed_rows.map_partitions(relabelling.comparable_training_rows).checkpoint()
+        for r in revised
+    ]
     if not (total := sum(part.num_rows for part in parts)):
         return
     changed = reduce(Checkpoint.union, parts)
@@ -137,20 +138,3 @@ def _compare_labels(gate: Gate, predictions: LabelledPredictions, sample: pa.Tab
         gate.fail(f"{summary} This looks like a copy with wrong labels: check the labels.")
     else:
         gate.reasons.append(summary)
-
-
-def _training_rows(tables: Tables) -> Tables:
-    """Yield the columns that all batches have, whichever others each keeps."""
-    for rows in map(stored_rows.training_rows, tables):
-        yield rows.drop_columns([n for n in rows.column_names if n.startswith(stored_rows.KEPT)])
-
-
-def _with_corrected_labels(sides: joins.Sides) -> Tables:
-    if "rows" not in sides:
-        return
-    rows = sides["rows"].sort_by([("id", "ascending"), (stored_rows.CONTENT_HASH, "ascending")])
-    labels = rows["label"]
-    if corrections := sides.get("corrections"):
-        found = pc.index_in(identity.document_keys(rows), identity.document_keys(corrections))
-        labels = pc.coalesce(corrections["label"].cast(labels.type).take(found), labels)
-    yield rows.append_column(NEW_LABEL, labels)

@@ -7,16 +7,11 @@ Entries that come later build on earlier ones: a to b, and later b to c, takes a
 from dataclasses import replace
 from functools import partial
 
-import pyarrow as pa
-import pyarrow.compute as pc
-
 from textclf_spark.config import Config
-from textclf_spark.core.arrays import as_array
 from textclf_spark.corpus.documents import TEXT_PREFIXES, Corpus
-from textclf_spark.engine.partitioning import Tables
 from textclf_spark.errors import listed
 from textclf_spark.features.analyser import Analyser
-from textclf_spark.formats.clean import rename_labels
+from textclf_spark.retraining import relabelling
 from textclf_spark.retraining.revisions import Revision
 from textclf_spark.retraining.update import StoreUpdate, store_settings
 from textclf_spark.storage.store import edits
@@ -42,7 +37,7 @@ def rename_in_batch(corpus: Corpus, names: LabelMap) -> Corpus:
     """Rename a batch's labels. It is read without, so that its digest is of the input itself."""
     if not names:
         return corpus
-    docs = corpus.docs.map_partitions(partial(_rename_documents, names))
+    docs = corpus.docs.map_partitions(partial(relabelling.rename_documents, names))
     return replace(corpus, docs=docs.checkpoint(TEXT_PREFIXES))
 
 
@@ -62,22 +57,9 @@ def rename_in_history(update: StoreUpdate, entries: LabelMap, analyser: Analyser
         # The class counts leave out test rows, which may have other labels.
         has_test_rows = batch.documents > batch.training_documents
         if batch.rows and changes and (has_test_rows or changes.keys() & batch.class_counts):
-            revision = Revision.by_row(update, name, batch, partial(_new_labels, changes))
+            revision = Revision.by_row(
+                update, name, batch, partial(relabelling.renamed_labels, changes)
+            )
             update.state = edits.put_batch(update.state, name, revision.apply(update, analyser))
             renamed.append(name)
     return renamed
-
-
-def _new_labels(names: LabelMap, rows: pa.Table) -> pa.Array:
-    return rename_labels(as_array(rows["label"]), names)
-
-
-def _rename_documents(names: LabelMap, tables: Tables) -> Tables:
-    for docs in tables:
-        labels, position = _new_labels(names, docs), docs.column_names.index
-        skip = pc.if_else(
-            pc.and_(docs["skip"].is_null(), labels.is_null()), "label_map", docs["skip"]
-        )
-        yield docs.set_column(position("label"), "label", labels).set_column(
-            position("skip"), "skip", skip
-        )

@@ -1,8 +1,11 @@
 """Look a batch's rows up in the store: each is new, unchanged, a correction, or erased."""
 
+from __future__ import annotations
+
 from collections import Counter
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pyarrow as pa
@@ -17,7 +20,9 @@ from textclf_spark.errors import InputError, listed
 from textclf_spark.retraining import identity, joins, stored_rows
 from textclf_spark.retraining.identity import is_in
 from textclf_spark.retraining.stored_rows import CONTENT_HASH
-from textclf_spark.retraining.update import StoreUpdate
+
+if TYPE_CHECKING:  # It imports the settings, whose library executors may lack.
+    from textclf_spark.retraining.update import StoreUpdate
 
 UNSEEN, COPY, STORED = range(3)
 """The column `novelty`: whether the store lacks a row's text, has it, or has that very document."""

@@ -10,17 +10,14 @@ from functools import partial
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from textclf_spark.core.arrays import Bools
 from textclf_spark.corpus.documents import TEXT_PREFIXES, Corpus
 from textclf_spark.corpus.fold_plan import TEST, Fold
 from textclf_spark.counting.buckets import CountMerger
 from textclf_spark.engine.dataset import Checkpoint, Dataset
-from textclf_spark.engine.partitioning import Tables
 from textclf_spark.errors import listed
 from textclf_spark.features.analyser import Analyser
-from textclf_spark.retraining import count_arithmetic, identity, stored_rows
+from textclf_spark.retraining import count_arithmetic, relabelling, stored_rows
 from textclf_spark.retraining.count_arithmetic import Sizes
 from textclf_spark.retraining.update import (
     StoreUpdate,
@@ -30,7 +27,6 @@ from textclf_spark.retraining.update import (
 )
 from textclf_spark.storage.store.state import StoredBatch, StoredTable
 
-NEW_LABEL = "new_label"
 _KEPT, _REMOVED = range(2)  # The parts in which counts are summed.
 
 
@@ -47,7 +43,7 @@ def read_rows(update: StoreUpdate, batch: StoredBatch) -> Dataset:
 class Revision:
     name: str
     batch: StoredBatch
-    rows: Checkpoint  # All of its rows, with a column `NEW_LABEL` that is null where one is to go.
+    rows: Checkpoint  # All of its rows, with a column `new_label` that is null where one is to go.
 
     @classmethod
     def by_row(
@@ -58,12 +54,14 @@ class Revision:
         new_labels: Callable[[pa.Table], pa.Array],
     ) -> "Revision":
         """Revise a batch by a function of its rows."""
-        rows = read_rows(update, batch).map_partitions(partial(_with_new_labels, new_labels))
+        rows = read_rows(update, batch).map_partitions(
+            partial(relabelling.with_new_labels, new_labels)
+        )
         return cls(name, batch, rows.checkpoint(TEXT_PREFIXES))
 
     @property
     def changed_rows(self) -> Dataset:
-        return self.rows.map_partitions(_changed)
+        return self.rows.map_partitions(relabelling.changed_rows)
 
     def apply(self, update: StoreUpdate, analyser: Analyser) -> StoredBatch:
         """Write the new edition. It has counts if the old one has them by this analyser."""
@@ -72,11 +70,11 @@ class Revision:
             optional = list(dict.fromkeys([stored_rows.CONTENT_HASH, *old.optional_columns]))
             columns = stored_rows.with_optional(update.schema, optional)
             folder = update.new_folder("rows", self.name)
-            rows = self.rows.map_partitions(partial(_as_revised, columns))
+            rows = self.rows.map_partitions(partial(relabelling.as_revised, columns))
             context.engine.write_table(rows, columns, update.change.store / folder)
 
             before = stored_rows.as_corpus(self.changed_rows, update.schema)
-            relabelled = self.changed_rows.map_partitions(partial(_as_revised, columns))
+            relabelled = self.changed_rows.map_partitions(partial(relabelling.as_revised, columns))
             after = stored_rows.as_corpus(relabelled, update.schema)
             sizes = Sizes(old.training_documents, old.class_counts)
             sizes = sizes.plus(Sizes.of(plan_as_one_part(after)))
@@ -113,23 +111,3 @@ class Revision:
         rest = count_arithmetic.subtract(sums, plan.layout, _REMOVED, _KEPT)
         count_arithmetic.write_part(rest, plan, _KEPT, update.change.store / folder)
         return update.change.record_table(folder)
-
-
-def _with_new_labels(new_labels: Callable[[pa.Table], pa.Array], tables: Tables) -> Tables:
-    return (rows.append_column(NEW_LABEL, new_labels(rows)) for rows in tables)
-
-
-def _is_changed(rows: pa.Table) -> Bools:
-    differs = pc.not_equal(*(identity.label_keys(rows[name]) for name in ("label", NEW_LABEL)))
-    return np.asarray(pc.or_kleene(rows[NEW_LABEL].is_null(), differs))
-
-
-def _changed(tables: Tables) -> Tables:
-    return filter(len, (rows.filter(_is_changed(rows)) for rows in tables))
-
-
-def _as_revised(columns: pa.Schema, tables: Tables) -> Tables:
-    sources = [NEW_LABEL if name == "label" else name for name in columns.names]
-    for rows in tables:
-        kept = rows.filter(rows[NEW_LABEL].is_valid())
-        yield kept.select(sources).rename_columns(columns.names).cast(columns)
