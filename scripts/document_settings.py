@@ -42,9 +42,11 @@ SEE_ALSO = {
     "select": "[selection](audit.md#selection)",
     "model": "[classifiers](classifiers.md) and [blends](blends.md)",
     "evaluate": "[evaluation](evaluation.md) and [the metrics' names](tables.md#metric-names)",
-    "decision": "[the decision rule](evaluation.md#the-decision-rule)",
+    "decision": "[the decision rule](evaluation.md#the-decision-rule), and "
+    "[changing it after training](predicting.md#change-a-threshold-without-training-again)",
     "audit": "[the audit](audit.md)",
     "predict": "[predicting](predicting.md) and [drift](drift.md)",
+    "output": "[exports](predicting.md#export-to-json-lines-or-a-spreadsheet)",
     "retrain": "[retraining](retraining.md)",
     "limits": "[limits](input.md#limits)",
 }

@@ -52,7 +52,9 @@ def run_examples(page):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("page", ["docs/python.md", "docs/evaluation.md", "docs/blends.md"])
+@pytest.mark.parametrize(
+    "page", ["docs/python.md", "docs/evaluation.md", "docs/blends.md", "docs/predicting.md"]
+)
 def test_the_examples_run(checkout, page):
     run_examples(page)
     assert list(Path().rglob("manifest.json"))

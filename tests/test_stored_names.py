@@ -17,7 +17,7 @@ from tests.samples import tagged, topical
 from textclf_spark.retraining.update import analyser_digest
 
 # model.json, as `keys_by_path` gives it
-MODEL_KEYS = {
+MULTILABEL_MODEL_KEYS = {
     "": (
         "analyser analyser_version classes decision format_version params rule_sets sha256 "
         "tables_sha256 unicode_version"
@@ -37,6 +37,15 @@ MODEL_KEYS = {
     ),
     "decision.policy.costs": "given reject weights",
     "decision.calibration": "knots power temperature values yes_no",
+}
+# Since the release, a single-label model records what it takes to change [decision] later.
+MODEL_KEYS = MULTILABEL_MODEL_KEYS | {
+    "decision": "calibration held_out policy precision_curve thresholds",
+    "decision.policy": (
+        "beta calibrate class_shares costs min_probability multilabel prior_ratio target_precision "
+        "weighted"
+    ),
+    "decision.precision_curve": "correct passed thresholds",
 }
 RULES_KEYS = {
     "rule_sets": "rules",
@@ -492,7 +501,7 @@ def test_each_classifiers_files(execute, kind):
 @pytest.mark.parametrize("kind", MULTILABEL_WEIGHTS)
 def test_multilabel_models(execute, kind):
     result = execute("train", multilabel=True, model={"kind": kind, "alpha": 1})
-    assert model_keys(result) == MODEL_KEYS | {"params": CLASSIFIERS[kind][0]}
+    assert model_keys(result) == MULTILABEL_MODEL_KEYS | {"params": CLASSIFIERS[kind][0]}
     assert columns_of(result.path, "model/weights") == MULTILABEL_WEIGHTS[kind]
 
 

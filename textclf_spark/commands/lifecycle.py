@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from importlib import import_module
 
@@ -60,6 +60,12 @@ def start_run(
     options, others = options.prepare(source, out), analyser.other_columns
     slices = () if model else config.evaluate.slices
     located = options.locate_input(source, config.input, config.limits, not model, others, slices)
+    is_exported = config.output.format != "parquet"
+    if is_exported and command == "predict":
+        located = replace(located, options=replace(located.options, keeps_json_text=True))
+    elif is_exported:
+        warning = f"output.format is for predict. The tables of {command} are Parquet."
+        located = replace(located, warnings=(*located.warnings, warning))
     with open_run(command, located, out, overwrite, options, model_folder) as opened:
         corpus = read_corpus(opened.context, located, config.limits.classes)
         publish = partial(opened.publish, corpus)

@@ -7,17 +7,17 @@ import pyarrow as pa
 
 from textclf_spark.errors import InputError, listed
 from textclf_spark.model.model import Model
-from textclf_spark.report.page import PAGE
+from textclf_spark.prediction import json_lines
 from textclf_spark.report.summary import summarise
 from textclf_spark.storage import run_folder
 from textclf_spark.storage.location import Location
 
-_NOT_TABLES = "model", PAGE, "kept", "dropped"
+_NOT_TABLES = "model", "kept", "dropped"
 
 
 def table_names(outputs: list[str]) -> list[str]:
-    """Return those of a run's outputs that are tables."""
-    return [name for name in outputs if name not in _NOT_TABLES]
+    """Return those of a run's outputs that are tables. A name with a dot is a single file."""
+    return [name for name in outputs if name not in _NOT_TABLES and "." not in name]
 
 
 class Result:
@@ -43,7 +43,8 @@ class Result:
         """Read a whole table into memory, as Arrow. Read a large one with Spark instead."""
         if name not in self.tables:
             raise InputError(f"{self.path} has no table {name}. It has {listed(self.tables)}.")
-        return (self._folder / name).read_table()
+        folder = self._folder / name
+        return json_lines.read(folder) if json_lines.holds_table(folder) else folder.read_table()
 
     def pandas(self, name: str) -> Any:
         """Return `table(name)` as a pandas DataFrame."""

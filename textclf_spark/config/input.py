@@ -113,7 +113,7 @@ class Input(Section):
     time: str | None = None
     """A column of dates, times or numbers. Folds then train on the past and test on later rows."""
     keep: OneOrMany[str] = ()
-    """Columns to pass through to `predictions`."""
+    """Columns to pass through to `predictions`, or `*` for all. A file may lack some."""
     where: _Conditions = Field(default={})
     """Keep only the rows with these values, as `{ answer = "accept" }`. A list allows several."""
     format: Annotated[str, one_of([*FORMATS, "table"])] | None = None

@@ -163,6 +163,8 @@ class Predict(Section):
     """Add each class's probability, in a column `probability_LABEL`."""
     drift: bool = False
     """Test whether the input has drifted from the model's training data. One more pass."""
+    to_label: Annotated[int, Field(ge=0, le=5000)] = 0
+    """Write this many uncertain and varied documents to the table `to_label`. One more pass."""
 
 
 class Retrain(Section):

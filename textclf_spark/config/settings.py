@@ -14,6 +14,7 @@ from textclf_spark.config.base import Section
 from textclf_spark.config.features import Features, make_analyser
 from textclf_spark.config.input import Input, Limits
 from textclf_spark.config.members import member_configs
+from textclf_spark.config.output import Output
 from textclf_spark.config.sections import Audit, Decision, Evaluate, Model, Predict, Retrain, Select
 from textclf_spark.core import extras
 from textclf_spark.errors import InputError, is_near, listed, nearest
@@ -42,6 +43,7 @@ class Config(Section):
     decision: Decision = Decision()
     audit: Audit = Audit()
     predict: Predict = Predict()
+    output: Output = Output()
     retrain: Retrain = Retrain()
     limits: Limits = Limits()
 

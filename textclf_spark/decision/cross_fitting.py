@@ -53,7 +53,8 @@ def fit_excluding_split(policy: DecisionPolicy, sample: pa.Table, split: int) ->
     scores = flat_values(sample["scores"]).reshape(*length.shape, -1)
     rows = np.flatnonzero(sample["identity"].to_numpy() % N_SPLITS != split)
     scored = Scores(scores, length, np.zeros(len(sample), int)).take(rows)
-    return DecisionRule.fit(policy, scored, truth[rows], len(sample) >= MIN_CALIBRATION_DOCS)
+    rule = DecisionRule.fit(policy, scored, truth[rows], len(sample) >= MIN_CALIBRATION_DOCS)
+    return rule.with_precision_curve(scored, truth[rows]) if split == FULL_SAMPLE else rule
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,7 @@ from textclf_spark.core.stored import Stored, from_stored, to_stored
 from textclf_spark.corpus.label_modes import LabelMode, label_mode
 from textclf_spark.decision.calibration import MIN_CALIBRATION_DOCS, Calibration
 from textclf_spark.decision.costs import NO_LABEL, Costs
-from textclf_spark.decision.thresholds import f_beta_thresholds, precision_threshold
+from textclf_spark.decision.thresholds import PrecisionCurve, f_beta_thresholds, precision_threshold
 
 _MAX_ANSWERS = 2_000  # Enough for a class's share to within about a percentage point.
 
@@ -34,6 +34,8 @@ class DecisionPolicy:
     target_precision: Annotated[float | None, Stored("target_precision")] = None
     beta: Annotated[float, Stored("beta")] = 1.0
     has_class_weights: Annotated[bool, Stored("weighted")] = False  # Balanced ones may all be 1.
+    class_shares: Annotated[Sequence[float], Stored("class_shares")] = ()
+    """Each class's share of the training documents, unless multi-label or of release 0.1.0."""
 
     @property
     def mode(self) -> LabelMode:
@@ -103,6 +105,9 @@ class DecisionRule:
     held_out: Annotated[HeldOutAnswers | None, Stored("held_out")] = field(
         default=None, compare=False
     )
+    precision_curve: Annotated[PrecisionCurve | None, Stored("precision_curve")] = field(
+        default=None, compare=False
+    )
 
     @classmethod
     def fit(
@@ -123,6 +128,13 @@ class DecisionRule:
             rule = replace(rule, thresholds=thresholds)
         return replace(rule, held_out=HeldOutAnswers.of(rule, scored)) if len(truth) else rule
 
+    def with_precision_curve(self, scored: Scores, truth: NDArray[Any]) -> DecisionRule:
+        """Record what it takes to change `target_precision` later, from the rows of `fit`."""
+        if self.policy.multilabel or not len(truth):
+            return self
+        outcomes = _confidence_and_correct(self.decide(scored), np.column_stack([truth]))
+        return replace(self, precision_curve=PrecisionCurve.of(*outcomes))
+
     def decide(self, scored: Scores) -> Decisions:
         log_p = raw = scored.log_posterior
         if self.calibration:
@@ -142,8 +154,11 @@ class DecisionRule:
 
     def to_json(self) -> dict[str, Any]:
         saved = dict(to_stored(self))
-        if not self.held_out:
-            del saved["held_out"]
+        for optional in ("held_out", "precision_curve"):
+            if not saved[optional]:
+                del saved[optional]
+        if not self.policy.class_shares:
+            del saved["policy"]["class_shares"]
         return saved
 
     @classmethod
@@ -152,7 +167,15 @@ class DecisionRule:
         policy = from_stored(DecisionPolicy, saved["policy"], costs=costs)
         calibration = saved["calibration"] and from_stored(Calibration, saved["calibration"])
         held_out = from_stored(HeldOutAnswers, saved["held_out"]) if "held_out" in saved else None
-        return cls(policy, calibration, saved["thresholds"], held_out)
+        curve = saved.get("precision_curve")
+        curve = from_stored(PrecisionCurve, curve) if curve else None
+        return cls(policy, calibration, saved["thresholds"], held_out, curve)
+
+
+def _confidence_and_correct(decided: Decisions, truth: Any) -> tuple[Floats, Bools]:
+    """Return the log-odds of each single-label answer, and whether it is right."""
+    confidence = log_odds(decided.log_p[np.arange(len(truth)), decided.chosen])
+    return confidence, decided.chosen == truth[:, 0]
 
 
 class _LabelRule(Protocol):
@@ -176,8 +199,7 @@ class _SingleLabelRule:
 
     def tune(self, policy: DecisionPolicy, decided: Decisions, truth: Any) -> list[float]:
         assert policy.target_precision is not None
-        confidence = log_odds(decided.log_p[np.arange(len(truth)), decided.chosen])
-        correct = decided.chosen == truth[:, 0]
+        confidence, correct = _confidence_and_correct(decided, truth)
         return [precision_threshold(confidence, correct, policy.target_precision)]
 
     def predict(self, rule: DecisionRule, log_p: Floats, raw: Floats) -> Decisions:

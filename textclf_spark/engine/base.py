@@ -5,6 +5,7 @@ from __future__ import annotations
 import itertools
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple, Protocol, TypeVar
 
@@ -14,6 +15,7 @@ import pyarrow as pa
 from textclf_spark.engine import output_files, parquet
 from textclf_spark.engine.checkpoint_files import CheckpointReader, write_tables
 from textclf_spark.engine.dataset import Checkpoint, Dataset, Partitions
+from textclf_spark.engine.kept_columns import settle_kept_columns
 from textclf_spark.engine.partitioning import Tables, task_slices
 from textclf_spark.formats.files import File
 from textclf_spark.formats.input_source import InputSource
@@ -116,15 +118,10 @@ class Engine(ABC):
 
     def read_input(self, source: InputSource) -> InputRows:
         """Open the user's files. The Spark engine also opens DataFrames and catalog tables."""
-        options = source.options
-        schema = pa.schema(
-            (column.name, pa.string() if column.email_column else parquet.portable_type(file_type))
-            for column, file_type in zip(
-                options.columns_for("keep"), source.passthrough_types, strict=True
-            )
-        )
+        options, schema = settle_kept_columns(source, self._read_input_files)
         read = partial(read_task, options=options, passthrough_types=schema.types)
-        return InputRows(self._read_input_files(source, read), schema, options.multilabel)
+        docs = self._read_input_files(replace(source, options=options), read)
+        return InputRows(docs, schema, options.multilabel)
 
     def _read_input_files(
         self, source: InputSource, read: Callable[[Iterable[File]], Tables]
@@ -137,9 +134,11 @@ class Engine(ABC):
         sizes = [file.info().size for file in files]
         return self.read_files(files, sizes, partial(parquet.read_row_groups, columns))
 
-    def write_table(self, rows: Dataset, schema: pa.Schema, folder: Location) -> None:
+    def write_table(
+        self, rows: Dataset, schema: pa.Schema, folder: Location, compression: str | None = None
+    ) -> None:
         """Write a dataset as a Parquet table. Its columns match `schema` by position."""
-        parquet.write(rows, schema, folder)
+        parquet.write(rows, schema, folder, compression or "snappy")
 
     def write_files(self, pieces: Dataset, folder: Location) -> list[str]:
         """Write files of any size from `output_files.piece` tables, and return their names."""

@@ -25,11 +25,11 @@ def read_row_groups(columns: Sequence[str], file: Location) -> Tables:
             yield reader.read_row_group(group, columns, use_threads=False).select(columns)
 
 
-def write(rows: Dataset, schema: pa.Schema, folder: Location) -> None:
+def write(rows: Dataset, schema: pa.Schema, folder: Location, compression: str) -> None:
     """Write one file for each task that has rows, or else one empty file that holds the schema."""
     attempts = folder / "_attempts"
     attempts.make_folder()
-    written = rows.run(partial(_write_file, schema, attempts))
+    written = rows.run(partial(_write_file, schema, compression, attempts))
     for number, file in enumerate(filter(None, written)):
         file.move_to(folder / f"part-{number:05}.parquet")
     if not any(written):
@@ -37,11 +37,15 @@ def write(rows: Dataset, schema: pa.Schema, folder: Location) -> None:
     attempts.delete()
 
 
-def _write_file(schema: pa.Schema, folder: Location, tables: Tables) -> Location | None:
+def _write_file(
+    schema: pa.Schema, compression: str, folder: Location, tables: Tables
+) -> Location | None:
     writer = None
     with AttemptFile(folder) as file:
         for chunk in chunk_by_size(filter(len, tables), lambda t: t.nbytes, _ROW_GROUP_BYTES):
-            writer = writer or file.enter_context(pq.ParquetWriter(file.stream, schema))
+            writer = writer or file.enter_context(
+                pq.ParquetWriter(file.stream, schema, compression=compression)
+            )
             writer.write_table(pa.concat_tables(pa.table(t.columns, schema=schema) for t in chunk))
     return file.location if writer else None
 

@@ -63,15 +63,18 @@ def read_orc(file: File, options: Options) -> Iterator[RawBatch]:
             yield from layout.raw_batches(batches, f"stripe {index + 1}, ", 0)
 
 
-def needed_columns(file: File, options: Options) -> pa.Schema:
-    """Return those of the file's columns that the settings name, from its footer."""
+def read_schema(file: File) -> pa.Schema:
     with open_bytes(file) as stream:
         if file.format == "orc":
             from pyarrow import orc
 
-            schema = orc.ORCFile(stream).schema
-        else:
-            schema = pq.read_schema(stream)
+            return orc.ORCFile(stream).schema
+        return pq.read_schema(stream)
+
+
+def needed_columns(file: File, options: Options) -> pa.Schema:
+    """Return those of the file's columns that the settings name, from its footer."""
+    schema = read_schema(file)
     return pa.schema(map(schema.field, _Layout(schema, file, options).in_file), schema.metadata)
 
 

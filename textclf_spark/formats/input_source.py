@@ -78,6 +78,9 @@ def locate(
     )
     if files[0].format == _AVRO:
         return for_spark_reader(_AVRO, locations, settings, options, labelled)
+    # A file may lack a kept column that another has, though not the e-mails that it comes from.
+    columns = (replace(c, may_be_absent=c.is_kept and not c.email_column) for c in options.columns)
+    options = replace(options, columns=tuple(columns))
     warnings = peeking.check_documents_are_not_tables(files, options)
     if labelled:
         files, options = _prepare_labels(files, settings, options)
@@ -89,11 +92,7 @@ def locate(
             f"The labels are numbers, and the input names them: {listed(options.class_names, 8)}. "
             "Set input.label_names = true to use the names."
         )
-    peeked = [peek.types for peek in peeks]
-    types_seen = [
-        {types[column.role] for types in peeked if not column.email_column} - {pa.null()}
-        for column in options.columns_for("keep")
-    ]
+    kept_types = (peeking.kept_type(c, peeks, files, options) for c in options.columns_for("keep"))
     return InputSource(
         description=kind or ", ".join(str(Location.of(path)) for path in paths),
         options=options,
@@ -101,9 +100,7 @@ def locate(
         files=tuple(files),
         has_ids=any(peek.has_ids for peek in peeks),
         warnings=tuple(warnings),
-        passthrough_types=tuple(
-            types.pop() if len(types) == 1 else pa.string() for types in types_seen
-        ),
+        passthrough_types=tuple(kept_types),
     )
 
 

@@ -13,6 +13,7 @@ from textclf_spark.errors import InputError
 from textclf_spark.formats import paths
 from textclf_spark.formats.files import max_record_length
 from textclf_spark.formats.json_files import KEY_SAMPLE_SIZE, ObjectReader
+from textclf_spark.formats.json_text import to_json_array
 from textclf_spark.formats.options import Column
 from textclf_spark.formats.records import RawBatch, with_path_columns
 
@@ -70,7 +71,7 @@ class BlockParser:
         rows = table.combine_chunks().to_batches()[0].to_struct_array()
         _check_fields(rows)
         values = dict(zip(table.column_names, rows.flatten(), strict=True))
-        for name in (column.source_name for column in options.columns):
+        for name in (c.source_name for c in options.columns if c.occurrence is None):
             if (step := paths.first_step(name, tuple(table.column_names))) and step[1]:
                 with suppress(LookupError):
                     values[name] = _follow_keys(rows, name)
@@ -155,4 +156,4 @@ def _to_text(array: pa.Array, column: Column) -> pa.Array:
         return paths.with_items(array, _to_text(items, column))
     if array.type not in (pa.string(), pa.int64(), pa.bool_(), pa.null()):
         raise _Unsure
-    return array.cast(pa.string())
+    return to_json_array(array) if column.as_json else array.cast(pa.string())

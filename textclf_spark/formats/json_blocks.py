@@ -44,6 +44,18 @@ def read_json_quickly(file: File, options: Options) -> Iterator[Record | RawBatc
     reader.require_columns()
 
 
+def parse_part(file: File, options: Options) -> Iterator[object]:
+    """Yield the whole value of each record that `read_json_quickly` reads, or its error."""
+    if not _can_read_blocks(file, options):
+        yield from () if file.part else (item for _, item in json_syntax.parse_file(file, options))
+        return
+    for block in _read_blocks(file, options):
+        lines = (
+            line.removeprefix("\ufeff").strip() for line in _decode_lines(block, file, options)
+        )
+        yield from map(json_syntax.parse_line, filter(None, lines))
+
+
 def _can_read_blocks(file: File, options: Options) -> bool:
     """Return whether the file is UTF-8 JSON Lines of several records, and not too small to gain."""
     is_small = file.size * (3 if file.compression else 1) < _FIRST_BLOCK_BYTES

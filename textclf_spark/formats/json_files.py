@@ -10,6 +10,7 @@ from textclf_spark.core.values import to_text
 from textclf_spark.errors import InputError, listed
 from textclf_spark.formats import json_syntax, paths
 from textclf_spark.formats.files import File
+from textclf_spark.formats.json_text import to_json
 from textclf_spark.formats.label_cells import as_flag
 from textclf_spark.formats.options import Column, Options
 from textclf_spark.formats.records import (
@@ -49,7 +50,7 @@ class ObjectReader:
         self.seen_keys: dict[str, None] = {}
         self._nested_paths: list[str] = []
         self._selectors: dict[tuple[str, ...], RowSelector] = {}  # by an object's keys
-        self._dotted = [column for column in options.columns if "." in column.source_name]
+        self._dotted = [c for c in options.columns if "." in c.source_name and c.occurrence is None]
         # Paths that the objects so far neither have nor contradict, as in a file not yet annotated.
         self._empty_paths = {column.source_name for column in self._dotted}
 
@@ -148,6 +149,11 @@ def _lists_of_records(item: dict[str, Any], prefix: str = "") -> Iterator[tuple[
 
 def _to_cell(value: Any, column: Column) -> Any:
     """Convert a JSON value to text, or for labels to a list or an object, or raise ValueError."""
+    if column.as_json and value is not None:
+        try:
+            value = None if (text := to_json(value)) == "null" else text
+        except RecursionError:
+            raise ValueError(f"is nested too deeply under {listed([column.name])}") from None
     if isinstance(value, list | dict):
         if column.role == "label" and isinstance(value, dict):
             if all(flag is None or as_flag(flag) is not None for flag in value.values()):
@@ -167,10 +173,10 @@ def _to_cell(value: Any, column: Column) -> Any:
                 + column.path_advice(paths.paths_in_value(value, column.name))
             )
         value = json.dumps(value, ensure_ascii=False, default=float)
-    text = to_text(value)
+    cell = to_text(value)
     try:
-        if text and not text.isascii():
-            text.encode()
+        if cell and not cell.isascii():
+            cell.encode()
     except UnicodeEncodeError:
         raise ValueError(f"has half of a surrogate pair under {listed([column.name])}") from None
-    return text
+    return cell

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from textclf_spark.config.input import Input, Limits
 
 PATH_LABEL = "(label from the path)"  # The column that input.label_from adds to every file.
+ALL_COLUMNS = "*"  # In input.keep. The engine replaces it by the columns that the input has.
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,14 @@ class Column:
         None  # for a field of an e-mail, the column that holds the raw message
     )
     path: str = ""  # for a DataFrame, the rest of the path inside the column that Spark selects
+    may_be_absent: bool = False  # whether a file may lack it, and give nulls
+    # For a column that "*" found: how many before it have its name, which is exact and no path.
+    occurrence: int | None = None
+    as_json: bool = False  # whether the JSON reader gives its values as JSON text
+
+    @property
+    def is_kept(self) -> bool:
+        return self.role.startswith("keep_")
 
     @property
     def source_name(self) -> str:
@@ -51,7 +60,10 @@ class Column:
 
     def matches(self, names: Sequence[str]) -> list[int]:
         """Return this column's indices in `names`. Exact matches win over normalised ones."""
-        if exact := [i for i, name in enumerate(names) if name == self.source_name]:
+        exact = [i for i, name in enumerate(names) if name == self.source_name]
+        if self.occurrence is not None:
+            return exact[self.occurrence : self.occurrence + 1]
+        if exact:
             return exact
         normalised = normalise_name(self.source_name)
         return [i for i, name in enumerate(names) if normalise_name(name) == normalised]
@@ -93,6 +105,7 @@ class Options:
     max_document_bytes: int
     email: str | None
     headers: tuple[str, ...]
+    keeps_json_text: bool = False  # whether kept columns stay JSON text, for an exact export
     peeking: bool = False  # True on the driver, which must not scan a whole file
     class_names: tuple[str, ...] = ()  # those in the first files' metadata
     label_advice: str = ""  # what to suggest if the label column is missing
@@ -176,7 +189,8 @@ class Options:
         return [column for column in self.columns if column.setting == f"input.{setting}"]
 
     def missing_columns(self, names: Sequence[str]) -> list[Column]:
-        return [column for column in self.columns if column.required and not column.matches(names)]
+        needed = (c for c in self.columns if c.required and not c.may_be_absent)
+        return [column for column in needed if not column.matches(names)]
 
     def require(
         self, names: Sequence[str], where: object, hint: str = "", nested: Iterable[str] = ()

@@ -8,19 +8,21 @@ from typing import Any
 
 import pyarrow as pa
 
-from textclf_spark.errors import InputError
+from textclf_spark.errors import InputError, listed
 from textclf_spark.formats import paths
 from textclf_spark.formats.clean import matches_where
 from textclf_spark.formats.files import File
 from textclf_spark.formats.json_files import KEY_SAMPLE_SIZE
+from textclf_spark.formats.kept_columns import is_json
 from textclf_spark.formats.label_cells import settle_label_form
 from textclf_spark.formats.labels import distinct_cells
-from textclf_spark.formats.options import Options
+from textclf_spark.formats.options import ALL_COLUMNS, Column, Options
 from textclf_spark.formats.records import BATCH_BYTES, RawBatch, Record, batch_records
 from textclf_spark.formats.registry import FORMATS, ColumnFormat, RecordFormat, with_advice
 
 _PEEKED_FILES = 8
 _MAX_ROWS = 50_000  # how far to look into a file whose first rows have no labels
+_SEARCHED_FILES = 1_000  # how many to open before a kept column counts as a slip
 
 
 @dataclass
@@ -32,18 +34,58 @@ class Peek:
     labels: list[Any] = field(default_factory=list)  # label cells, as Python values
     class_names: tuple[str, ...] = ()
     has_ids: bool = False
+    seen: set[str] = field(default_factory=set)  # roles that the file certainly has
 
 
 def peek(files: list[File], options: Options) -> list[Peek]:
     """Peek at files from all over the input. Those with no records are left out."""
-    peeks = []
-    for file in files[:: math.ceil(len(files) / _PEEKED_FILES)]:
-        entry = FORMATS[file.format]
-        if isinstance(entry, ColumnFormat):
-            peeks.append(_peek_at_columns(entry, file, options))
-        else:
-            peeks.append(_peek_at_records(entry, file, files, options))
+    peeks = [_peek_at(file, files, options) for file in _spread(files, _PEEKED_FILES)]
     return [peek for peek in peeks if peek.types]
+
+
+def _spread(files: list[File], count: int) -> list[File]:
+    return files[:: math.ceil(len(files) / count)]
+
+
+def _peek_at(file: File, files: list[File], options: Options) -> Peek:
+    entry = FORMATS[file.format]
+    if isinstance(entry, ColumnFormat):
+        return _peek_at_columns(entry, file, options)
+    return _peek_at_records(entry, file, files, options)
+
+
+def kept_type(
+    column: Column, peeks: list[Peek], files: list[File], options: Options
+) -> pa.DataType:
+    """Return a kept column's type: text, unless the files agree. Refuse one that no file has."""
+    if column.email_column or column.name == ALL_COLUMNS:
+        return pa.string()
+    types = {peek.types[column.role] for peek in peeks if column.role in peek.seen}
+    types = (types or {_search(column, files, options)}) - {pa.null()}
+    # Any later record of a JSON file could have a value of any type.
+    return types.pop() if len(types) == 1 and not any(map(is_json, files)) else pa.string()
+
+
+def _search(column: Column, files: list[File], options: Options) -> pa.DataType:
+    """Return the column's type in a file that has it. The newest shards are the likeliest to."""
+    columns = tuple(replace(c, may_be_absent=False) if c == column else c for c in options.columns)
+    options, errors = replace(options, columns=columns, peeking=True, skip_malformed=True), []
+    for file in (searched := _spread(files[::-1], _SEARCHED_FILES)):
+        entry = FORMATS[file.format]
+        try:
+            if isinstance(entry, ColumnFormat):
+                return _peek_at_columns(entry, file, options).types[column.role]
+            records = (record for record in entry.read(file, options) if record.values)
+            if sum(1 for _ in islice(records, KEY_SAMPLE_SIZE + 1)):
+                return pa.string()
+        except InputError as error:
+            errors.append(error)
+    if errors and len(files) > 1:
+        scope = "" if len(searched) == len(files) else f", of the {len(searched):,} that were tried"
+        raise InputError(f"{errors[-1]} No other file has {listed([column.name])}{scope}.")
+    if errors:
+        raise errors[0]
+    return pa.null()  # There are no records at all.
 
 
 def may_hold_lists(dtype: pa.DataType, options: Options) -> bool:
@@ -54,7 +96,7 @@ def may_hold_lists(dtype: pa.DataType, options: Options) -> bool:
 def _peek_at_columns(entry: ColumnFormat, file: File, options: Options) -> Peek:
     (raw,) = entry.read(file, replace(options, peeking=True))
     types = {role: array.type for role, array in raw.columns.items()}
-    found = Peek(file, types, class_names=raw.class_names, has_ids="id" in types)
+    found = Peek(file, types, class_names=raw.class_names, has_ids="id" in types, seen=set(types))
     if "label" in types and may_hold_lists(types["label"], options):
         columns = *options.columns_for("label"), *options.columns_for("where")
         only_labels = replace(options, columns=columns)
@@ -76,6 +118,7 @@ def _peek_at_records(entry: RecordFormat, file: File, files: list[File], options
             cells = dict(zip(options.roles, record.values or (), strict=False))
             found.types = found.types or dict.fromkeys(cells, pa.string())
             found.has_ids |= cells.get("id") is not None and "id" not in dict(file.path_columns)
+            found.seen.update(role for role, cell in cells.items() if cell is not None)
             yield record
             if (size := size + sum(map(len, filter(None, cells.values())))) > BATCH_BYTES:
                 break

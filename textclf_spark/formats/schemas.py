@@ -19,7 +19,8 @@ def match_columns(
     known = list(names)
     for column in options.columns:
         name = column.source_name
-        step = None if column.matches(known) else paths.first_step(name, tuple(names))
+        is_path = column.occurrence is None and not column.matches(known)
+        step = paths.first_step(name, tuple(names)) if is_path else None
         if step and paths.type_at(schema, name) is not None:
             known.append(name)
             places.append(step)

@@ -3,14 +3,15 @@
 import math
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from itertools import groupby
 
 import pyarrow as pa
 
-from textclf_spark.errors import InputError, listed
-from textclf_spark.formats import originals, paths
-from textclf_spark.formats.cell_arrays import as_strings
+from textclf_spark.errors import listed
+from textclf_spark.formats import kept_values, originals, paths
 from textclf_spark.formats.clean import clean_tables
 from textclf_spark.formats.files import File
+from textclf_spark.formats.kept_columns import is_json
 from textclf_spark.formats.options import Options
 from textclf_spark.formats.records import BATCH_BYTES, RawBatch
 from textclf_spark.formats.registry import is_splittable, read_files
@@ -85,25 +86,12 @@ def read_task(
     """Yield clean tables from the files, with the input.keep columns cast to the given types."""
     if options.originals:
         return originals.read_files(list(files), options)
-    types, batches = list(passthrough_types), read_files(files, options)
-    return clean_tables((_cast_passthrough(raw, options, types) for raw in batches), options)
+    return clean_tables(_read_with_kept_columns(files, options, list(passthrough_types)), options)
 
 
-def _cast_passthrough(raw: RawBatch, options: Options, types: list[pa.DataType]) -> RawBatch:
-    columns = dict(raw.columns)
-    for column, dtype in zip(options.columns_for("keep"), types, strict=True):
-        if column.email_column:
-            continue
-        array = columns[column.role]
-        try:
-            if dtype == pa.string():
-                columns[column.role] = as_strings(array, column, raw.where, options)
-            else:
-                # Spark has no nanoseconds, so those alone may be dropped.
-                columns[column.role] = array.cast(dtype, safe=not pa.types.is_timestamp(dtype))
-        except pa.ArrowException as error:
-            raise InputError(
-                f"{raw.where(0)} has {array.type} in the column {listed([column.name])} "
-                f"(input.keep), which cannot be written as {dtype}: {error}"
-            ) from error
-    return replace(raw, columns=columns)
+def _read_with_kept_columns(
+    files: Iterable[File], options: Options, types: list[pa.DataType]
+) -> Iterator[RawBatch]:
+    for are_json, group in groupby(files, is_json):
+        for raw in read_files(group, options):
+            yield kept_values.convert(raw, options, types, are_json)

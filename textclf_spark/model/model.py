@@ -5,6 +5,7 @@ from __future__ import annotations
 import logging
 import os
 from collections.abc import Iterable, Mapping, Sequence, Sized
+from dataclasses import replace
 from functools import cache
 from typing import Any
 
@@ -14,6 +15,7 @@ from numpy.typing import NDArray
 
 from textclf_spark.core.arrays import Floats
 from textclf_spark.decision.costs import NO_LABEL
+from textclf_spark.decision.settings import override_rule
 from textclf_spark.errors import InputError, listed
 from textclf_spark.kernel import library
 from textclf_spark.model import language_model, prediction_table
@@ -51,6 +53,18 @@ class Model:
     def calibrated(self) -> bool:
         """Whether probabilities are calibrated. Raw ones tend to be overconfident."""
         return self._predictor.rule.calibration is not None
+
+    def with_decision(self, **settings: Any) -> Model:
+        """Return this model with other [decision] settings, such as `min_probability=0.9`.
+
+        Nothing is fitted again. Settings that are not given stay, and None turns a limit off.
+        """
+        from textclf_spark import Config  # Only now, as tasks that predict may lack pydantic.
+
+        decision, predictor = Config(decision=settings).decision, self._predictor
+        warn = logging.getLogger("textclf_spark").warning
+        rule = override_rule(predictor.rule, decision, predictor.classes, warn)
+        return Model(replace(predictor, rule=rule))
 
     def predict(self, documents: Documents) -> list[Any]:
         """Return each document's label, or None if rejected. Multi-label: a list of labels."""

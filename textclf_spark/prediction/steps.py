@@ -39,9 +39,9 @@ def predictions_schema(answers: Iterable[pa.Field], passthrough: pa.Schema) -> p
 
 def prediction_rows(docs: pa.Table, answers: Sequence[Any]) -> pa.Table:
     """Return the table's columns for some documents. They match the schema by position."""
-    passthrough = [docs[name] for name in docs.column_names if name.startswith("keep_")]
-    columns = [docs["id"], *answers, *passthrough]
-    return pa.table(columns, names=[str(position) for position in range(len(columns))])
+    kept = [name for name in docs.column_names if name.startswith("keep_")]
+    names = [*map(str, range(1 + len(answers))), *kept]
+    return pa.table([docs["id"], *answers, *docs.select(kept).columns], names=names)
 
 
 def _predict(

@@ -118,7 +118,7 @@ def refit_rule(
     # The gate has not seen this rule, so it must not be a degenerate one.
     rejects_all = list(fitted.thresholds) == [REJECT_ALL]
     loses_calibration = rule.calibration and not fitted.calibration
-    return None if rejects_all or loses_calibration else fitted
+    return None if rejects_all or loses_calibration else fitted.with_precision_curve(scored, truth)
 
 
 def _to_table(labels: pa.ChunkedArray, scores: Floats, length: Floats, margins: Floats) -> pa.Table:

@@ -24,6 +24,8 @@ from textclf_spark.storage import spark_paths
 PathLike = str | os.PathLike[str]
 MANIFEST = "manifest.json"
 PRODUCT = "textclf-spark"
+# In a table of JSON Lines: its first columns again as Parquet, which the report reads far faster.
+PARQUET_COPY = "_answers"
 
 # Hadoop also writes hdfs:///path as hdfs:/path.
 _URI = re.compile(r"([A-Za-z][A-Za-z0-9+.-]+):(?://|(?=/))(.*)", re.DOTALL)
@@ -148,7 +150,10 @@ class Location:
         return sorted(entry.base_name for entry in entries)
 
     def parquet_files(self) -> list[Location]:
-        names = (name for name in self.names() if not name.startswith((".", "_")))
+        """Return the Parquet files of the table in this folder."""
+        if PARQUET_COPY in (entries := self.names()):
+            return (self / PARQUET_COPY).parquet_files()
+        names = (name for name in entries if not name.startswith((".", "_")))
         return [self / name for name in names if name.endswith(".parquet")]
 
     def make_folder(self) -> None:

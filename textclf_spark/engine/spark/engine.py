@@ -170,7 +170,9 @@ class SparkEngine(Engine):
             return super()._read_input_files(source, read)
         return self._fetch([input_files.plan_fetch(f, source.options) for f in source.files], read)
 
-    def write_table(self, rows: Dataset, schema: pa.Schema, folder: Location) -> None:
+    def write_table(
+        self, rows: Dataset, schema: pa.Schema, folder: Location, compression: str | None = None
+    ) -> None:
         metadata = {_SPARK_TYPES: frames.spark_schema(schema).json()}
         plain = pa.schema([field.remove_metadata() for field in schema], metadata)
         folder.make_folder()
@@ -178,9 +180,9 @@ class SparkEngine(Engine):
         if folder.scheme == "file":  # Tasks may see --scratch, and not the output folder.
             partitions = replace(partitions, marker=folder)
         if self._spark_io:
-            tables.write_parquet(partitions, rows.compute, schema, folder)
+            tables.write_parquet(partitions, rows.compute, schema, folder, compression)
         else:
-            super().write_table(Dataset(self, partitions, rows.compute), plain, folder)
+            super().write_table(Dataset(self, partitions, rows.compute), plain, folder, compression)
 
     def write_files(self, pieces: Dataset, folder: Location) -> list[str]:
         if self._spark_io:  # Spark writes only its own formats, so the driver copies each piece.

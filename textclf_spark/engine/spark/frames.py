@@ -15,7 +15,7 @@ from pyspark.sql.pandas.types import from_arrow_type, to_arrow_schema
 from pyspark.sql.types import ArrayType, MapType, StringType, StructField, StructType
 
 from textclf_spark.errors import InputError
-from textclf_spark.formats import paths
+from textclf_spark.formats import kept_columns, paths
 from textclf_spark.formats.json_files import KEY_SAMPLE_SIZE
 from textclf_spark.formats.label_cells import settle_label_form
 from textclf_spark.formats.options import Options
@@ -44,6 +44,7 @@ def select_columns(
     """Return the columns that the settings name, the options to read them, and `input.keep`'s."""
     schema = frame.schema
     nested = _nested_columns(schema)
+    options = kept_columns.expand(options, kept_columns.numbered(schema.names))
     matched = match_columns(nested, schema.names, options, name)
     columns = [replace(c, path=matched.get(c.role, (0, ""))[1]) for c in options.columns]
     options = replace(options, columns=tuple(columns))

@@ -43,13 +43,14 @@ def write_parquet(
     compute: Callable[[Items], Tables],
     schema: pa.Schema,
     folder: Location,
+    compression: str | None,
 ) -> None:
     """Write a table into a new folder, which then holds its Parquet files and nothing else."""
     frame = as_frame(partitions, compute, schema)
     has_instants = '"timestamp"' in frame.schema.json()
     instants = _standard_timestamps(frame.sparkSession) if has_instants else nullcontext()
     with partitions.running(), instants:
-        frame.write.mode("append").parquet(uris.of(folder))
+        frame.write.mode("append").parquet(uris.of(folder), compression=compression)
     for name in folder.names():
         if name.startswith((".", "_")):
             (folder / name).delete()
