@@ -9,15 +9,19 @@ from textclf_spark.errors import InputError, listed
 
 _Settings = dict[str, Any]
 
+_SVM: _Settings = {"kind": "svm", "weighting": "tfidf"}
+# Its values are not scaled to unit length, so it needs a small c. It is not interpolated, since
+# the blend learns how much of Naive Bayes to add.
+_NBSVM: _Settings = {"kind": "nbsvm", "alpha": 0.1, "c": 0.01, "interpolation": 1.0}
 # They err on different documents, which is what a blend gains from.
 _WORD_MEMBERS: list[_Settings] = [
-    {"kind": "svm", "weighting": "tfidf"},
-    {"kind": "nbsvm", "alpha": 1.0},
-    {"kind": "multinomial", "alpha": 0.1},
-    {"kind": "complement", "alpha": 0.3},
+    _SVM,
+    _NBSVM,
+    {"kind": "multinomial", "alpha": [0.01, 1.0]},
+    {"kind": "complement", "weighting": "tfidf", "alpha": 0.03},
 ]
-_SINGLE_WORDS: _Settings = {"kind": "svm", "weighting": "tfidf", "max_n": 1}
-_CHARACTERS: _Settings = {"kind": "svm", "weighting": "tfidf", "terms": "characters"}
+_SINGLE_WORDS = [_SVM | {"max_n": 1}, _NBSVM | {"c": 0.03, "max_n": 1}]
+_CHARACTERS = _SVM | {"terms": "characters"}
 _CHARACTER_FEATURES: _Settings = {"char_n": 5, "char_limit": 500}
 
 
@@ -41,7 +45,7 @@ def _members(config: Config, has_characters: bool) -> list[_Settings]:
     """Return the members that these features allow, without the axes that the user has set."""
     features, kinds, members = config.features, config.model.kind, _WORD_MEMBERS
     if features.words and features.min_n == 1:
-        members = [*members, _SINGLE_WORDS]
+        members = [*members, *_SINGLE_WORDS]
     separates_terms = features.words and has_characters
     if separates_terms:
         members = [*members, _CHARACTERS]
