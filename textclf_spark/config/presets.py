@@ -20,7 +20,11 @@ _WORD_MEMBERS: list[_Settings] = [
     {"kind": "multinomial", "alpha": [0.01, 1.0]},
     {"kind": "complement", "weighting": "tfidf", "alpha": 0.03},
 ]
-_SINGLE_WORDS = [_SVM | {"max_n": 1}, _NBSVM | {"c": 0.03, "max_n": 1}]
+_SINGLE_WORDS = [
+    _SVM | {"max_n": 1},
+    _NBSVM | {"c": 0.03, "max_n": 1},
+    _SVM | {"max_n": 1, "k": 20, "per_class": True},  # For rare classes, which a few words mark.
+]
 _CHARACTERS = _SVM | {"terms": "characters"}
 _CHARACTER_FEATURES: _Settings = {"char_n": 5, "char_limit": 500}
 

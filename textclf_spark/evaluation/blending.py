@@ -28,7 +28,7 @@ def fit_blend_weights(vectorised: VectorisedCorpus, members: Sequence[int]) -> W
     """Return each fold's weights. The members must have been fitted on the first repeat's folds."""
     plan = vectorised.spec.plan
     n_problems, n_answers = plan.mode.score_shape(len(plan.classes))
-    size, sample = cross_fitting.sample_size(len(members) * n_problems * n_answers), None
+    size, sample = cross_fitting.sample_size(len(members) * len(plan.classes)), None
     if n_held_out := sum(map(plan.held_out_size, plan.first_repeat)):
         draw = partial(_sample_scores, vectorised.spec, members, 1.2 * size / n_held_out)
         sample = vectorised.blocks.aggregate(draw, partial(cross_fitting.truncate_sample, size))
