@@ -10,7 +10,8 @@ from tests.samples import metric, rows, topical
 from textclf_spark import Config, InputError, Result
 from textclf_spark.cli import main
 from textclf_spark.config import load
-from textclf_spark.config.settings import build_analyser, expand_grid
+from textclf_spark.config.recorded import apply_overrides, explicit_settings
+from textclf_spark.config.settings import build_analyser, expand_grid, with_multilabel_defaults
 
 QUICK = {"evaluate": {"folds": 2}}
 
@@ -92,6 +93,14 @@ def test_members_that_the_features_rule_out_are_left_out():
 def test_a_config_object_takes_a_preset_too():
     given = {"model": {"c": 3}, "decision": {"reject_cost": 0.2}}
     assert load(Config(**given), preset="accurate") == load(given, preset="accurate")
+
+
+def test_the_default_that_a_multilabel_store_records_does_not_change_the_members():
+    first = load(None, preset="accurate")
+    again = apply_overrides(
+        explicit_settings(with_multilabel_defaults(first)), {"model": {"members": []}}
+    )
+    assert load(again, preset="accurate").model.members == first.model.members
 
 
 def test_members_from_the_command_line():

@@ -4,7 +4,7 @@ from typing import Any
 
 from textclf_spark.config.members import member_axes
 from textclf_spark.config.recorded import apply_overrides, explicit_settings
-from textclf_spark.config.settings import Config
+from textclf_spark.config.settings import MULTILABEL_K, Config
 from textclf_spark.errors import InputError, listed
 
 _Settings = dict[str, Any]
@@ -60,4 +60,6 @@ def _members(config: Config, has_characters: bool) -> list[_Settings]:
         members = [member | {"terms": member.get("terms", "words")} for member in members]
     axes = member_axes().items()
     given = {axis for axis, section in axes if axis in getattr(config, section).model_fields_set}
+    if config.input.multilabel and config.select.k == MULTILABEL_K[-1:]:
+        given.discard("k")  # A multi-label store records this default as if it had been given.
     return [{k: v for k, v in m.items() if k == "kind" or k not in given} for m in members]
