@@ -9,6 +9,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pandas as pd
 import pytest
 
 import textclf_spark
@@ -60,9 +61,19 @@ def test_the_examples_run(checkout, page):
     assert list(Path().rglob("manifest.json"))
 
 
+@pytest.fixture
+def crawl(checkout):
+    """The folders of the example of a quality filter."""
+    tickets = pd.read_csv("data/sample/tickets.csv")
+    shards = {"hq": tickets.query("label == 'billing'"), "web": tickets[:300], "crawl": tickets}
+    for name, shard in shards.items():
+        Path(name).mkdir()
+        shard[["text"]].to_json(f"{name}/0.jsonl.gz", orient="records", lines=True)
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("page", ["docs/filtering.md", "docs/cleaning.md"])
-def test_the_examples_that_write_rows_back_run_and_their_tables_are_listed(checkout, page):
+def test_the_examples_that_write_rows_back_run_and_their_tables_are_listed(crawl, page):
     run_examples(page)
     result = Result(next(Path("out").glob("*/kept")).parent)
     for name in result.tables:
@@ -71,12 +82,13 @@ def test_the_examples_that_write_rows_back_run_and_their_tables_are_listed(check
 
 
 @pytest.mark.slow
-def test_the_readme_runs_on_files_with_other_column_names(checkout):
+def test_the_readme_runs_on_files_with_other_column_names(crawl):
     for name, sample in {"reviews.csv": "week-2.csv", "new.csv": "new.csv"}.items():
         content = Path("data/sample", sample).read_text()
         Path(name).write_text(content.replace("text", "review", 1).replace("label", "rating", 1))
     run_examples("README.md")
     assert len(Result("out/new").table("predictions")) == 20
+    assert len(pd.read_json("out/best/kept/0.jsonl.gz", lines=True)) == 90
 
 
 @pytest.mark.slow
