@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 import textclf_spark
@@ -58,6 +59,24 @@ def test_every_function_takes_a_table(corpus, out, small_files):
     assert textclf_spark.retrain(file, store, "a").verdict == "unchanged"
 
 
+def test_rows_are_written_back_whole_and_in_order(corpus, out, small_files):
+    data = topical() | {"meta": [{"n": n} for n in range(300)]}
+    frame, file = pl.DataFrame(data), corpus(**data)
+    model = textclf_spark.train(frame, out(), plain()).path
+    ours, expected = (
+        pq.read_table(
+            f"{textclf_spark.filter(source, model, out(), label='c1', top=0.2).path}/kept"
+        )
+        for source in (frame, file)
+    )
+    assert len(ours) == 60
+    assert ours.to_pylist() == expected.to_pylist()
+    cleaned = textclf_spark.clean(pl.concat([frame, frame[:9]]), out())
+    assert pq.read_table(f"{cleaned.path}/kept").to_pydict() == data
+    answers = textclf_spark.predict(frame, model, out(), {"input": {"keep": "*"}})
+    assert answers.table("predictions")["meta"].to_pylist() == data["meta"]
+
+
 @pytest.mark.parametrize("io", ["auto", "spark"])
 def test_spark_reads_a_table_as_the_local_engine_does(spark, io, corpus, out, small_files):
     data = topical()
@@ -66,6 +85,8 @@ def test_spark_reads_a_table_as_the_local_engine_does(spark, io, corpus, out, sm
     ours = textclf_spark.predict(frame, model.path, out(), io=io)
     assert ours.manifest["engine"] == "spark"
     assert in_order(ours, "predictions") == in_order(expected, "predictions")
+    filtered = textclf_spark.filter(frame, model.path, out(), label="c0", top=1, io=io)
+    assert pq.read_table(f"{filtered.path}/kept").to_pydict() == data
     lazy = textclf_spark.predict(frame, model.path, io=io).orderBy("id").collect()
     assert [row.asDict() for row in lazy] == in_order(expected, "predictions")
 

@@ -81,6 +81,9 @@ def test_the_flag_logs_to_the_active_run(tracking, corpus, out, capsys):
     logged = tracking.get_run(textclf_spark.mlflow.log_run(audited.path))
     assert logged.data.metrics["findings.leaks"] == audited.manifest["findings"]["leaks"]
     assert not logged.outputs.model_outputs
+    cleaned = textclf_spark.clean(corpus(**topical(60)), out())
+    logged = tracking.get_run(textclf_spark.mlflow.log_run(cleaned))
+    assert logged.data.tags["textclf.command"] == "clean"
 
 
 def test_without_mlflow_the_flag_is_refused_before_any_work(corpus, out, monkeypatch, capsys):

@@ -109,7 +109,7 @@ def test_several_labels_suit_the_multilabel_evaluator(spark, out):
 
 def test_a_saved_pipeline_needs_no_other_folder_and_transforms_a_stream(spark, out):
     data, saved = topical(), str(out())
-    stage = stage_of(data, out, plain(decision={"min_probability": 0.8}))
+    stage = stage_of(data, out, plain()).setConfig({"decision": {"min_probability": 0.8}})
     PipelineModel([stage.setInputCol("body").setRawPredictionCol("")]).save(saved)
     frame = frame_of(spark, id=data["id"], body=data["text"])
     frame.write.parquet(inbox := str(out()))
@@ -121,7 +121,7 @@ def test_a_saved_pipeline_needs_no_other_folder_and_transforms_a_stream(spark, o
     writer.start(answers := str(out())).awaitTermination()
     rows, expected = (
         spark.read.parquet(answers).orderBy("id").collect(),
-        stage.model.predict(data["text"]),
+        stage.model.with_decision(min_probability=0.8).predict(data["text"]),
     )
     assert [row.predictedLabel for row in rows] == expected
     assert [row.prediction for row in rows] == [label and float(label[1]) for label in expected]

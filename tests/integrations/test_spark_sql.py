@@ -26,6 +26,7 @@ def test_it_answers_every_row_as_predict_does(spark, out):
     new = topical(40, seed=1)
     rows = [*zip(new["id"], new["text"], strict=True), ("e", ""), ("f", None), ("g", "猫 w1\\nw2")]
     config = {"input": {"unescape": True}, "predict": {"top": 2, "probabilities": True}}
+    config["decision"] = {"min_probability": 0.9}
     assert_as_predict(
         spark, out, model.path, rows, "id string, text string", "classify(text)", config
     )

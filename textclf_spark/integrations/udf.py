@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 
-from textclf_spark.config import ConfigLike, load
+from textclf_spark.config import Config, ConfigLike, load
 from textclf_spark.engine.spark.engine import SparkEngine
 from textclf_spark.engine.spark.functions import vectorised_function
 from textclf_spark.formats.options import Options
@@ -32,7 +32,7 @@ def register_udf(
     columns of `predictions`. The function is also returned, for use with DataFrames.
     """
     settings = load(config)
-    predictor = (model if isinstance(model, Model) else Model.load(model))._predictor
+    predictor = decided_by(settings, model if isinstance(model, Model) else Model.load(model))
     extras = prediction_table.Extras(settings.predict.top, settings.predict.probabilities)
     answer = partial(prediction_table.answers, extras=extras)
     schema = prediction_table.answers_schema(predictor, extras)
@@ -40,6 +40,11 @@ def register_udf(
     function = model_function(spark, predictor, options, answer, schema)
     spark.udf.register(name, function)
     return function
+
+
+def decided_by(config: Config, model: Model) -> Predictor:
+    """Return the model's predictor, with any [decision] settings that `config` was given."""
+    return model.with_decision(**config.decision.model_dump(exclude_unset=True))._predictor
 
 
 def model_function(

@@ -123,10 +123,11 @@ class TextClassifierModel(StageParams, ml.Model, MLReadable["TextClassifierModel
         return mllib_columns.Numbering.of(self.model._predictor.classes).labels
 
     def _transform(self, dataset: DataFrame) -> DataFrame:
-        spark, predictor = dataset.sparkSession, self.model._predictor
+        spark, config = dataset.sparkSession, load(self._given("config"))
+        predictor = udf.decided_by(config, self.model)
         numbering = mllib_columns.Numbering.of(predictor.classes)
         multilabel = predictor.rule.policy.multilabel
-        options = reading_options(load(self._given("config")), predictor.analyser)
+        options = reading_options(config, predictor.analyser)
         answer = partial(mllib_columns.answers, numbering)
         schema = mllib_columns.answer_schema(multilabel)
         function = udf.model_function(spark, predictor, options, answer, schema)
