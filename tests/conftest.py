@@ -13,6 +13,9 @@ from hypothesis import settings
 from tests import lean_executors
 from textclf_spark.engine.local.engine import LocalEngine
 
+# Set before their libraries are imported, and inherited by workers and by Spark.
+os.environ |= {"HF_HUB_DISABLE_TELEMETRY": "1", "ORT_DISABLE_TELEMETRY": "1"}
+
 # No deadline: the first Arrow call can outlast it.
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("quick")

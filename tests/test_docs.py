@@ -288,7 +288,7 @@ def test_the_page_of_tables_lists_what_runs_write(corpus, out, tmp_path):
     assert listed == written
     assert manual.names(page["Metric names"]) == set(single.table("metrics")["metric"].to_pylist())
     keys = {key for result in results for key in result.manifest}
-    optional = {"catalog_run", "drift", "malformed_messages", "retrain"}
+    optional = {"catalog_run", "drift", "malformed_messages", "retrain", "unlabelled_documents"}
     assert manual.names(page["The manifest"]) == keys | optional | {"filter", "clean"}
     assert manual.names(page["Findings"]) == {
         *single.manifest["findings"],

@@ -4,6 +4,7 @@ import logging
 import os
 import sys
 import threading
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
@@ -11,6 +12,8 @@ from rich import progress
 from rich.console import Console
 
 from textclf_spark.core.text import printable
+
+_LINE_SECONDS = 10  # Between the lines that a long step writes where there is no terminal.
 
 
 class _ProgressHandler(logging.Handler):
@@ -36,17 +39,52 @@ class _ProgressHandler(logging.Handler):
                     self._bar.update(self._line, completed=tasks[0], total=tasks[1] + 0.5)
 
 
+class _LineHandler(logging.StreamHandler):  # type: ignore[type-arg]
+    """Write each record as a line, and repeat a long step's line with its share of tasks done."""
+
+    _step: logging.LogRecord | None = None
+
+    def emit(self, record: logging.LogRecord) -> None:
+        if record.levelno == logging.INFO:
+            self._step = record
+        super().emit(record)
+
+    def poll(self, done: threading.Event) -> None:
+        while not done.wait(_LINE_SECONDS):
+            with suppress(Exception), self.lock:  # type: ignore[union-attr]
+                self._repeat_step()
+
+    def _repeat_step(self) -> None:
+        step, count_tasks = self._step, getattr(self._step, "progress", None)
+        is_long = step and time.time() - step.created >= _LINE_SECONDS
+        if step and is_long and count_tasks and (tasks := count_tasks()) and tasks[0] < tasks[1]:
+            message = f"{step.getMessage()}: {tasks[0]:,} of {tasks[1]:,} tasks done"
+            super().emit(logging.makeLogRecord({"levelname": step.levelname, "msg": message}))
+
+
 class _PrintableFormatter(logging.Formatter):
     def format(self, record: logging.LogRecord) -> str:
         return printable(super().format(record))
 
 
 @contextmanager
+def _polling(poll: Callable[[threading.Event], None]) -> Iterator[None]:
+    """Run `poll` in a thread, and set its event when the block ends."""
+    done = threading.Event()
+    threading.Thread(target=poll, args=[done], daemon=True).start()
+    try:
+        yield
+    finally:
+        done.set()
+
+
+@contextmanager
 def _open_handler() -> Iterator[logging.Handler]:
     if not sys.stderr.isatty():
-        plain = logging.StreamHandler()
+        plain = _LineHandler()
         plain.setFormatter(_PrintableFormatter("%(asctime)s %(levelname)s %(message)s"))
-        yield plain
+        with _polling(plain.poll):
+            yield plain
         return
     line = progress.SpinnerColumn(), "{task.description}", progress.BarColumn()
     # Duplicate the descriptor, because standard error is redirected while the JVM starts.
@@ -56,12 +94,9 @@ def _open_handler() -> Iterator[logging.Handler]:
             *line, progress.TimeElapsedColumn(), console=Console(file=screen), transient=True
         ) as bar,
     ):
-        live, done = _ProgressHandler(bar), threading.Event()
-        threading.Thread(target=live.poll, args=[done], daemon=True).start()
-        try:
+        live = _ProgressHandler(bar)
+        with _polling(live.poll):
             yield live
-        finally:
-            done.set()
 
 
 @contextmanager

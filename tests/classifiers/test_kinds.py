@@ -7,6 +7,7 @@ import pytest
 
 import textclf_spark
 from tests.samples import in_order, metric, plain, rows, tagged, topical
+from tests.tiny_encoder import write_encoder
 from textclf_spark import InputError, Model
 from textclf_spark.classifiers.kinds import KINDS
 
@@ -23,6 +24,8 @@ VARIANTS = {
     "rennie": {"kind": "complement", "weighting": "tfidf", "weight_norm": True},
     "normalised": {"kind": "complement", "weight_norm": True},
     "overridden": {"kind": "svm", "overrides": "rules.toml"},
+    "embedding": {"kind": "embedding", "encoder": "encoder"},
+    "semi_supervised": {"kind": "semi_supervised", "unlabelled": True},
     "rules": {"kind": "rules", "rules": "rules.toml"},
     "vader": {"kind": "vader", "positive": "c1", "negative": "c0"},
 }
@@ -32,8 +35,9 @@ every_model = pytest.mark.parametrize("name", MODELS)
 
 
 @pytest.fixture(autouse=True)
-def rules_file(tmp_path, monkeypatch):
+def model_files(tmp_path, monkeypatch):
     (tmp_path / "rules.toml").write_text(RULES)
+    write_encoder(tmp_path / "encoder")
     monkeypatch.chdir(tmp_path)
 
 
@@ -135,7 +139,7 @@ def test_spark_and_model_agree_for_every_kind(spark, corpus, out):
 def test_all_kinds_in_one_grid_score_on_spark_as_they_do_alone(spark, corpus, out, monkeypatch):
     source, kinds = corpus(**topical(150)), [kind for kind in KINDS if kind in LEARNERS]
     settings = config("svm")
-    settings["model"]["kind"] = kinds
+    settings["model"] |= {"kind": kinds, "encoder": "encoder", "unlabelled": True}
     together = rows(textclf_spark.evaluate(source, out(), settings), "candidates")
     monkeypatch.setenv("TEXTCLF_ENGINE", "local")
     alone = [rows(textclf_spark.evaluate(source, out(), config(k)), "candidates")[0] for k in kinds]

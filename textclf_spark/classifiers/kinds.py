@@ -12,7 +12,8 @@ from textclf_spark.classifiers.linear import Linear
 from textclf_spark.classifiers.mixture import Mixture, fit_mixture
 from textclf_spark.classifiers.neighbours import Neighbours, fit_knn, score_streaming
 from textclf_spark.classifiers.rbf_svm import RbfSvm, fit_rbf_svm
-from textclf_spark.classifiers.training import Scorer
+from textclf_spark.classifiers.semi_supervised import fit_semi_supervised
+from textclf_spark.classifiers.training import Scorer, TrainingSet
 from textclf_spark.classifiers.tree import Tree, fit_tree
 from textclf_spark.classifiers.vader import Vader
 from textclf_spark.core.arrays import Bools, Floats
@@ -54,11 +55,25 @@ class Kind:
     multilabel: bool = True  # Whether it supports several labels per document.
     one_task: bool = False  # Whether `fit` needs the whole matrix in one task.
     pairwise: bool = False  # Whether it needs memory for every pair of training documents.
+    unlabelled: bool = False  # Whether it also learns from the rows without a label.
     needs: tuple[str, str] | None = None  # A module that it imports, and the extra that has it.
+
+    @property
+    def reads_terms(self) -> bool:
+        return not (self.rule_based or "encoder" in self.axes)
+
+    @property
+    def is_naive_bayes(self) -> bool:
+        return bool(self.from_counts) or self.unlabelled
 
 
 def _naive_bayes(fit: Callable[..., Linear], *axes: str) -> Kind:
     return Kind(axes, partial(naive_bayes.fit_from_matrix, fit), from_counts=fit)
+
+
+def _fit_on_vectors(data: TrainingSet, encoder: str, c: float) -> Linear:
+    """Fit a linear SVM. The matrix already holds the encoder's vectors."""
+    return linear_solvers.fit_svm(data, c)
 
 
 _sklearn = partial(Kind, needs=("sklearn", "sklearn"))
@@ -80,6 +95,8 @@ KINDS: dict[str, Kind] = {
         ("weighting", "c", "gamma"), fit_rbf_svm, RbfSvm, one_task=True, pairwise=True
     ),
     "mixture": Kind(("weighting", "alpha", "components"), fit_mixture, Mixture, multilabel=False),
+    "semi_supervised": Kind(("alpha",), fit_semi_supervised, multilabel=False, unlabelled=True),
+    "embedding": _margin_based(("encoder", "c"), _fit_on_vectors),
     "rules": Kind(("rules",), rule_based=lambda rules: rules, posterior=False, multilabel=False),
     "vader": Kind(
         ("positive", "negative", "neutral"),

@@ -9,6 +9,7 @@
 from textclf_spark.auditing.slices.steps import survey_slices, write_slices
 from textclf_spark.auditing.steps import audit_corpus
 from textclf_spark.auditing.unlabelled.steps import audit_unlabelled
+from textclf_spark.commands.hints import suggest_unlabelled
 from textclf_spark.commands.lifecycle import Run, start_run
 from textclf_spark.commands.manifest import DocumentCounts, StepResults
 from textclf_spark.commands.options import RunOptions
@@ -150,4 +151,6 @@ def _prepare_classification(started: Run) -> LearningTask:
         )
     task = prepare_task(started.context, started.corpus, started.config, started.analyser)
     require_two_classes(task.label_counts)
+    if not task.config.model.unlabelled:
+        suggest_unlabelled(started.context, task.label_counts)
     return task

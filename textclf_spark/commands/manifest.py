@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import platform
+from collections import Counter
 from dataclasses import dataclass
 from importlib.metadata import version
 from typing import Any, NamedTuple
@@ -13,6 +14,7 @@ from textclf_spark.context import RunContext
 from textclf_spark.corpus.documents import Corpus
 from textclf_spark.corpus.fold_plan import FoldPlan
 from textclf_spark.corpus.label_counts import LabelCounts
+from textclf_spark.corpus.unlabelled import NO_LABEL
 from textclf_spark.evaluation.steps import Evaluation
 from textclf_spark.kernel.library import fallback_warning
 from textclf_spark.model.predictor import Predictor
@@ -92,6 +94,10 @@ def _step_entries(results: StepResults) -> dict[str, Any]:
     if plan:
         entries |= {"training_documents": plan.size, "classes": len(plan.classes)}
         entries["test_documents"] = None if results.from_stored_counts else plan.test_size
+    if plan and plan.unlabelled_size:
+        entries["unlabelled_documents"] = plan.unlabelled_size
+        skipped = Counter(documents.skipped) - Counter({NO_LABEL: plan.unlabelled_size})
+        entries["skipped"] = dict(skipped)
     if plan and plan.scheme:
         entries["folds"] = {"scheme": plan.scheme, "count": len(plan.folds_of_split("cv"))}
     if evaluation:

@@ -1,10 +1,12 @@
 """The sequences of steps from a corpus to a model, which `train` and `retrain` share."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, NamedTuple
 
 from textclf_spark.auditing.duplicates.passes import group_near_duplicates
+from textclf_spark.commands.hints import warn_of_few_terms
 from textclf_spark.commands.manifest import DocumentCounts, StepResults
 from textclf_spark.config import Config, settings
 from textclf_spark.config.members import member_configs
@@ -26,8 +28,12 @@ from textclf_spark.counting.dropping import drop_character_ngrams
 from textclf_spark.counting.term_counting import CountedCorpus, count_terms
 from textclf_spark.decision.calibration import MIN_CALIBRATION_DOCS
 from textclf_spark.decision.rule import DecisionPolicy, DecisionRule
+from textclf_spark.embedding.encoder import Encoder
+from textclf_spark.embedding.steps import encode_corpus, load_encoders
 from textclf_spark.evaluation.fit_scheduling import FitScheduler, check_candidate
 from textclf_spark.evaluation.steps import Evaluation, evaluate_grid, tune_rules, vectorise
+from textclf_spark.evaluation.unlabelled import UnlabelledRows, read_unlabelled
+from textclf_spark.evaluation.vectorised import VectorisedCorpus
 from textclf_spark.features.analyser import Analyser
 from textclf_spark.model import rule_outputs
 from textclf_spark.model.grid import Candidate, with_members, without_unused_terms
@@ -35,6 +41,7 @@ from textclf_spark.model.predictor import Predictor
 from textclf_spark.model.steps import save_model, warn_of_weak_rule
 from textclf_spark.selection.selected import SelectedTerms
 from textclf_spark.selection.steps import select_terms
+from textclf_spark.selection.unlabelled_terms import merge_selections
 from textclf_spark.storage.location import Location
 from textclf_spark.topics.steps import fit_topics
 
@@ -112,12 +119,11 @@ def cross_validate(
     """Evaluate the whole grid. `saving` says that the winner is to be saved afterwards."""
     plan = plan_folds(context, task.label_counts, task.config)
     decision_policy = _check_plan(task, plan)
-    counted, analysed = _analyse_and_count(context, task, plan, counts_to)
-    selected = _select(context, task, counted)
-    vectorised = vectorise(context, task.corpus, analysed, selected, task.grid, task.config)
+    counted, selected, vectorised = _count_and_vectorise(context, task, plan, counts_to)
     fits = FitScheduler(context, selected, vectorised, task.config, saving=saving)
     evaluation = evaluate_grid(context, fits, decision_policy, task.config)
     warn_of_weak_rule(context, evaluation.candidate, evaluation.rule)
+    warn_of_few_terms(context, counted, evaluation.candidate)
     return CrossValidation(counted, selected, fits, evaluation)
 
 
@@ -146,9 +152,7 @@ def train_only_candidate(
     plan = (plan_folds if folded else plan_without_folds)(context, task.label_counts, config)
     rule, classifier = DecisionRule(_check_plan(task, plan)), None
     if folded or candidate.needs_matrix or candidate.members:
-        counted, analysed = _analyse_and_count(context, task, plan, counts_to)
-        selected = _select(context, task, counted)
-        vectorised = vectorise(context, task.corpus, analysed, selected, task.grid, config)
+        counted, selected, vectorised = _count_and_vectorise(context, task, plan, counts_to)
         fits = FitScheduler(context, selected, vectorised, config, saving=True)
         if folded:
             scored = fits.fit_and_score(dict.fromkeys(plan.first_repeat, (0,)))
@@ -158,8 +162,9 @@ def train_only_candidate(
         counted = count_only(context, task, plan, counts_to)
         selected = _select(context, task, counted)
     warn_of_weak_rule(context, candidate, rule)
+    warn_of_few_terms(context, counted, candidate)
     trained = save_model(context, selected, candidate, rule, counted.analyser, classifier)
-    return task.results(plan=plan, trained=trained)
+    return task.results(plan=counted.plan, trained=trained)
 
 
 def count_only(
@@ -170,20 +175,53 @@ def count_only(
     return count_terms(context, task.corpus, plan, analyser, task.min_df, save_to=counts_to)
 
 
-def _analyse_and_count(
+def _count_and_vectorise(
     context: RunContext, task: LearningTask, plan: FoldPlan, counts_to: Location | None
+) -> tuple[CountedCorpus, SelectedTerms, VectorisedCorpus]:
+    """Make all that the candidates are fitted on: terms, vectors and unlabelled rows."""
+    candidates, counts, config = with_members(task.grid), task.label_counts, task.config
+    encoders = load_encoders(context, (candidate.encoder for candidate in candidates))
+    unlabelled = None
+    if learners := [candidate for candidate in candidates if candidate.kind.unlabelled]:
+        unlabelled = read_unlabelled(
+            context, task.corpus, counts, plan, task.analyser, learners, config
+        )
+        plan = unlabelled.selected.plan
+    counted, analysed = _analyse_and_count(context, task, plan, encoders, counts_to)
+    selected = _select(context, task, counted, unlabelled)
+    vectorised = vectorise(context, task.corpus, analysed, selected, task.grid, config)
+    blocks = unlabelled.vectorise(context, vectorised.spec) if unlabelled else None
+    return counted, selected, replace(vectorised, encoders=encoders, unlabelled=blocks)
+
+
+def _analyse_and_count(
+    context: RunContext,
+    task: LearningTask,
+    plan: FoldPlan,
+    encoders: Mapping[str, Encoder],
+    counts_to: Location | None,
 ) -> tuple[CountedCorpus, AnalysedCorpus]:
     """Return the counts, and the analysed documents for vectorising."""
     analyser = fit_topics(context, task.corpus, plan, task.analyser)
+    size = sum(task.label_counts.splits.values())
+    encoded = encode_corpus(context, task.corpus, size, analyser, encoders)
     apply_rules = partial(rule_outputs.compute, task.grid, analyser)
-    analysed = analyse_for_two_passes(context, task.corpus, plan, analyser, apply_rules)
+    analysed = analyse_for_two_passes(context, encoded, plan, analyser, apply_rules)
     counted = count_terms(context, task.corpus, plan, analyser, task.min_df, analysed, counts_to)
     return counted, analysed
 
 
-def _select(context: RunContext, task: LearningTask, counted: CountedCorpus) -> SelectedTerms:
-    selections = [candidate.selection for candidate in with_members(task.grid)]
-    return select_terms(context, counted, selections, task.config)
+def _select(
+    context: RunContext,
+    task: LearningTask,
+    counted: CountedCorpus,
+    unlabelled: UnlabelledRows | None = None,
+) -> SelectedTerms:
+    """Select the terms of each candidate. Semi-supervised ones have theirs in `unlabelled`."""
+    candidates = with_members(task.grid)
+    selections = [c.selection for c in candidates if not (c.members or c.kind.unlabelled)]
+    parts = [select_terms(context, counted, selections, task.config)] if selections else []
+    return merge_selections([*parts, unlabelled.selected] if unlabelled else parts)
 
 
 def _needs_folds(task: LearningTask) -> bool:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
@@ -15,6 +15,11 @@ if TYPE_CHECKING:
     from textclf_spark.config.settings import Config
 
 _SECTIONS: dict[str, type[Section]] = {"features": Features, "select": Select, "model": Model}
+# For each kind: the setting that adds it, that setting's value when off, and its axes' defaults.
+_ADDED_KINDS: dict[str, tuple[str, object, dict[str, Any]]] = {
+    "embedding": ("encoder", (None,), {}),
+    "semi_supervised": ("unlabelled", False, {"k": 1_000_000, "alpha": [0.01, 0.1, 0.3]}),
+}
 
 
 @cache
@@ -33,7 +38,31 @@ def member_configs(config: Config) -> list[Config]:
     """Return ordinary settings, with no blend, for each of `model.members` or else for `config`."""
     model = config.model.model_copy(update={"members": (), "blend": (False,)})
     shared = config.model_copy(update={"model": model})
-    return [_with_axes(shared, member) for member in config.model.members] or [shared]
+    members = [_with_axes(shared, member) for member in config.model.members] or [shared]
+    listed_kinds = {kind for member in members for kind in member.model.kind}
+    added = [member for member in _added_members(config) if member["kind"] not in listed_kinds]
+    members += [_with_axes(shared, member) for member in added]
+    return [_without_added_kinds(member) for member in members]
+
+
+def _added_members(config: Config) -> Iterator[dict[str, Any]]:
+    """Yield the members that `model.encoder` and `model.unlabelled` add to any grid."""
+    given = {name for section in _SECTIONS for name in getattr(config, section).model_fields_set}
+    for kind, (setting, off, defaults) in _ADDED_KINDS.items():
+        if getattr(config.model, setting) != off:
+            own = {axis: values for axis, values in defaults.items() if axis not in given}
+            if "max_n" not in given:  # With longer n-grams, EM keeps more of its first mistakes.
+                own["max_n"] = config.features.min_n
+            if config.features.char_limit and config.features.words and "terms" not in given:
+                own["terms"] = "words"  # Character n-grams then have members of their own.
+            yield {"kind": kind, **own}
+
+
+def _without_added_kinds(member: Config) -> Config:
+    """Turn off the settings that would add a kind to this member, so that it stands for itself."""
+    kinds = member.model.kind
+    update = {setting: off for kind, (setting, off, _) in _ADDED_KINDS.items() if kind not in kinds}
+    return member.model_copy(update={"model": member.model.model_copy(update=update)})
 
 
 def _with_axes(config: Config, member: Mapping[str, Any]) -> Config:

@@ -37,7 +37,7 @@ def narrow_to_candidate(config: Config, params: Mapping[str, Any]) -> Config:
         if (path := params.get("overrides")) in config.model.overrides:
             config = _with_axis_value(config, "model", "overrides", path)
         return config
-    if config.model.members or config.model.blend != (False,):
+    if config.model.members or config.model.blend != (False,) or len(member_configs(config)) > 1:
         if not _has_candidate(config, params):
             return config
         config = next(own for own in member_configs(config) if _has_candidate(own, params))

@@ -72,7 +72,7 @@ class Model(Section):
     weight_norm: Axis[bool] = (IMPLICIT_DEFAULTS["weight_norm"],)
     """In `complement`: divide each class's weights by the sum of their absolute values."""
     c: Axis[BoundedPositive] = (1.0,)
-    """Inverse regularisation strength, in the linear classifiers and `rbf_svm`."""
+    """Inverse regularisation strength, in the linear classifiers, `embedding` and `rbf_svm`."""
     interpolation: Axis[Annotated[float, Field(ge=0, le=1)]] = (0.25,)
     """In `nbsvm`: 1 is the SVM alone, and 0 Naive Bayes alone."""
     neighbours: Axis[Annotated[int, Field(ge=1, le=1000)]] = (30,)
@@ -83,6 +83,10 @@ class Model(Section):
     """How narrow the kernel of `rbf_svm` is, relative to the documents' variance."""
     components: Axis[Annotated[int, Field(ge=1, le=100)]] = (3,)
     """The number of multinomial components for each class, in `mixture`."""
+    encoder: Axis[PathOrNone] = (None,)
+    """A sentence encoder, as a folder or a name on Hugging Face. It adds the kind `embedding`."""
+    unlabelled: bool = False
+    """Learn from the rows without a label too. It adds the kind `semi_supervised`."""
     rules: Axis[PathOrNone] = (None,)
     """The TOML file of rules for the `rules` classifier."""
     overrides: Axis[PathOrNone] = (None,)

@@ -17,6 +17,7 @@ from textclf_spark.config.members import member_configs
 from textclf_spark.config.output import Output
 from textclf_spark.config.sections import Audit, Decision, Evaluate, Model, Predict, Retrain, Select
 from textclf_spark.core import extras
+from textclf_spark.embedding.encoder import require_runtime
 from textclf_spark.errors import InputError, is_near, listed, nearest
 from textclf_spark.features.analyser import Analyser
 from textclf_spark.formats.paths import normalise_name
@@ -103,7 +104,7 @@ def _span_axes(config: Config) -> Iterator[Candidate]:
 def unused_settings(config: Config) -> list[str]:
     """Return the settings that differ from their defaults, but that no candidate uses."""
     used = {axis for candidate in with_members(expand_grid(config)) for axis in candidate.params}
-    used |= {"blend", "members"}
+    used |= {"blend", "members", "unlabelled"}
     return [
         f"{section}.{name}"
         for section, values in (("select", config.select), ("model", config.model))
@@ -118,6 +119,8 @@ def build_analyser(config: Config) -> Analyser:
     for kind in (kind for member in members for kind in member.model.kind):
         if needs := KINDS[kind].needs:
             extras.require(*needs, f"model.kind = {kind}")
+    if any(candidate.encoder for candidate in with_members(grid)):
+        require_runtime("model.encoder")
     if not config.features.char_n and any("characters" in m.select.terms for m in members):
         raise InputError('select.terms = "characters" needs features.char_n, such as 5.')
     analyser = make_analyser(config.features, config.input, _rule_columns(config))
@@ -162,6 +165,10 @@ def _find_conflicts(config: Config) -> Iterator[str]:
         yield 'model.kind = "rules" needs a TOML file of rules. Name it in model.rules.'
     if not by_rules and any(any(member.model.rules) for member in members):
         yield 'model.rules is for model.kind = "rules". Add that kind, or use model.overrides.'
+    if any("embedding" in m.model.kind and None in m.model.encoder for m in members):
+        yield 'The kind "embedding" needs model.encoder, as a folder or a name on Hugging Face.'
+    if any("semi_supervised" in m.model.kind for m in members) and not config.model.unlabelled:
+        yield 'The kind "semi_supervised" needs model.unlabelled = true.'
     for label in config.input.label_columns:
         if normalise_name(label) in map(normalise_name, _rule_columns(config)):
             yield f"{listed([label])} holds the labels, so no rule may read it."

@@ -43,6 +43,7 @@ class FoldPlan:
     keys: pa.Array = field(repr=False)
     part_of_key: Ints = field(repr=False)  # (repeats, keys)
     scheme: str | None = None  # How the folds were made, for the manifest. None without folds.
+    unlabelled_size: int = 0  # The rows without a label that semi-supervised candidates learn from.
 
     @classmethod
     def of(cls, counts: LabelCounts, part_of_key: Ints, folds: Sequence[Fold]) -> FoldPlan:

@@ -14,6 +14,7 @@ from textclf_spark.corpus.documents import Corpus, check_class_count
 from textclf_spark.corpus.fold_plan import FoldPlan
 from textclf_spark.corpus.label_counts import LabelCounts
 from textclf_spark.corpus.label_warnings import describe_odd_labels
+from textclf_spark.corpus.unlabelled import NO_LABEL
 from textclf_spark.errors import InputError, listed
 from textclf_spark.formats.cell_values import check_labels
 
@@ -52,7 +53,8 @@ def _check_labels(context: RunContext, counts: LabelCounts, config: Config) -> N
     skipped = ", ".join(f"{count:,} {reason}" for reason, count in counts.skipped.items())
     if not counts.splits:
         raise InputError(f"The input has no usable row. Skipped: {skipped}.")
-    if skipped:
+    # Under model.unlabelled, a later step says how many of those rows cannot be used.
+    if counts.skipped.keys() - ({NO_LABEL} if config.model.unlabelled else set()):
         context.log.warn(f"Skipped rows: {skipped}.")
     if set(counts.splits) == {"test"}:
         raise InputError("input.split marks every row as test, which leaves none to learn from.")

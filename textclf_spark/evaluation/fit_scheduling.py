@@ -18,8 +18,9 @@ from textclf_spark.evaluation.matrix_fits import Fit, MatrixFitter
 from textclf_spark.evaluation.vectorised import VectorisedCorpus
 from textclf_spark.model.blend import BlendFit
 from textclf_spark.model.classifier import MatrixClassifier
-from textclf_spark.model.fitting import FoldFit
+from textclf_spark.model.embedding import EmbeddingClassifier
 from textclf_spark.model.grid import Candidate
+from textclf_spark.model.special_fits import make_fold_fit
 from textclf_spark.selection.selected import SelectedTerms
 
 if TYPE_CHECKING:
@@ -31,6 +32,7 @@ def check_candidate(candidate: Candidate, plan: FoldPlan, config: Config) -> Non
     name, max_docs = candidate.params["kind"], config.limits.kernel_documents
     if plan.mode.multilabel and (candidate.rule_sets or not candidate.kind.multilabel):
         setting = "model.overrides" if candidate.kind.multilabel else f"model.kind = {name}"
+        setting = "model.unlabelled" if candidate.kind.unlabelled else setting
         raise InputError(f"{setting} needs one label per document, and these have lists of labels.")
     if candidate.kind.pairwise and plan.size > max_docs:
         raise InputError(
@@ -56,6 +58,7 @@ class FitScheduler:
         """Check the size limits. `saving` says that the winner will be saved as a model."""
         self._context, self._limits = context, config.limits
         self._selected, self.vectorised = selected, vectorised
+        self._dimensions = {name: e.settings.dimensions for name, e in vectorised.encoders.items()}
         self._fits_one_task = {
             position: self._check_size(candidate, saving)
             for position, candidate in enumerate(vectorised.spec.grid)
@@ -64,8 +67,14 @@ class FitScheduler:
         self._score_columns: set[str] = set()
         if self._fits_one_task:
             assert isinstance(vectorised.blocks, Checkpoint)
-            reader, seed = vectorised.blocks.reader, config.evaluate.seed
-            self._fitter = MatrixFitter(vectorised.spec, reader, seed, self._limits.iterations)
+            self._blocks, seed = vectorised.blocks, config.evaluate.seed
+            self._fitter = MatrixFitter(
+                vectorised.spec,
+                self._blocks.reader,
+                seed,
+                config.limits.iterations,
+                self._dimensions,
+            )
 
     def fit_and_score(self, to_score: CandidatesByFold) -> VectorisedCorpus:
         """Fit what `to_score` still needs, and return the corpus on which it can be scored."""
@@ -88,7 +97,13 @@ class FitScheduler:
         final, grid = self._selected.plan.final, self.vectorised.spec.grid
         fits = [(final, grid.index(c)) if c.needs_matrix else None for c in candidates]
         self._fit(list(filter(None, fits)))
-        return [self._fitter.load_classifier(fit) if fit else None for fit in fits]
+        return [self._load_final(fit) if fit else None for fit in fits]
+
+    def _load_final(self, fit: Fit) -> MatrixClassifier:
+        classifier = self._fitter.load_classifier(fit)
+        if isinstance(classifier, EmbeddingClassifier) and (name := classifier.candidate.encoder):
+            return replace(classifier, encoder=self.vectorised.encoders[name])
+        return classifier
 
     def _fit_blends(self) -> None:
         """Fit the weights of the grid's blends, once, and write the table `blend`."""
@@ -132,12 +147,13 @@ class FitScheduler:
         if not (fits := [fit for fit in fits if fit not in self._fitter.fitted]):
             return
         with self._context.step("fit", f"Fitting classifiers: {len(fits)}"):
-            if small := [fit for fit in fits if self._fits_one_task[fit[1]]]:
-                self._fitter = self._fitter.fit_in_tasks(self._context.engine, small)
+            small = [fit for fit in fits if self._fits_one_task[fit[1]]]
+            for blocks in dict.fromkeys(map(self._training_blocks, small)):
+                on_these = [fit for fit in small if self._training_blocks(fit) is blocks]
+                self._fitter = self._fitter.fit_in_tasks(blocks, on_these)
             for fit in (fit for fit in fits if fit not in small):
-                self._fitter = self._fitter.fit_distributed(
-                    self.vectorised.blocks, self._selected, fit
-                )
+                blocks = self._training_blocks(fit)
+                self._fitter = self._fitter.fit_distributed(blocks, self._selected, fit)
         for position in sorted({fit[1] for fit in fits if not self._fitter.converged(fit)}):
             self._context.log.warn(
                 f"{self.vectorised.spec.grid[position].name} did not converge in "
@@ -145,11 +161,17 @@ class FitScheduler:
                 "Raise limits.iterations, or lower model.c."
             )
 
+    def _training_blocks(self, fit: Fit) -> Checkpoint:
+        unlabelled, kind = self.vectorised.unlabelled, self.vectorised.spec.grid[fit[1]].kind
+        return unlabelled.blocks if unlabelled and kind.unlabelled else self._blocks
+
     def _check_size(self, candidate: Candidate, saving: bool) -> bool:
         """Refuse a candidate over the size limits, and return whether its matrix fits one task."""
-        fold_fit = FoldFit(self._selected, self._selected.plan.final, candidate)
+        final, unlabelled = self._selected.plan.final, self.vectorised.unlabelled
+        fold_fit = make_fold_fit(self._selected, final, candidate, self._dimensions)
         limits, kind, name = self._limits, candidate.kind, candidate.params["kind"]
         matrix_mb = fold_fit.matrix_bytes / 1e6
+        matrix_mb += unlabelled.matrix_bytes / 1e6 if unlabelled and kind.unlabelled else 0
         if matrix_mb > limits.matrix_mb and kind.one_task and (saving or not kind.streaming):
             raise InputError(
                 f"{name} needs the whole matrix in one place. That takes {matrix_mb:,.2f} MB, and "

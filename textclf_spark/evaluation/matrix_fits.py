@@ -28,7 +28,9 @@ from textclf_spark.engine.partitioning import Tables
 from textclf_spark.evaluation.blocks import ScoringSpec, chunk_blocks, to_matrix
 from textclf_spark.evaluation.held_out import scores_column
 from textclf_spark.model.classifier import MatrixClassifier
+from textclf_spark.model.embedding import classifier_type
 from textclf_spark.model.fitting import DocsAndCounts, FoldFit
+from textclf_spark.model.special_fits import make_fold_fit
 from textclf_spark.selection.selected import SelectedTerms
 
 Fit = tuple[Fold, int]  # A fold, and a candidate's position in the grid.
@@ -42,12 +44,14 @@ class MatrixFitter:
     blocks: CheckpointReader
     seed: int
     iterations: int
+    dimensions: Mapping[str, int]  # Of each encoder's vectors.
     fitted: Mapping[Fit, CheckpointReader] = field(default_factory=dict)
     """Each fit's row (`classifier`, `converged`), as a checkpoint to spare the driver's memory."""
 
-    def fit_in_tasks(self, engine: Engine, fits: Sequence[Fit]) -> MatrixFitter:
+    def fit_in_tasks(self, blocks: Checkpoint, fits: Sequence[Fit]) -> MatrixFitter:
         """Return this with `fits` added, each fitted by one task that holds the whole matrix."""
-        fit_one = replace(self, blocks=engine.share(self.blocks))._fit_one
+        engine = blocks.engine
+        fit_one = replace(self, blocks=engine.share(blocks.reader))._fit_one
         rows = engine.parallelize(fits, fit_one).checkpoint(bulky=("classifier",)).reader
         readers = {fit: rows[number : number + 1] for number, fit in enumerate(fits)}
         return replace(self, fitted={**self.fitted, **readers})
@@ -77,7 +81,8 @@ class MatrixFitter:
     def load_classifier(self, fit: Fit) -> MatrixClassifier:
         (row,) = self.fitted[fit].read()
         table = ipc.decode(row["classifier"][0].as_buffer())
-        return MatrixClassifier.from_table(self.spec.grid[fit[1]], self.spec.plan.mode, table)
+        candidate = self.spec.grid[fit[1]]
+        return classifier_type(candidate).from_table(candidate, self.spec.plan.mode, table)
 
     def append_scores(self, fits: Sequence[Fit], blocks: Tables) -> Tables:
         """Add a list column of scores per fit. It is empty where a document is not held out."""
@@ -104,7 +109,7 @@ class MatrixFitter:
         parts, groups = selected.plan.parts(docs), defaultdict(list)
         for fold, position in fits:
             candidate = self.spec.grid[position]
-            key = fold, candidate.kind, candidate.weighting, candidate.selection
+            key = fold, candidate.kind, candidate.weighting, candidate.selection, candidate.encoder
             groups[key].append((fold, position))
         for (fold, kind, *_), group in groups.items():
             is_held_out = parts[fold.repeat] == fold.held_out
@@ -119,12 +124,12 @@ class MatrixFitter:
                     scores = kind.streaming(data, x, arguments)
                 score_rows = [fold_fit.constants.pack_scores(x, values) for values in scores]
             else:
-                counts = fold_fit.keep_fold_terms(all_counts[is_held_out])
+                counts = fold_fit.keep_fold_terms(fold_fit.matrix(docs, all_counts)[is_held_out])
                 score_rows = [self.load_classifier(fit).packed_scores(counts) for fit in group]
             yield from zip(group, repeat(is_held_out), score_rows)
 
     def _fold_fit(self, selected: SelectedTerms, fit: Fit) -> FoldFit:
-        return FoldFit(selected, fit[0], self.spec.grid[fit[1]])
+        return make_fold_fit(selected, fit[0], self.spec.grid[fit[1]], self.dimensions)
 
     def _training_set(self, fold_fit: FoldFit) -> TrainingSet:
         def blocks() -> Iterator[DocsAndCounts]:

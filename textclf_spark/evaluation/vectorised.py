@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 import pyarrow as pa
@@ -11,6 +11,7 @@ import pyarrow as pa
 from textclf_spark.core.tables import sum_by_key
 from textclf_spark.corpus.documents import Corpus
 from textclf_spark.decision.cross_fitting import CrossFittedRules
+from textclf_spark.embedding.encoder import Encoder
 from textclf_spark.engine.dataset import Checkpoint, Dataset
 from textclf_spark.engine.partitioning import Tables
 from textclf_spark.evaluation import metric_counts
@@ -18,6 +19,7 @@ from textclf_spark.evaluation.blocks import CachedScoresSpec, ScoringSpec
 from textclf_spark.evaluation.held_out import CandidatesByFold
 from textclf_spark.evaluation.metric_counts import AGREEMENT, COUNTERS, DIGEST, SparseCounts
 from textclf_spark.evaluation.results import BASELINE, JACKKNIFE_GROUPS
+from textclf_spark.evaluation.unlabelled import UnlabelledBlocks
 
 _Rules = Mapping[int, CrossFittedRules]
 _Names = Mapping[int, Sequence[str]]
@@ -31,6 +33,8 @@ class VectorisedCorpus:
     blocks: Dataset
     spec: ScoringSpec
     count_bytes: int  # The approximate size of the blocks of term counts, computed or not.
+    encoders: Mapping[str, Encoder] = field(default_factory=dict)  # Those of the blocks' vectors.
+    unlabelled: UnlabelledBlocks | None = None
 
     @property
     def has_cached_scores(self) -> bool:

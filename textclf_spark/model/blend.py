@@ -62,9 +62,9 @@ def _linear_input(member: Predictor) -> Hashable | None:
     """Return what decides the values that a linear member multiplies. None for other members."""
     classifier, candidate = member.classifier, member.candidate
     is_linear = isinstance(classifier, MatrixClassifier) and type(classifier.scorer) is Linear
-    if not (is_linear or isinstance(classifier, CountClassifier)):
+    if candidate.encoder or not (is_linear or isinstance(classifier, CountClassifier)):
         return None
-    is_scaled = bool(candidate.kind.from_counts)
+    is_scaled = candidate.kind.is_naive_bayes
     return candidate.needs_matrix, candidate.selection, candidate.weighting, is_scaled
 
 

@@ -22,7 +22,7 @@ def length_scale(member: Candidate, scored: Scores) -> Floats:
 
     Naive Bayes grows surer with every term, so unscaled it would outvote the rest on long texts.
     """
-    if member.kind.from_counts:
+    if member.kind.is_naive_bayes:
         return 1 / np.sqrt(np.maximum(scored.length, 1))
     return np.ones(scored.length.shape)
 

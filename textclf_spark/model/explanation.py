@@ -17,6 +17,7 @@ from textclf_spark.model.blend import Blend
 from textclf_spark.model.blend_weights import length_scale
 from textclf_spark.model.classifier import CountClassifier, MatrixClassifier, select_columns
 from textclf_spark.model.predictor import Predictor
+from textclf_spark.model.word_effects import with_word_effects
 
 _MAX_TERMS = 3_000  # A non-linear classifier scores the document again for each of its terms.
 
@@ -76,6 +77,8 @@ def explain(predictor: Predictor, texts: Sequence[pa.Array]) -> Explanation:
     positions, ranked = positions[order], contributions[order]
     arrays = [predictor.terms.take(positions), x.toarray()[0, positions], ranked]
     terms = pa.table(arrays, names=["term", "count", "contribution"])
+    if predictor.embedding_classifiers and rule is None:
+        terms, additive = with_word_effects(terms, predictor, texts, problem, [best, rival]), False
     base = lead - float(contributions.sum()) if additive else None
     predicted, probability = answer["predicted"], answer["probability"]
     return Explanation(predicted, probability, label, rival_label, lead, terms, base, rule)
@@ -93,7 +96,7 @@ def _deciding_rule(predictor: Predictor, texts: Sequence[pa.Array]) -> str | Non
 
 def _of_model(predictor: Predictor, x: sparse.csr_array, problem: int, pair: list[int]) -> _Terms:
     """Return the contributions of one document's terms, given its counts."""
-    if not (classifier := predictor.classifier):
+    if not (classifier := predictor.classifier) or predictor.candidate.encoder:
         return _NO_TERMS
     if isinstance(classifier, Blend):
         return _of_blend(classifier, predictor.columns, x, problem, pair)
@@ -108,7 +111,10 @@ def _of_blend(
     """Add up the members' contributions, weighted as their scores are. Rules count as the base."""
     parts = [_NO_TERMS._replace(additive=True)]
     for member, own, weight in zip(blend.members, columns, blend.weights.weights, strict=True):
-        if isinstance(member.classifier, CountClassifier | MatrixClassifier):
+        if (
+            isinstance(member.classifier, CountClassifier | MatrixClassifier)
+            and member.candidate.reads_terms
+        ):
             (counts,) = select_columns(x, [own])
             scored = member.classifier.score(select_columns(counts, member.columns))
             factor = weight * length_scale(member.candidate, scored)[0, problem]

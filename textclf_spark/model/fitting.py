@@ -16,6 +16,7 @@ from textclf_spark.corpus import label_counts
 from textclf_spark.corpus.fold_plan import Fold
 from textclf_spark.counting.counts import ClassCounts
 from textclf_spark.model.classifier import FoldConstants, MatrixClassifier, select_columns
+from textclf_spark.model.embedding import classifier_type
 from textclf_spark.model.grid import Candidate
 from textclf_spark.selection.selected import SelectedTerms
 
@@ -62,6 +63,10 @@ class FoldFit:
         """Drop other folds' terms: chosen with this fold's held-out labels, they would leak."""
         return select_columns(counts, [self.columns])[0]
 
+    def matrix(self, docs: pa.Table, counts: sparse.csr_array) -> sparse.csr_array:
+        """Return what the candidate reads of some documents, before any weighting."""
+        return counts
+
     def weighted(self, counts: sparse.csr_array) -> sparse.csr_array:
         return self.candidate.weighting.apply(self.keep_fold_terms(counts), self.constants.idf)
 
@@ -72,12 +77,12 @@ class FoldFit:
         for docs, counts in blocks:
             rows = np.flatnonzero(np.isin(plan.parts(docs)[self.fold.repeat], self.fold.train))
             if len(rows):
+                x = self.weighted(self.matrix(docs, counts)[rows])
                 docs = docs.select(["id", "fingerprint", "label"]).take(rows)
                 y = plan.mode.indicator(plan.truth(docs), len(label_hashes))
                 # Solvers sort by these keys, so that their results do not depend on partitions.
                 content_hashes = mix(label_counts.text_hash(docs) + y @ label_hashes)
                 keys = np.column_stack([content_hashes, hash_strings(as_array(docs["id"]))])
-                x = self.weighted(counts[rows])
                 yield TrainingBatch(x, y[:, self.constants.learned_classes], keys)
 
     def training_set(
@@ -96,4 +101,4 @@ class FoldFit:
     def fit(self, data: TrainingSet) -> MatrixClassifier:
         fit = self.candidate.kind.fit
         scorer = fit(data, **self.candidate.arguments) if fit and len(data.docs) else None
-        return MatrixClassifier(self.candidate, data.mode, self.constants, scorer)
+        return classifier_type(self.candidate)(self.candidate, data.mode, self.constants, scorer)

@@ -10,13 +10,15 @@ from textclf_spark.classifiers.rules import RuleSet
 from textclf_spark.classifiers.weighting import WEIGHTINGS, Weighting
 from textclf_spark.features.analyser import Analyser
 from textclf_spark.features.character_ngrams import CharacterNgrams
-from textclf_spark.selection.filters import Selection, expand_selections
+from textclf_spark.selection.filters import Selection, UnlabelledSelection, expand_selections
 
 _TFIDF = asdict(WEIGHTINGS["tfidf"])
 # An axis that has this value is left out of a candidate's params, and so out of its name.
 IMPLICIT_DEFAULTS: dict[str, Any] = {**_TFIDF, "weight_norm": False, "overrides": None}
 IMPLICIT_DEFAULTS |= dict.fromkeys(KINDS["vader"].axes)  # Those default to None.
 _RULE_AXES = "rules", "overrides"
+# With unlabelled rows, terms are ranked by df: the few labels say nothing about most of them.
+_LABEL_FREE = {"method": ["df"], "per_class": [False], "significance": [1.0]}
 BLEND = "blend"  # In place of a kind. `model.blend` asks for one, so it is not among `KINDS`.
 _BLEND_KIND = Kind(axes=())
 
@@ -66,16 +68,25 @@ class Candidate:
         return own + [name for member in self.members for name in member.rule_columns]
 
     @property
+    def encoder(self) -> str | None:
+        """The value of `model.encoder` whose vectors it reads in place of terms, if any."""
+        return self.params.get("encoder")
+
+    @property
+    def reads_terms(self) -> bool:
+        return self.kind.reads_terms
+
+    @property
     def selection(self) -> Selection:
-        """How its terms are selected. Rules need no terms, so theirs is a cheap placeholder.
+        """How its terms are selected. If it reads none, this is a cheap placeholder.
 
         A blend gives that of its first member with terms.
         """
         if self.members:
-            return min(self.members, key=lambda member: bool(member.kind.rule_based)).selection
-        if self.kind.rule_based:
+            return max(self.members, key=lambda member: member.reads_terms).selection
+        if not self.reads_terms:
             return Selection(method="df", k=1, max_n=2**31, min_df=1)
-        return Selection.from_params(self.params)
+        return (UnlabelledSelection if self.kind.unlabelled else Selection).from_params(self.params)
 
     @property
     def needs_matrix(self) -> bool:
@@ -118,7 +129,7 @@ def _without_overrides(candidate: Candidate) -> Candidate:
 
 def without_unused_terms(analyser: Analyser, grid: Sequence[Candidate]) -> Analyser:
     """Leave out character n-grams, or all else, if `select.terms` keeps them from the grid."""
-    used = {c.selection.terms for c in with_members(grid) if not c.kind.rule_based}
+    used = {c.selection.terms for c in with_members(grid) if c.reads_terms}
     characters = tuple(f for f in analyser.families if isinstance(f, CharacterNgrams))
     if used == {"characters"}:
         return replace(analyser, word_ngrams=False, families=characters)
@@ -133,10 +144,11 @@ def iter_candidates(
 ) -> Iterator[Candidate]:
     """Yield each distinct candidate, given the values of every axis and the rules by file."""
     for kind in dict.fromkeys(axes["kind"]):
+        selecting = {**axes, **_LABEL_FREE} if KINDS[kind].unlabelled else axes
         for point in _points(axes, (*KINDS[kind].axes, "overrides")):
             rules = {axis: rule_sets[point[axis]] for axis in _RULE_AXES if axis in point}
             for variant in _points(axes, list(_TFIDF) if point.get("weighting") == "tfidf" else ()):
-                for selection in [{}] if KINDS[kind].rule_based else expand_selections(axes):
+                for selection in expand_selections(selecting) if KINDS[kind].reads_terms else [{}]:
                     yield Candidate({"kind": kind, **point, **variant, **selection}, rules)
 
 

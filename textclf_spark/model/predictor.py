@@ -21,6 +21,7 @@ from textclf_spark.features.vocabulary import Vocabulary
 from textclf_spark.model import prediction_table, rule_outputs
 from textclf_spark.model.blend import Blend, BlendFit
 from textclf_spark.model.classifier import CountClassifier, MatrixClassifier, select_columns
+from textclf_spark.model.embedding import EmbeddingClassifier, encode
 from textclf_spark.model.fused_scoring import FusedScorer
 from textclf_spark.model.grid import Candidate, without_unused_terms
 
@@ -56,10 +57,10 @@ class Predictor:
             return cls._of_blend(Blend(members, classifier.weights).folded(), candidate, analyser)
         plan = selected.plan
         columns = selected.columns(plan.final, candidate.selection)
-        if classifier:  # It has one scorer, which reads the terms of all problems.
-            columns = [columns[0] if len(columns) == 1 else np.unique(np.concatenate(columns))]
-        elif candidate.rule_classifier:  # It uses no terms.
+        if not candidate.reads_terms:
             columns = [columns[0][:0]]
+        elif classifier:  # It has one scorer, which reads the terms of all problems.
+            columns = [columns[0] if len(columns) == 1 else np.unique(np.concatenate(columns))]
         else:
             problems = selected.problem_counts(selected.training_counts(plan.final), columns)
             classifier = CountClassifier.fit(candidate, problems)
@@ -86,8 +87,20 @@ class Predictor:
         """Return the term counts (documents, terms) of one batch."""
         return self._vocabulary.vectorise(self.analyser, texts)
 
+    @property
+    def embedding_classifiers(self) -> list[tuple[EmbeddingClassifier, float]]:
+        """The classifier, or the members of its blend, that have an encoder, with their weights."""
+        weighted = [(self.classifier, 1.0)]
+        if isinstance(blend := self.classifier, Blend):
+            weighted = [
+                *zip((m.classifier for m in blend.members), blend.weights.weights, strict=True)
+            ]
+        return [(c, weight) for c, weight in weighted if isinstance(c, EmbeddingClassifier)]
+
     @cached_property
     def _fused(self) -> FusedScorer | None:
+        if not self.candidate.reads_terms:
+            return None
         if not self.classifier or isinstance(self.classifier, Blend) or self.candidate.all_rules:
             return None
         return FusedScorer.build(self.analyser, self._vocabulary, self.classifier)
@@ -107,6 +120,9 @@ class Predictor:
         for batch in split_batches(texts) if len(texts[0]) else [texts]:
             x = self.counts(batch) if self.classifier else None
             batch_outputs = rule_outputs.compute([self.candidate], self.analyser, batch)
+            batch_outputs |= encode(
+                [c for c, _ in self.embedding_classifiers], self.analyser, batch
+            )
             chunks = row_slices(len(batch[0]), len(self.classes))
             for rows in chunks:
                 outputs = {name: values[rows] for name, values in batch_outputs.items()}
@@ -130,6 +146,8 @@ class Predictor:
                 member._score(select_columns(x, [own])[0], outputs) for member, own in members
             ]
             return self.classifier.combine(scores)
+        if isinstance(self.classifier, EmbeddingClassifier):
+            return self.classifier.score_vectors(outputs[self.classifier.column])
         if self.classifier:
             return self.classifier.score(select_columns(x, self.columns))
         assert self.candidate.rule_classifier
@@ -138,7 +156,7 @@ class Predictor:
 
 def _trim_analyser(analyser: Analyser, candidate: Candidate) -> Analyser:
     """Drop the features and columns that only other candidates use, so predicting needs none."""
-    if learners := [c for c in candidate.members or [candidate] if not c.rule_classifier]:
+    if learners := [c for c in candidate.members or [candidate] if c.reads_terms]:
         longest = max(learner.selection.max_n for learner in learners)
         analyser = without_unused_terms(replace(analyser, max_n=longest), learners)
     else:

@@ -28,6 +28,7 @@ from textclf_spark.model import validation
 from textclf_spark.model.blend import Blend, nest_tables, unnest_tables
 from textclf_spark.model.blend_weights import BlendWeights
 from textclf_spark.model.classifier import CountClassifier, MatrixClassifier
+from textclf_spark.model.embedding import classifier_type
 from textclf_spark.model.grid import BLEND, Candidate
 from textclf_spark.model.predictor import Predictor
 from textclf_spark.model.training_profile import TrainingProfile
@@ -93,7 +94,7 @@ def restore(description: dict[str, Any], tables: list[pa.Table]) -> Predictor:
     if candidate.kind.rule_based and candidate.kind.needs:
         extras.require(*candidate.kind.needs, f"A {candidate.params['kind']} model")
     if candidate.needs_matrix:
-        classifier = MatrixClassifier.from_table(candidate, rule.policy.mode, weights)
+        classifier = classifier_type(candidate).from_table(candidate, rule.policy.mode, weights)
     elif not (candidate.rule_classifier or candidate.members):
         classifier = CountClassifier(candidate, packing.unpack(Linear, weights))
     analyser = Analyser.from_json(description["analyser"], description["analyser_version"])

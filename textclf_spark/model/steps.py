@@ -47,7 +47,7 @@ def save_model(
     """Save the candidate's model. If counts alone cannot fit it, give its fitted `classifier`."""
     with context.step("train", "Fitting the model"):
         predictor = Predictor.fit(selected, candidate, rule, analyser, classifier)
-        if predictor.classifier and not (len(predictor.terms) or candidate.members):
+        if candidate.reads_terms and not (len(predictor.terms) or candidate.members):
             raise InputError(
                 f"{candidate.name} has no terms. Loosen features.min_df, features.max_df or "
                 "select.significance."

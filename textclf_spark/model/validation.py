@@ -20,6 +20,7 @@ from textclf_spark.classifiers.tree import Tree
 from textclf_spark.features.topics import Topics
 from textclf_spark.model.blend import Blend
 from textclf_spark.model.classifier import CountClassifier, MatrixClassifier
+from textclf_spark.model.embedding import EmbeddingClassifier
 from textclf_spark.model.predictor import Predictor
 
 _FLOATS, _INTEGERS, _BOOLEANS = "f", "iu", "b"  # NumPy's kinds of dtype.
@@ -53,6 +54,9 @@ def check_predictor(predictor: Predictor) -> None:
             _check_linear(scorer, n_terms, n_answers)
     elif isinstance(classifier, Blend):
         _check_blend(classifier)
+    elif isinstance(classifier, EmbeddingClassifier):
+        _require(sizes == [0], "its positions do not fit its terms")
+        _check_embedding_classifier(classifier, len(classes))
     elif classifier:
         _require(sizes == [len(terms)], "its positions do not fit its terms")
         _check_matrix_classifier(classifier, len(terms), len(classes))
@@ -69,6 +73,14 @@ def _check_blend(blend: Blend) -> None:
     _require(is_finite and (weights > 0).all(), "its members' weights are out of range")
     for member in blend.members:
         check_predictor(member)
+
+
+def _check_embedding_classifier(classifier: EmbeddingClassifier, n_classes: int) -> None:
+    constants, scorer, encoder = classifier.constants, classifier.scorer, classifier.encoder
+    _require(encoder, "it lacks its encoder")
+    _require(constants.fixed_scores.shape == (n_classes,), "its fixed scores are misshapen")
+    if encoder and isinstance(scorer, Linear):
+        _check_linear(scorer, encoder.settings.dimensions, len(constants.learned_classes))
 
 
 def _check_matrix_classifier(classifier: MatrixClassifier, n_terms: int, n_classes: int) -> None:

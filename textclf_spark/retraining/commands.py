@@ -96,6 +96,10 @@ def _narrow_settings(base: State | None, config: Config, choose: bool) -> tuple[
             "evaluate.holdout would keep documents out of a store's model. The gate holds some "
             "out by itself: see retrain.holdout."
         )
+    if config.model.unlabelled:
+        raise InputError(
+            "A store keeps only labelled rows, so it cannot use model.unlabelled. Use `train`."
+        )
     if base and not choose:
         config = recorded.narrow_to_candidate(config, base.current_version.params)
     return config, store_analyser(base, config) if base else settings.build_analyser(config)

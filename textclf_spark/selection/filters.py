@@ -78,6 +78,10 @@ class Selection:
         return replace(self, k=min(self.k, math.ceil(mean + 7 * math.sqrt(mean) + 10)))
 
 
+class UnlabelledSelection(Selection):
+    """A selection for which the unlabelled rows count too. It equals no plain `Selection`."""
+
+
 def expand_selections(axes: Mapping[str, Any]) -> Iterator[dict[str, Any]]:
     """Yield each distinct selection of the grid as a candidate's params, which omit defaults."""
     keys = stored_names(Selection)
