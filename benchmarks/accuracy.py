@@ -49,12 +49,12 @@ def contenders(autotune_seconds: int) -> dict[str, tuple[Any, ...]]:
     }
 
 
-def measure(bench: Bench, corpus: Path, contender: Any, *args: object) -> str:
+def measure(bench: Bench, corpus: Path, limit: int, contender: Any, *args: object) -> str:
     """Return one cell of the table: the score in percent, and the seconds of the whole process."""
     if contender is peers.mllib and peers.is_multilabel(corpus):
         return "No multi-label classifier"
     try:
-        result = bench.run(contender, *args, on=corpus, limit=600)
+        result = bench.run(contender, *args, on=corpus, limit=limit)
     except ContenderError as error:
         print(error, file=sys.stderr)
         return "Failed"
@@ -70,6 +70,7 @@ def main() -> None:
     add("--corpus", action="append", metavar="NAME", help="one with a `split`; may be repeated")
     add("--only", action="append", choices=contenders(0), help="one contender; may be repeated")
     add("--autotune", type=int, default=45, metavar="SECONDS", help="fastText's (default: 45)")
+    add("--limit", type=int, default=240, metavar="SECONDS", help="for each cell (default: 240)")
     args = parser.parse_args()
     paths = [args.corpora.absolute() / f"{name}.parquet" for name in args.corpus or CORPORA]
     if missing := [path for path in paths if not path.exists()]:
@@ -79,7 +80,7 @@ def main() -> None:
     for path in paths:
         bench = Bench(path, path, args.corpora)
         name = f"`{path.stem}`" + ", micro-F1" * peers.is_multilabel(path)
-        rows.append([name, *(measure(bench, path, *call) for _, *call in chosen)])
+        rows.append([name, *(measure(bench, path, args.limit, *call) for _, *call in chosen)])
         print(" | ".join(rows[-1]), file=sys.stderr)  # The figures took minutes to get.
     libraries = ", ".join(f"{name} {version(name)}" for name in ("pyspark", "scikit-learn"))
     print(f"{os.cpu_count()} cores, Python {platform.python_version()}, {libraries}.")

@@ -7,6 +7,7 @@ import os
 import random
 import tempfile
 import time
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -90,11 +91,12 @@ def fasttext_autotuned(corpus: Path, seconds: int) -> Work:
         whole, train, validation = (f"{folder}/{name}" for name in ("all", "fit", "check"))
         for path, part in {whole: lines, train: lines[tenth:], validation: lines[:tenth]}.items():
             Path(path).write_text("".join(part), encoding="utf-8")
-        tuned = fasttext.train_supervised(
+        model = fasttext.train_supervised(
             train, autotuneValidationFile=validation, autotuneDuration=seconds, **fixed
         )
-        best = {name: getattr(tuned.f.getArgs(), name) for name in _AUTOTUNED}
-        model = fasttext.train_supervised(whole, **best | {"loss": best["loss"].name} | fixed)
+        best = {name: getattr(model.f.getArgs(), name) for name in _AUTOTUNED}
+        with suppress(RuntimeError):  # "Encountered NaN". The model of nine tenths then stands.
+            model = fasttext.train_supervised(whole, **best | {"loss": best["loss"].name} | fixed)
     choice = {"k": -1, "threshold": 0.5} if multilabel else {}
     answers, _ = model.predict(tokenised(test_texts), **choice)
     predicted = [[label.removeprefix("__label__") for label in own] for own in answers]
