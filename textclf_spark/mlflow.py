@@ -22,7 +22,6 @@ from textclf_spark.features.grammar import Grammar
 from textclf_spark.integrations import archive, pyfunc
 from textclf_spark.integrations.columns import argument_names
 from textclf_spark.integrations.estimator_settings import reading_options
-from textclf_spark.model import saving
 from textclf_spark.model.model import Model
 from textclf_spark.report.page import PAGE
 from textclf_spark.storage.location import MANIFEST, Location, PathLike
@@ -134,12 +133,11 @@ def _signature(model: Model) -> ModelSignature:
 def _requirements(model: Model) -> list[str]:
     """Return the libraries that predicting with this model imports."""
     predictor = model._predictor
-    columns = {name for table in saving.to_tables(predictor) for name in table.column_names}
     optional = {
         "PyStemmer": predictor.analyser.options.stem,
         "spacy": any(isinstance(family, Grammar) for family in predictor.analyser.families),
         "vaderSentiment": any(isinstance(rules, Vader) for rules in predictor.candidate.all_rules),
-        **dict.fromkeys(["onnxruntime", "tokenizers"], "encoder_graph" in columns),
+        **dict.fromkeys(["onnxruntime", "tokenizers"], predictor.embedding_classifiers),
     }
     pinned = [f"{name}=={metadata.version(name)}" for name in optional if optional[name]]
     # MLflow adds itself, and limits the versions of these four, so a pin could conflict.

@@ -11,6 +11,7 @@ import pytest
 
 import textclf_spark
 from tests.samples import metric, plain, tagged, topical
+from tests.tiny_encoder import write_encoder
 from textclf_spark import cli
 
 # A server has neither Spark nor the driver's libraries. It runs the logged copy of the package.
@@ -84,6 +85,18 @@ def test_the_flag_logs_to_the_active_run(tracking, corpus, out, capsys):
     cleaned = textclf_spark.clean(corpus(**topical(60)), out())
     logged = tracking.get_run(textclf_spark.mlflow.log_run(cleaned))
     assert logged.data.tags["textclf.command"] == "clean"
+
+
+@pytest.mark.slow
+def test_a_blend_with_an_encoder_asks_for_its_runtime(tracking, out, tmp_path):
+    data = topical(120)
+    config = plain(model={"encoder": write_encoder(tmp_path / "encoder"), "blend": True})
+    result = textclf_spark.train(pd.DataFrame(data), out(), config)
+    shutil.rmtree(tmp_path / "encoder")
+    uri = f"runs:/{textclf_spark.mlflow.log_run(result)}/model"
+    assert "onnxruntime==" in Path(tracking.pyfunc.get_model_dependencies(uri)).read_text()
+    answers = tracking.pyfunc.load_model(uri).predict({"text": data["text"]})
+    assert answers["predicted"].tolist() == result.model().predict(data["text"])
 
 
 def test_without_mlflow_the_flag_is_refused_before_any_work(corpus, out, monkeypatch, capsys):

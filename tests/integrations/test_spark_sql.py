@@ -5,6 +5,7 @@ import pytest
 
 import textclf_spark
 from tests.samples import in_order, plain, tagged, topical
+from tests.tiny_encoder import write_encoder
 
 
 def train(data, out, **sections):
@@ -52,6 +53,15 @@ def test_a_model_of_email_takes_the_raw_message(spark, out):
     model = train(data, out, input={"email": "raw"})
     rows = [*zip(data["id"], map(str.encode, data["raw"]), strict=True), ("e", None)]
     assert_as_predict(spark, out, model.path, rows, "id string, raw binary", "classify(raw)")
+
+
+def test_a_blend_with_an_encoder(spark, out, tmp_path):
+    data = topical(120)
+    model = train(data, out, model={"encoder": write_encoder(tmp_path / "encoder"), "blend": True})
+    frame = spark.createDataFrame([(text,) for text in data["text"]], "text string")
+    classify = textclf_spark.register_udf(spark, "classify", model.path)
+    answers = frame.select(classify("text").predicted).collect()
+    assert [label for (label,) in answers] == model.model().predict(data["text"])
 
 
 def test_the_model_is_a_file_that_is_sent_once(spark, out):
