@@ -166,3 +166,19 @@ def test_an_evaluation_keeps_every_column(shards, out):
     for row in result.table("predictions").to_pylist():
         assert (row["input_label"], row["n"]) == (row["label"], [len(row["text"])])
     assert any("output.format is for predict" in text for text in result.manifest["warnings"])
+
+
+def test_a_long_integer_is_not_rounded_to_share_a_column_with_fractions(kept, shards):
+    long = 2**53 + 1
+    first = {"text": "a", "id": long, "n": long, "meta": {"n": [long], "id": -long}}
+    second = {"text": "b", "id": 1, "n": 0.5, "meta": {"n": [0.5], "id": 2}}
+    for source in shards(a_jsonl=[first, second]), shards(a_jsonl=[second], b_jsonl=[first]):
+        assert kept(source).sort_by("text").drop_columns("text").to_pydict() == {
+            "input_id": [long, 1],
+            "n": [str(long), "0.5"],
+            "meta": [{"n": [str(long)], "id": -long}, {"n": ["0.5"], "id": 2}],
+        }
+    source = shards(a_parquet=[{"text": "a", "n": long}], b_parquet=[{"text": "b", "n": 0.5}])
+    with pytest.raises(InputError, match="Name it beside"):
+        kept(source)
+    assert kept(source, ["*", "n"])["n"].to_pylist() == [str(long), "0.5"]

@@ -47,10 +47,10 @@ def settle_kept_columns(source: InputSource, read_files: ReadFiles) -> tuple[Opt
 
 def _find_columns(source: InputSource, read_files: ReadFiles) -> ColumnTypes:
     options, json_files = source.options, tuple(filter(is_json, source.files))
-    by_file = kept_columns.read_headers([f for f in source.files if not is_json(f)], options)
+    headers = kept_columns.read_headers([f for f in source.files if not is_json(f)], options)
+    by_file = [{key: portable_type(dtype) for key, dtype in each.items()} for each in headers]
     if json_files:
         scan = partial(kept_columns.scan_json, options)
         scanned = read_files(replace(source, files=json_files), scan)
         by_file += scanned.run(kept_columns.merge)
-    portable = ({key: portable_type(dtype) for key, dtype in each.items()} for each in by_file)
-    return {key: json_types.storable(dtype) for key, dtype in kept_columns.merge(portable).items()}
+    return {key: json_types.storable(dtype) for key, dtype in kept_columns.merge(by_file).items()}

@@ -16,6 +16,8 @@ from textclf_spark.formats.json_text import to_json
 
 # An object with more keys is being used as a map, and would make a column of every key.
 _MAX_KEYS, _MAX_DEPTH = 200, 20
+# Stands for int64 with a value that float64 would round, such as an id. `storable` replaces it.
+_LONG = pa.decimal256(19)
 _PLAIN = {
     type(None): pa.null(),
     bool: pa.bool_(),
@@ -38,13 +40,15 @@ def _shape(value: Any, depth: int) -> Any:
         return dict, tuple((key, _shape(item, depth - 1)) for key, item in value.items())
     if kind is list and depth:
         return list, tuple(dict.fromkeys(_shape(item, depth - 1) for item in value))
-    return str if kind in (dict, list) or (kind is int and abs(value) >= 2**63) else kind
+    if kind is int and abs(value) > 2**53:
+        return _LONG if abs(value) < 2**63 else str
+    return str if kind in (dict, list) else kind
 
 
 @lru_cache(maxsize=4096)
 def _type_of_shape(shape: Any) -> pa.DataType:
     if not isinstance(shape, tuple):
-        return _PLAIN[shape]
+        return _PLAIN.get(shape, shape)
     kind, parts = shape
     if kind is list:
         return pa.list_(reduce(common_type, map(_type_of_shape, parts), pa.null()))
@@ -62,6 +66,8 @@ def common_type(first: pa.DataType, second: pa.DataType) -> pa.DataType:
         return second
     if all(map(types.is_integer, pair)):
         return pa.int64()
+    if _LONG in pair and any(map(types.is_integer, pair)):
+        return _LONG
     if all(types.is_integer(dtype) or types.is_floating(dtype) for dtype in pair):
         return pa.float64()
     if all(map(types.is_list, pair)):
@@ -91,6 +97,8 @@ def storable(dtype: pa.DataType) -> pa.DataType:
         if len({field.name.lower() for field in dtype}) < max(dtype.num_fields, 1):
             return pa.string()
         return pa.struct([field.with_type(storable(field.type)) for field in dtype])
+    if dtype == _LONG:
+        return pa.int64()
     return pa.string() if types.is_null(dtype) else dtype
 
 

@@ -61,9 +61,10 @@ def convert(raw: RawBatch, options: Options, dtypes: list[pa.DataType], is_json:
             else:
                 array = _cast(array, dtype, column, raw, options)
         except pa.ArrowException as error:
+            remedy = "" if column.occurrence is None else '. Name it beside "*" to keep it as text.'
             raise InputError(
                 f"{raw.where(0)} has {array.type} in the column {listed([column.name])} "
-                f"(input.keep), which cannot be written as {dtype}: {error}"
+                f"(input.keep), which cannot be written as {dtype}: {error}{remedy}"
             ) from error
         columns[column.role] = array
     return replace(raw, columns=columns)
