@@ -229,3 +229,10 @@ def test_compressed_csv_has_no_limits(predict, corpus):
 def test_a_lazy_dataframe_writes_nothing(model, corpus, config):
     with pytest.raises(InputError, match="needs `out`"):
         textclf_spark.predict(corpus(**NEW), model, config=config)
+
+
+def test_an_exported_workbook_is_read_back_with_the_same_texts(predict, corpus):
+    texts = [*TEXTS, "page\x0cbreak", "\x1b[31mred", "Due_x0020_Date", "_x000D_"]
+    sheet = predict(corpus(text=texts), input={"keep": "text"}, output={"format": "xlsx"})
+    again = predict(Path(sheet.path, "predictions.xlsx"), input={"keep": "text"})
+    assert again.table("predictions")["text"].to_pylist() == texts

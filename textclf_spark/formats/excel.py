@@ -1,5 +1,6 @@
 """Read Excel workbooks, through the optional openpyxl."""
 
+import re
 import warnings
 from collections.abc import Iterator
 from itertools import islice
@@ -12,6 +13,9 @@ from textclf_spark.formats import header_rows
 from textclf_spark.formats.files import File, open_bytes
 from textclf_spark.formats.options import Options
 from textclf_spark.formats.records import Record
+
+# Excel escapes control characters, and an underscore that would start such an escape.
+_ESCAPE = re.compile(r"_x(00[01][0-9A-F]|005F)_")
 
 
 def read_excel(file: File, options: Options) -> Iterator[Record]:
@@ -66,9 +70,13 @@ def _read_rows(sheet: Any) -> Iterator[tuple[str, list[str]]]:
     sheet.reset_dimensions()
     width = 0
     for number, values in enumerate(sheet.iter_rows(values_only=True), 1):
-        # Excel escapes a carriage return, and openpyxl leaves it so.
-        cells = [(to_text(value) or "").replace("_x000D_", "\r") for value in values]
+        cells = [_unescape(to_text(value) or "") for value in values]
         if not header_rows.is_blank(cells):
             # Empty cells at the end of a row are not stored.
             width = max(width, len(cells))
             yield f"row {number}", cells + [""] * (width - len(cells))
+
+
+def _unescape(cell: str) -> str:
+    """Decode the escapes that openpyxl leaves."""
+    return _ESCAPE.sub(lambda match: chr(int(match[1], 16)), cell)
