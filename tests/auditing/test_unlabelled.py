@@ -113,3 +113,8 @@ def test_two_corpora_are_compared_by_their_folders(tmp_path, out):
     assert best == {"old": "fax", "new": "chat"}
     with pytest.raises(InputError, match="Set only one"):
         textclf_spark.Config(input={"label_from": "folder", "labelled": False})
+
+
+def test_an_audit_that_finds_no_label_column_names_the_setting(corpus, out):
+    with pytest.raises(InputError, match=r"set input\.labelled = false"):
+        textclf_spark.audit(corpus(text=["a", "b"]), out())

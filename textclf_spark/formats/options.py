@@ -201,8 +201,9 @@ class Options:
         """
         if missing := self.missing_columns(names):
             described = [f"{listed([c.source_name])} ({c.requested_by})" for c in missing]
-            if self.label_advice and [column.role for column in missing] == ["label"]:
-                hint = self.label_advice
+            if [column.role for column in missing] == ["label"]:
+                unlabelled = " To audit texts that have no labels, set input.labelled = false."
+                hint = self.label_advice or hint or unlabelled
             if inside := [path for path in nested if path not in names]:
                 hint += f" A setting can also name a path: {listed(inside, 20)}."
             if self.email and any(not column.email_column for column in missing):
