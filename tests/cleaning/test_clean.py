@@ -110,3 +110,17 @@ def test_an_audit_finds_no_copies_in_a_real_corpus_once_it_is_clean(corpora, out
     after = textclf_spark.audit(Path(result.path, "kept"), out(), config).manifest["findings"]
     assert min(before["copies"], before["test_copies"], before["near_groups"]) > 0
     assert (after["copies"], after["test_copies"], after["near_groups"]) == (0, 0, 0)
+
+
+def test_removing_a_near_copy_that_has_another_label_draws_a_warning(corpus, out):
+    texts = [text("a"), text("a", "other"), text("a", "third"), text("b"), text("b")]
+    result = textclf_spark.clean(corpus(text=texts, label=["x", "y", "x", "x", "y"]), out())
+    (warning,) = result.manifest["warnings"]
+    assert "The label of 1 removed row differs" in warning
+    (row,) = rows(result, "removed", label="y", reason="near_copy")
+    assert row["kept_label"] == "x"
+
+
+def test_output_settings_draw_a_warning_since_the_format_is_the_inputs(corpus, out):
+    result = textclf_spark.clean(corpus(text=["a"]), out(), {"output": {"compression": "gzip"}})
+    assert "[output] is for predict" in result.manifest["warnings"][0]

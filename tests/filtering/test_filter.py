@@ -145,3 +145,9 @@ def test_importing_everything_leaves_pythons_filter_alone():
     exec("from textclf_spark import *", names := {})
     assert "clean" in names
     assert "filter" not in names
+
+
+def test_output_settings_draw_a_warning_since_the_format_is_the_inputs(model, corpus, out):
+    config = {"output": {"format": "csv"}}
+    result = textclf_spark.filter(corpus(text=["a"]), model, out(), config, label="hq", top=1)
+    assert "[output] is for predict" in result.manifest["warnings"][0]

@@ -42,8 +42,8 @@ def in_small_parts(monkeypatch):
         monkeypatch.setattr("textclf_spark.rewriting.writing._SEGMENT_BYTES", 20_000)
         monkeypatch.setattr("textclf_spark.rewriting.writing._PIECE_BYTES", 100)
         monkeypatch.setattr("textclf_spark.filtering.cut.MAX_DRIVER_KEYS", 500)
-        monkeypatch.setattr("textclf_spark.cleaning.steps._KEY_DOCUMENTS", 1000)
-        monkeypatch.setattr("textclf_spark.cleaning.components.MAX_TASK_LINKS", 50)
+        monkeypatch.setattr("textclf_spark.auditing.duplicates.links._KEY_DOCUMENTS", 1000)
+        monkeypatch.setattr("textclf_spark.auditing.duplicates.components.MAX_TASK_LINKS", 50)
 
     return shrink
 

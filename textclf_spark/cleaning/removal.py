@@ -47,5 +47,6 @@ def with_reason(docs: pa.Table, reason: pa.Array, kept: pa.Table | None = None) 
     """
     nulls = pa.nulls(len(docs), pa.string())
     rows = docs.select(_DESCRIBED).append_column("reason", reason)
-    rows = rows.append_column("duplicate_of", nulls if kept is None else kept["id"])
-    return rows.append_column("kept_text", nulls if kept is None else kept["text"])
+    for name, source in {"duplicate_of": "id", "kept_label": "label", "kept_text": "text"}.items():
+        rows = rows.append_column(name, nulls if kept is None else kept[source])
+    return rows

@@ -5,6 +5,7 @@ Every join is a shuffle of two kinds of table, which their columns tell apart.
 
 from __future__ import annotations
 
+from collections import Counter
 from functools import partial
 from typing import Any
 
@@ -13,12 +14,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from textclf_spark.auditing.duplicates import copies, minhash
-from textclf_spark.cleaning.components import connected_components
+from textclf_spark.auditing.duplicates.components import connected_components
+from textclf_spark.auditing.duplicates.links import find_links, shuffle_size, signature_columns
 from textclf_spark.cleaning.removal import choose_removals, with_reason
 from textclf_spark.context import RunContext
-from textclf_spark.core.arrays import as_array, flat_values
+from textclf_spark.core.arrays import as_array
 from textclf_spark.core.hashing import hash_strings
 from textclf_spark.core.tables import sum_by_key
+from textclf_spark.core.text import pluralise
 from textclf_spark.corpus.documents import text_names
 from textclf_spark.engine.dataset import Checkpoint
 from textclf_spark.engine.partitioning import KeyedTables, Tables, hash_partition
@@ -27,27 +30,21 @@ from textclf_spark.rewriting.writing import write_back
 
 _REMOVED = pa.schema(
     {"id": pa.string(), "file": pa.string(), "row": pa.int64()}
-    | dict.fromkeys(["reason", "duplicate_of", "label", "suggested_label"], pa.string())
-    | dict.fromkeys(["split", "text", "kept_text"], pa.string())
+    | dict.fromkeys(["reason", "duplicate_of", "label", "kept_label"], pa.string())
+    | dict.fromkeys(["suggested_label", "split", "text", "kept_text"], pa.string())
 )
 # A row that is skipped for any other reason, such as having no label, is still a document.
 _UNUSABLE = pa.array(["malformed", "where", "no_text"])
-# A shuffle key's rows must fit in memory, and a document's bands take 1.3 kB.
-_KEY_DOCUMENTS, _TASK_KEYS = 60_000, 16
 
 
 def add_signatures(quote: bool, keep_text: bool, tables: Tables) -> Tables:
     """Add what finding copies needs, as the input is read. The text itself may then be let go."""
     for docs in tables:
         texts = copies.normalised_text(docs)
-        has_words, signatures = minhash.signatures(texts)
-        signature = minhash.as_column(signatures).take(
-            pa.array(has_words.cumsum() - 1, mask=~has_words)
-        )
         # A file beside the class folders is not read, so it is a copy of nothing.
         is_read = np.any([docs[name].is_valid().to_numpy() for name in text_names(docs)], axis=0)
-        columns = {"node": hash_strings(texts), "signature": signature, "is_read": is_read}
-        columns["excerpt"] = copies.excerpts(texts, quote)
+        columns = signature_columns(hash_strings(texts), texts)
+        columns |= {"is_read": is_read, "excerpt": copies.excerpts(texts, quote)}
         docs = pa.table(dict(zip(docs.column_names, docs.columns, strict=True)) | columns)
         yield docs if keep_text else docs.drop_columns(text_names(docs))
 
@@ -57,11 +54,9 @@ def find_removals(
 ) -> Checkpoint:
     """Return the rows to remove. `errors` has the columns node, position and suggested_label."""
     docs = sharded.corpus.docs.without_bulky_columns()
-    n_keys = 1 + docs.num_rows // _KEY_DOCUMENTS
-    tasks = max(min(context.engine.parallelism, n_keys), n_keys // _TASK_KEYS)
+    n_keys, tasks = shuffle_size(context.engine, docs.num_rows)
     with context.step("duplicates", "Looking for copies and near-copies"):
-        bands = partial(_by_band, n_keys)
-        clusters = connected_components(docs.shuffle(bands, partial(_link, similarity), tasks))
+        clusters = connected_components(find_links(docs, docs.num_rows, similarity))
         tables = docs.union(clusters) if errors is None else docs.union(clusters).union(errors)
         rows = sharded.numbered(tables.without_bulky_columns())
         members = rows.shuffle(partial(_by_node, n_keys), _join_by_node, tasks)
@@ -78,24 +73,18 @@ def write_clean_corpus(
         rows = removals.map_partitions(partial(map, partial(_removed_rows, sharded.positions)))
         context.engine.write_table(rows, _REMOVED, context.results / "removed")
         counts = removals.on_driver_if_small().aggregate(partial(map, _count), sum_by_key)
-    by_reason = dict(sorted(zip(*counts.to_pydict().values(), strict=True))) if counts else {}
+    by_reason, conflicts = Counter[str](), 0
+    for row in counts.sort_by("reason").to_pylist() if counts else ():
+        by_reason[row["reason"]] += row["rows"]
+        conflicts += row["rows"] * (row["label_differs"] and row["reason"] != "copy")
+    if conflicts:
+        context.log.warn(
+            f"The label of {pluralise(conflicts, 'removed row')} differs from that of the similar "
+            "row that is kept, so the two may differ in meaning. See label and kept_label in the "
+            "table removed. To keep more such rows, raise audit.similarity."
+        )
     kept = docs.num_rows - removals.num_rows
-    return {"files": len(sharded.shards), "kept": kept, "removed": by_reason}
-
-
-def _by_band(n_keys: int, tables: Tables) -> KeyedTables:
-    for docs in tables:
-        docs = docs.select(["node", "signature"]).drop_null()
-        signatures = flat_values(docs["signature"]).reshape(-1, minhash.HASHES)
-        rows = minhash.band_rows(docs["node"].to_numpy(), signatures)
-        yield from hash_partition(rows, rows["band"].to_numpy(), n_keys)
-
-
-def _link(similarity: float, key: int, tables: Tables) -> Tables:
-    rows = pa.concat_tables(tables)
-    # Which repeats of a text get here depends on the batches, and they would change the links.
-    _, distinct = np.unique(rows["band"].to_numpy() + rows["node"].to_numpy(), return_index=True)
-    yield minhash.link_similar(rows.take(distinct), similarity)
+    return {"files": len(sharded.shards), "kept": kept, "removed": dict(by_reason)}
 
 
 def _by_node(n_keys: int, tables: Tables) -> KeyedTables:
@@ -166,4 +155,6 @@ def _removed_rows(positions: Positions, removals: pa.Table) -> pa.Table:
 
 def _count(removals: pa.Table) -> pa.Table:
     rows = np.ones(len(removals), np.int64)
-    return sum_by_key(pa.table({"reason": removals["reason"], "rows": rows}))
+    differs = pc.not_equal(removals["label"], removals["kept_label"]).fill_null(False)
+    keys = {"reason": removals["reason"], "label_differs": differs}
+    return sum_by_key(pa.table(keys | {"rows": rows}))

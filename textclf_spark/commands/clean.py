@@ -44,7 +44,7 @@ def clean(
     """
     loaded, options = load(config), RunOptions(engine, io, scratch, tables).prepare(source, out)
     analyser = settings.build_analyser(loaded) if label_errors else None
-    located = for_writing_back(_locate(source, loaded, options, analyser))
+    located = for_writing_back(_locate(source, loaded, options, analyser), loaded.output)
     with open_run("clean", located, out, overwrite, options) as opened:
         context = opened.context
         with context.step("read", "Reading the input"):

@@ -52,7 +52,7 @@ def filter(
     settings = settings.model_copy(update={"input": settings.input.for_model(predictor.analyser)})
     others = predictor.analyser.other_columns
     located = options.locate_input(source, settings.input, settings.limits, False, others)
-    located = for_writing_back(located, score_column)
+    located = for_writing_back(located, settings.output, score_column)
     with open_run("filter", located, out, overwrite, options, folder) as opened:
         context = opened.context
         _warn_of_rule(context, predictor, settings, request)

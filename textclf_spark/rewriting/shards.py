@@ -14,7 +14,7 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, partial
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -30,6 +30,9 @@ from textclf_spark.errors import InputError
 from textclf_spark.formats.files import File
 from textclf_spark.formats.input_source import InputSource
 from textclf_spark.formats.layouts import Layout, check_writable, compression_of, layout_of
+
+if TYPE_CHECKING:
+    from textclf_spark.config.output import Output
 
 _FRAME_SHARD_BYTES = 256 << 20  # A DataFrame has no files, so it is cut into shards of this size.
 
@@ -89,13 +92,18 @@ class ShardedCorpus:
         return tables.map_partitions(self.positions.add)
 
 
-def for_writing_back(source: InputSource, score_column: str | None = None) -> InputSource:
+def for_writing_back(
+    source: InputSource, output: Output, score_column: str | None = None
+) -> InputSource:
     """Ask for the input's whole records, and refuse it if it cannot be written back."""
     columns = tuple(c for c in source.options.columns if c.setting != "input.keep")
     options = replace(source.options, columns=columns, originals=True, score_column=score_column)
     check_writable(source.files, options)
     files = tuple(replace(file, number=number) for number, file in enumerate(source.files))
-    return replace(source, options=options, files=files, passthrough_types=())
+    warnings = source.warnings
+    if output.format != "parquet" or output.compression:
+        warnings += ("[output] is for predict. Rows keep the input's format and compression.",)
+    return replace(source, options=options, files=files, passthrough_types=(), warnings=warnings)
 
 
 def read_shards(

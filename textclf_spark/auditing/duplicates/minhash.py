@@ -14,6 +14,7 @@ import scipy
 from numpy.typing import NDArray
 
 from textclf_spark.core.arrays import Bools, Hashes, Ints, flat_values, indicator
+from textclf_spark.core.buffers import run_boundaries
 from textclf_spark.core.hashing import hash_strings, mix
 from textclf_spark.features.tokenizers import TOKENIZERS
 from textclf_spark.kernel import library, native
@@ -77,6 +78,10 @@ def link_similar(rows: pa.Table, similarity: float) -> pa.Table:
     signature = flat_values(rows["signature"]).reshape(-1, HASHES)
     order = np.lexsort((node, *signature.view("<u8").T[::-1], band))
     band, node, signature = band[order], node[order], signature[order]
+    # A text comes once from each batch that has it. Its repeats would crowd out its neighbours.
+    is_new = (run_boundaries(band) | run_boundaries(node))[:-1]
+    is_new[1:] |= (signature[1:] != signature[:-1]).any(axis=1)
+    band, node, signature = band[is_new], node[is_new], signature[is_new]
     # To avoid a band's n * n pairs, compare each text only with the first and the few before it.
     position, first = np.arange(len(band)), np.searchsorted(band, band)
     links = []

@@ -4,19 +4,18 @@ from collections import Counter
 from dataclasses import replace
 from functools import partial
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from textclf_spark.auditing.duplicates import copies, minhash
-from textclf_spark.core.arrays import Hashes, flat_values
+from textclf_spark.auditing.duplicates.links import find_links, shuffle_size, signature_columns
 from textclf_spark.core.hashing import hash_strings
 from textclf_spark.core.tables import tables_with_column
 from textclf_spark.corpus import label_counts
 from textclf_spark.corpus.documents import TEXT_PREFIXES, Corpus, usable
 from textclf_spark.corpus.fold_plan import TEST, FoldPlan
 from textclf_spark.counting.term_counting import CountedCorpus
-from textclf_spark.engine.base import Broadcast, Engine
+from textclf_spark.engine.base import Broadcast
 from textclf_spark.engine.dataset import Dataset
 from textclf_spark.engine.partitioning import KeyedTables, Tables, hash_partition
 from textclf_spark.storage.location import Location
@@ -30,7 +29,7 @@ def write_duplicates(
     signatures = corpus.docs.map_partitions(partial(_text_signatures, plan, quote)).checkpoint()
     n_docs = plan.size + plan.test_size
     clusters = _find_clusters(signatures, n_docs, similarity)
-    n_keys, tasks = _shuffle_size(engine, n_docs)
+    n_keys, tasks = shuffle_size(engine, n_docs)
     partition = partial(_partition_by_cluster, engine.broadcast([clusters]), n_keys)
     rows_and_totals = signatures.shuffle(partition, _rows_and_totals, tasks).checkpoint()
     rows = rows_and_totals.map_partitions(partial(tables_with_column, "kind"))
@@ -49,34 +48,17 @@ def group_near_duplicates(corpus: Corpus, similarity: float) -> Corpus:
     return replace(corpus, docs=corpus.docs.map_partitions(regroup).checkpoint(TEXT_PREFIXES))
 
 
-def _shuffle_size(engine: Engine, n_docs: int) -> tuple[int, int]:
-    """Return the number of keys and the number of tasks for a shuffle."""
-    n_keys = 1 + n_docs // 2_500
-    # A key's rows must fit in memory, and a document's bands take 1.3 kB.
-    tasks = max(min(engine.parallelism, n_keys), n_docs // 1_000_000)
-    return min(n_keys, 16 * tasks), tasks
-
-
 def _find_clusters(signatures: Dataset, n_docs: int, similarity: float) -> pa.Table:
     """Return (node, root) for each text with a near-duplicate: 16 bytes each, on the driver."""
-    n_keys, tasks = _shuffle_size(signatures.engine, n_docs)
-    partition = partial(_partition_by_band, n_keys)
-    links = signatures.shuffle(partition, partial(_link_similar, similarity), tasks)
+    links = find_links(signatures, n_docs, similarity)
     return links.aggregate(iter, minhash.merge_clusters) or minhash.NO_CLUSTERS
-
-
-def _signature_columns(nodes: Hashes, texts: pa.Array) -> dict[str, object]:
-    signature = np.zeros((len(texts), minhash.HASHES), np.uint16)
-    has_words, computed = minhash.signatures(texts)
-    signature[has_words] = computed
-    return {"node": nodes, "has_words": has_words, "signature": minhash.as_column(signature)}
 
 
 def _group_signatures(tables: Tables) -> Tables:
     """Yield each document's signature. Its node is its group, so that whole groups are linked."""
     for docs in filter(len, map(usable, tables)):
         nodes = label_counts.group_hash(docs)
-        yield pa.table(_signature_columns(nodes, copies.normalised_text(docs)))
+        yield pa.table(signature_columns(nodes, copies.normalised_text(docs)))
 
 
 def _text_signatures(plan: FoldPlan, quote: bool, tables: Tables) -> Tables:
@@ -91,19 +73,7 @@ def _text_signatures(plan: FoldPlan, quote: bool, tables: Tables) -> Tables:
             "split": pc.if_else(plan.parts(docs)[0] == TEST, "test", given_split),
             "text": copies.excerpts(texts, quote),
         }
-        yield pa.table(_signature_columns(hash_strings(texts), texts) | columns)
-
-
-def _partition_by_band(n_keys: int, tables: Tables) -> KeyedTables:
-    for docs in tables:
-        docs = docs.select(["node", "signature"]).filter(docs["has_words"])
-        signature = flat_values(docs["signature"]).reshape(-1, minhash.HASHES)
-        rows = minhash.band_rows(docs["node"].to_numpy(), signature)
-        yield from hash_partition(rows, rows["band"].to_numpy(), n_keys)
-
-
-def _link_similar(similarity: float, key: int, tables: Tables) -> Tables:
-    yield minhash.link_similar(pa.concat_tables(tables), similarity)
+        yield pa.table(signature_columns(hash_strings(texts), texts) | columns)
 
 
 def _partition_by_cluster(broadcast: Broadcast, n_keys: int, tables: Tables) -> KeyedTables:

@@ -8,7 +8,7 @@ import pytest
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-from textclf_spark.cleaning import components
+from textclf_spark.auditing.duplicates import components
 from textclf_spark.engine.local.engine import LocalEngine
 from textclf_spark.storage.location import Location
 
