@@ -33,9 +33,10 @@ def next_steps(run: Run) -> list[Step]:
         return list(_after_retraining(run))
     if run.manifest["command"] == "predict":
         return list(_after_predicting(run))
-    if run.manifest["command"] in ("run", "audit", "evaluate", "train"):
-        return [*_fix_the_data(run), *_use_the_model(run), *_improve_the_model(run)]
-    return []
+    if run.manifest["command"] in ("clean", "filter"):
+        return list(_after_rewriting(run))
+    stages = _fix_the_data, _use_the_model, _remove_label_errors, _improve_the_model
+    return [step for stage in stages for step in stage(run)]
 
 
 def inputs(run: Run) -> list[str]:
@@ -69,10 +70,15 @@ def _with(settings: shell.Settings, section: str, **values: Any) -> shell.Settin
 
 def apply_model(run: Run, name: str, suffix: str, *options: str) -> str:
     """Return the command `name`, `predict` or `filter`, with the run's model on its input."""
+    model = "--model", str(run.home)
+    return _rerun(run, name, suffix, *model, *options, settings=_reading_text(run))
+
+
+def _reading_text(run: Run) -> dict[str, dict[str, Any]]:
+    """Return the given settings that it takes to read the input's texts, without their labels."""
     settings = _given(run, "input", "limits")
-    reading = settings.get("input", {})
-    settings["input"] = {key: reading[key] for key in reading if not _TRAINING_ONLY.fullmatch(key)}
-    return _rerun(run, name, suffix, "--model", str(run.home), *options, settings=settings)
+    given = settings.get("input", {})
+    return settings | {"input": {k: given[k] for k in given if not _TRAINING_ONLY.fullmatch(k)}}
 
 
 def has_model(run: Run) -> bool:
@@ -100,6 +106,16 @@ def _fix_the_data(run: Run) -> Iterator[Step]:
         )
         command = _rerun(run, "clean", "clean", settings=settings)
         yield Step("clean", "Remove the duplicates", reason, command, "duplicates")
+
+
+def _remove_label_errors(run: Run) -> Iterator[Step]:
+    if run.manifest.get("findings", {}).get("suspects"):
+        reason = (
+            "Writes the corpus again without its duplicates and its likely label errors. Read some "
+            "first: a hard document looks like a mislabelled one."
+        )
+        command = _rerun(run, "clean", "clean-labels", "--label-errors")
+        yield Step("labels", "Remove the likely label errors", reason, command, "suspects")
 
 
 def _drop_leaks(run: Run) -> Step:
@@ -174,6 +190,34 @@ def _after_predicting(run: Run) -> Iterator[Step]:
         settings = _with(_given(run), "predict", drift=True)
         command = _rerun(run, "predict", "drift", *model, settings=settings)
         yield Step("drift", "Check for drift", reason, command)
+    if "to_label" not in run and run.manifest["documents"]:
+        reason = (
+            "Picks 100 varied documents that the model is unsure of. Label them, and train on them "
+            "too: that helps most if the data has changed."
+        )
+        settings = _with(_given(run), "predict", to_label=100, drift=None)
+        command = _rerun(run, "predict", "to-label", *model, settings=settings)
+        yield Step("label", "Pick documents to label", reason, command)
+
+
+def _after_rewriting(run: Run) -> Iterator[Step]:
+    """Advise on the rows that `clean` or `filter` kept."""
+    name = run.manifest["command"]
+    if not run.manifest[name]["kept"]:
+        return
+    settings = _given(run) if name == "clean" else _reading_text(run)
+    if settings.get("input", {}).get("format") == "table":  # Its rows are now in files.
+        del settings["input"]["format"]
+    kept = str(run.home / "kept")
+    if name == "clean" and run.manifest["clean"].get("labelled", True):
+        command = shell.command("run", kept, "--out", f"{run.home}-run", settings=settings)
+        reason = "With no copies to flatter it, the score may be lower, and is nearer the truth."
+        yield Step("train", "Train on the clean corpus", reason, command)
+    else:
+        unlabelled = _with(settings, "input", labelled=False)
+        command = shell.command("audit", kept, "--out", f"{run.home}-audit", settings=unlabelled)
+        reason = "Shows the lengths, the duplicates and the boilerplate of the rows that were kept."
+        yield Step("audit", "Audit what was kept", reason, command)
 
 
 def _after_retraining(run: Run) -> Iterator[Step]:

@@ -44,7 +44,7 @@ class SingleLabel:
     confusion_title = "Confusion matrix"
     confusion_caption = (
         "Each row is a true class, spread over the answers that it got: blue is right, orange "
-        "is wrong, and darker is more of the row."
+        "is wrong, and a stronger colour is more of the row."
     )
 
 

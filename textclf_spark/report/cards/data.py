@@ -7,7 +7,7 @@ import pyarrow.compute as pc
 
 from textclf_spark.core.text import pluralise
 from textclf_spark.report.cards.card import Card, Cell, bar, bars, chips, prose, share_cell, table
-from textclf_spark.report.cards.excerpts import excerpt_cell, term_excerpts
+from textclf_spark.report.cards.excerpts import document_cell, excerpt_cell, term_excerpts
 from textclf_spark.report.run import Row, Run, column, group_rows
 
 _MAX_PROBLEMS, _MAX_GROUPS, _MAX_ROWS, _MAX_TERMS, _MAX_BARS, _BINS = 100, 5, 200, 20, 20, 10
@@ -84,7 +84,7 @@ def duplicates(run: Run) -> Card | None:
         rows += [
             {"Kind": title, "Documents": row["size"]}
             | {"Labels": chips(column(labels.get(row["group"], []), "label")[:4])}
-            | {"One id": row["id"], "Text": prose(texts.get((row["group"], row["id"])))}
+            | {"One id": row["id"], "Text": document_cell(texts.get((row["group"], row["id"])))}
             for row in largest
         ]
     caption = (
@@ -99,7 +99,7 @@ def suspects(run: Run) -> Card:
     columns = "label", "predicted", "probability", "text"
     rows = [
         {"Id": row["id"], "Labelled": row["label"], "Predicted": row["predicted"]}
-        | {"Probability": bar(row["probability"]), "Text": prose(row["text"])}
+        | {"Probability": bar(row["probability"]), "Text": document_cell(row["text"])}
         for row in run["suspects"].top(_MAX_PROBLEMS, ["rank", "id"], *columns)
     ]
     caption = (

@@ -18,6 +18,7 @@ from textclf_spark.report.cards.card import (
     shorten,
     table,
 )
+from textclf_spark.report.cards.excerpts import document_start
 from textclf_spark.report.figures import CLASS_METRICS, class_scores
 from textclf_spark.report.run import Row, Run, Scan
 
@@ -126,7 +127,7 @@ def confused_pairs(run: Run) -> Card | None:
         )
         first_terms, second_terms = (chips(found[:5]) if found else None for found in terms)
         examples = [
-            f"{name}: {text}"
+            f"{name}: {document_start(text)}"
             for name, row in (("A", forth), ("B", back))
             for text in (row.get("examples") or [])[: 1 if forth and back else 2]
         ]

@@ -63,7 +63,8 @@ def _index(run: Run, labels: list[str], top: list[Row]) -> list[list[object]]:
     A class is its position in `labels`, its documents with the term, and chi2. Strongest is first.
     """
     strongest = run["terms"].top(int(_MAX_STRONG_TERMS * run.term_share), ["-chi2", "term"], "df")
-    df = {row["term"]: row["a"] + row["c"] for row in top} | run.commonest_terms
+    by_strength = sorted(top, key=lambda row: -row["chi2"])
+    df = {row["term"]: row["a"] + row["c"] for row in by_strength} | run.commonest_terms
     df |= {row["term"]: row["df"] for row in strongest}
     pointers: dict[str, dict[str, tuple[int, float]]] = {term: {} for term in df}
     for row in [*top, *_significant_rows(run, labels, list(df))]:

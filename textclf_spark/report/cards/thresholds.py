@@ -14,7 +14,8 @@ from textclf_spark.report.run import Row, Run
 
 ALL_CLASSES = "All classes"
 
-_MAX_POINTS, _MIN_POINTS, _MAX_TABLE_ROWS, _MAX_QUOTED_LABEL = 24_000, 8, 240, 300
+_MAX_POINTS, _MIN_POINTS, _MAX_QUOTED_LABEL = 10_000, 12, 300
+_TABLE_ROWS, _MAX_TABLE_CLASSES = 240, 1001
 _ROUND_THRESHOLDS = np.array([0.5, 0.9, 0.7, 0.3, 0.99, 0.1, 0.95, 0.8, 0.6, 0.4, 0.2])
 """Those that a table lists, the most useful first."""
 _EDGE = 1e-12  # A threshold must lie strictly between 0 and 1.
@@ -49,9 +50,15 @@ def thresholds(run: Run) -> Card | None:
         return None
     chart: Row = {"kind": "thresholds", "curves": list(map(_encode, curves))}
     chart["round"] = sorted(_ROUND_THRESHOLDS.tolist())
-    chart["target"] = run.manifest["settings"]["decision"]["target_precision"]
+    decision = run.manifest["settings"]["decision"]
+    chart["target"] = decision["target_precision"]
     if next_steps.has_model(run) and run.manifest["calibrated"]:
-        chart["predict"] = next_steps.apply_model(run, "predict", "predictions-above")
+        # The model's other limits would reject more documents than the figures say.
+        limits = [
+            name for name in ("target_precision", "reject_cost") if decision[name] is not None
+        ]
+        lifted = (word for name in limits for word in ("--set", f"decision.{name}="))
+        chart["predict"] = next_steps.apply_model(run, "predict", "sure", *lifted)
         chart["filter"] = next_steps.apply_model(run, "filter", "filtered")
     caption = (
         "Take only the documents whose probability reaches a threshold. Precision is the share of "
@@ -64,6 +71,8 @@ def thresholds(run: Run) -> Card | None:
     if not run.manifest["calibrated"]:
         note += " The model is not calibrated, so these are raw posteriors."
     note += f" {run.classes_note(len(labels))}"
+    if len(curves) > _MAX_TABLE_CLASSES:
+        note += f" The table stops after {_MAX_TABLE_CLASSES - 1:,} classes."
     return Card("thresholds", "Pick a threshold", caption, chart, _table(curves), note)
 
 
@@ -132,8 +141,8 @@ def _encode(curve: Curve) -> Row:
 
 def _table(curves: list[Curve]) -> Table | None:
     """Return a few rows for each class, for a reader who has the page on paper."""
-    wanted, rows = _ROUND_THRESHOLDS[: max(1, _MAX_TABLE_ROWS // len(curves))], []
-    for curve in curves[: 5 * _MAX_TABLE_ROWS]:
+    wanted, rows = _ROUND_THRESHOLDS[: max(1, _TABLE_ROWS // len(curves))], []
+    for curve in curves[:_MAX_TABLE_CLASSES]:
         points = curve.points[curve.nearest(_ROUND_THRESHOLDS if curve.label is None else wanted)]
         for threshold, measures in zip(_rounded_down(points[:, 0]), points[:, 1:], strict=True):
             shares = zip(("Precision", "Recall", "Coverage"), measures, strict=True)

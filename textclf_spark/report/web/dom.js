@@ -7,8 +7,12 @@ const indices = items => items.map((_, i) => i);
 const sum = numbers => numbers.reduce((total, number) => total + number, 0);
 const onPaper = () => document.documentElement.classList.contains("paper");
 
-// Three digits, but never 100% for less than all.
-const percent = share => share < 1 && share >= 0.9995 ? ">99.9%" : `${+(100 * share).toPrecision(3)}%`;
+// One decimal, but never 100% for less than all, nor 0% for more than none.
+function percent(share) {
+  if (share < 1 && share >= 0.9995) return ">99.9%";
+  return `${share > 0 && share < 0.001 ? +(100 * share).toPrecision(2) : (100 * share).toFixed(1)}%`;
+}
+
 
 // Create an element. Strings among `children` become text, never markup.
 function element(tag, properties = {}, ...children) {

@@ -14,7 +14,7 @@ function mostConfused({ labels, counts }, size) {
 }
 
 function confusion(container, data) {
-  const width = container.clientWidth, smallest = onPaper() ? 6.5 : 10.5;
+  const width = container.clientWidth, smallest = onPaper() ? 6.4 : 10;
   const widest = size => Math.max(...data.labels.map(label => widthOf(label, size))) + 8;
   const side = Math.min(widest(data.counts.length > 40 ? smallest * 0.9 : 12), Math.max(width * 0.23, 130));
   const { labels, counts } = mostConfused(data, Math.floor((width - side) / smallest) - 2);
@@ -43,6 +43,8 @@ function confusion(container, data) {
     element("i", { style: at(1, 1) }, "answer →", element("br"), "true class ↓"),
     ...columns.map((j, x) => heading(labels[j], upright ? "column upright" : "column", at(1, x + 2), upright ? 260 : cell)),
     ...counts.map((_, i) => heading(labels[i], "row", at(i + 2, 1), side - 8)),
+    // Faint stripes lead the eye from a name to its cells.
+    ...indices(counts).filter(i => counts.length > 10 && i % 2).map(i => element("div", { style: `grid-area:${i + 2}/1/auto/-1` })),
     ...squares,
   );
   grid.style.cssText = `font-size:${size}px;grid-template:auto repeat(${counts.length},${Math.min(cell, 90)}px)/${side}px repeat(${columns.length},${cell}px)`;

@@ -56,7 +56,7 @@ function rateChart(container, data, classData, score) {
     mode: "markers+text", marker: { size: 6, opacity: 0 },
   };
   const ticks = narrow ? [0, 0.01, 0.1, 1] : [0, 0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1];
-  const rate = (title, end) => axis(title, { range: [start, end], tickvals: ticks.map(position), ticktext: ticks.map(percent) });
+  const rate = (title, end) => axis(title, { range: [start, end], tickvals: ticks.map(position), ticktext: ticks.map(tick => `${100 * tick}%`) });
   return plot(container, [...curves, diagonal, ...dots(points, 4, 0.3), ...dots(best, 7, 1), names], {
     height, margin,
     xaxis: rate("share of the other documents", right),

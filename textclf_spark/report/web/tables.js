@@ -56,7 +56,7 @@ const numberCell = text => element("td", { className: "number" }, text);
 
 // Build a table from rows of cells. Each heading is aligned like the cell below it.
 function buildTable(titles, rows) {
-  const head = titles.map((title, i) => element("th", { className: rows[0]?.[i].className ?? "" }, title));
+  const head = titles.map((title, i) => element("th", { className: rows[0]?.[i].classList[0] ?? "" }, title));
   const body = rows.map(cells => element("tr", {}, ...cells));
   const table = element("table", {}, element("thead", {}, element("tr", {}, ...head)), element("tbody", {}, ...body));
   return element("div", { className: "table" }, table);

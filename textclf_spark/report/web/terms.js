@@ -28,6 +28,12 @@ function classTable({ label, size, terms }, withFolds, termButton) {
   return element("div", {}, heading, foldRows(buildTable(titles, rows)));
 }
 
+// On paper, many classes get a paragraph each: their tables would fill a sheet for every two.
+function classParagraph({ label, size, terms }) {
+  const listed = terms.flatMap(([term, , , chi2], i) => [i ? ", " : " ", nameOf(term), element("small", {}, `\u00a0${chi2Text(chi2)}`)]);
+  return element("p", {}, element("strong", {}, nameOf(label)), ` (${counted(size, "document")}), with chi2:`, ...listed);
+}
+
 function termResult([term, df, pointers, excerpts = []], { classes, critical }) {
   const rows = pointers.map(([index, inside, chi2]) => [
     barCell(chi2 / (pointers[0][2] || 1), nameOf(classes[index].label), chi2 < critical && element("span", { className: "leak" }, "may be chance")),
@@ -82,7 +88,7 @@ function terms(container, data) {
     results.append(...exact.map(entry => termResult(entry, data)));
     if (shown.length) {
       const count = element("span", {}, shown.length < related.length && `the strongest ${shown.length} of ${withCommas(related.length)}`);
-      results.append(element("div", { className: "related" }, element("h4", {}, title, count), element("ul", {}, ...shown.map(item))));
+      results.append(element("div", { className: "related" }, element("h4", {}, `${title} `, count), element("ul", {}, ...shown.map(item))));
     }
     if (!exact.length) return "That term is not in the look-up.";
     return `It points to ${counted(exact[0][2].filter(([, , chi2]) => chi2 >= data.critical).length, "class", "classes")}.`;
@@ -95,8 +101,9 @@ function terms(container, data) {
     results.replaceChildren();
     status.textContent = query ? `${showTerms(query)} ${matches.length ? `It is in the name of ${named}.` : ""}` : `The top terms of ${named}`;
     // On paper there is no button to press, so every class is listed.
-    const shown = onPaper() ? matches.slice(0, 200) : matches.slice(0, maxClasses);
-    tables.replaceChildren(...shown.map(entry => classTable(entry, withFolds, termButton)));
+    const shown = onPaper() ? matches : matches.slice(0, maxClasses), asText = onPaper() && shown.length > FIRST_CLASSES;
+    tables.className = asText ? "paragraphs" : "classes";
+    tables.replaceChildren(...shown.map(entry => asText ? classParagraph(entry) : classTable(entry, withFolds, termButton)));
     more.hidden = matches.length <= shown.length;
     more.textContent = matches.length > maxClasses + 100 ? "Show 100 more classes" : `Show all ${matches.length} classes`;
     fitTables(container);
