@@ -20,6 +20,7 @@ pytestmark = pytest.mark.slow
 DESKTOP = {"viewport": {"width": 1280, "height": 800}}
 PHONE = {"viewport": {"width": 390, "height": 800}, "is_mobile": True, "has_touch": True}
 KINDS = ["run", "audit", "tested", "multilabel", "predict", "drift", "retrain", "release"]
+KINDS += ["unlabelled", "filter", "clean"]
 
 # What sticks out of its card or the page, and what scrolls within itself.
 CUT_OFF = """() => [...document.querySelectorAll("header *, nav *, article *")].filter(node => {
@@ -78,10 +79,15 @@ def reports(marked, tmp_path_factory):
         (folder / f"{name}.tsv").write_text("\n".join(["\t".join(columns), *lines]))
         return folder / f"{name}.tsv"
 
-    source = write("single", text=texts, label=labels)
+    texts[-20:], labels[-20:] = texts[:20], labels[:20]
+    source = write("single", text=texts, label=labels, month=[label[1] for label in labels])
     several = write("several", text=texts, label=[f"{c}#t{len(c) % 2}" for c in labels])
     careful = {"decision": {"target_precision": 0.5}, "evaluate": {"holdout": 0.2}}
+    careful["evaluate"]["slices"] = "month"
     textclf_spark.run(source, folder / "tested", CONFIG | careful)
+    textclf_spark.audit(source, folder / "unlabelled", {"input": {"labelled": False}})
+    textclf_spark.filter(source, folder / "tested", folder / "filter", label=labels[0], top=0.1)
+    textclf_spark.clean(source, folder / "clean")
     textclf_spark.run(several, folder / "multilabel", CONFIG | {"input": {"label_separator": "#"}})
     textclf_spark.audit(marked.corpus, folder / "audit", marked.config)
     textclf_spark.predict(source, folder / "tested", folder / "predict")
@@ -234,16 +240,12 @@ def test_a_threshold_is_picked_and_applied_by_keyboard(reports, visit, shell):
 
 
 def test_a_long_text_is_cut_at_a_word_and_expands(reports, visit):
-    cell = (
-        visit(reports["tested"])
-        .locator("#details td.prose, #suspects td.prose")
-        .filter(has_text="and so on")
-    )
-    text = cell.filter(visible=True).first
-    assert re.search(r" (and|so|on)more$", text.inner_text())
-    short = len(text.inner_text())
+    cells = visit(reports["tested"]).locator("td.prose bdi").filter(has_text="and so on")
+    text = cells.filter(visible=True).first
+    assert re.search(r" (and|so|on)more$", short := text.inner_text())
     text.get_by_role("button").press("Enter")
-    assert len(text.inner_text()) > short + 100
+    assert re.search(r" (and|so|on)…?less$", text.inner_text())
+    assert len(text.inner_text()) > len(short) + 30
 
 
 def test_markup_is_shown_and_never_run(marked, visit):
@@ -265,7 +267,7 @@ def test_every_class_and_score_can_be_drawn(marked, visit):
     for score in SCORES:
         tab.locator("#rates").get_by_label("Score").select_option(score)
         assert tab.locator("#rates .legend li").first.text_content().startswith(f"{score} = ")
-    tab.locator("#rates").get_by_label("Class").select_option("酒店")
+    tab.locator("#rates").get_by_label("Class", exact=True).select_option("酒店")
     assert "酒店" in tab.locator("#rates .ytitle").text_content()
     assert marked.terms[2] in tab.locator("#rates .textpoint").all_text_contents()
 

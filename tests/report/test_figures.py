@@ -36,7 +36,7 @@ def test_the_first_screen_names_the_target_in_plain_words(targeted, page):
     assert "at least 80% of the answers will be right" in opening
     assert "the target of 80%" in opening
     assert "Answering every document, it would get" in opening
-    assert "no answer counts as a miss" in opening
+    assert "unanswered counts as wrong" in opening
     assert not any(name in opening for name in ("macro_f1", "micro_precision", "baseline"))
     assert "target_precision" not in " ".join(drawn.cards["coverage"])
     answers = textclf_spark.Result(targeted).pandas("predictions")

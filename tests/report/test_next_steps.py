@@ -44,7 +44,7 @@ def hostile(tmp_path_factory):
     for i in range(240):
         words = [f"w{rng.randrange(20) + 8 * (i % 2)}" for _ in range(6)]
         text = " ".join(words + HOSTILE_TERMS * (i % 4 == 0))
-        rows.append({"the 'text'": text, "$label": LABELS[i % 2]})
+        rows.append({"the 'text'": text, "$label": LABELS[i % 2 ^ (i in (40, 80, 101, 151))]})
     sources = [write_jsonl(folder / f"{i}.jsonl", rows[i::2] + rows[:2]) for i in range(2)]
     config = QUICK | {"input": {"text": "the 'text'", "label": "$label"}}
     config["features"] = {"tokenizer": "whitespace", "max_n": 1, "drop": ["w0"]}
@@ -89,7 +89,34 @@ def test_the_other_steps_of_a_run_work(hostile, page, shell):
     assert Result(shell(commands["test"])).manifest["test_documents"] > 0
     predicted = shell(commands["predict"])
     assert len(Result(predicted).table("predictions")) == 244
-    assert "verdict" in Result(shell(page(predicted).commands["drift"])).manifest["drift"]
+    checked = shell(page(predicted).commands["drift"])
+    assert "verdict" in Result(checked).manifest["drift"]
+    assert len(Result(shell(page(checked).commands["label"])).table("to_label")) > 0
+
+
+@pytest.mark.slow
+def test_the_preset_replaces_the_runs_own_classifiers(hostile, page, shell):
+    blended = shell(page(hostile).commands["accurate"])
+    assert "blend" in Result(blended).tables
+    assert "accurate" not in page(blended).commands
+
+
+def test_cleaning_leads_to_a_run_with_no_copies(hostile, page, shell):
+    commands = page(hostile).commands
+    cleaned = shell(commands["clean"])
+    assert Result(shell(page(cleaned).commands["train"])).manifest["findings"]["copies"] == 0
+    assert Result(shell(commands["labels"])).manifest["clean"]["removed"]["label_error"] > 0
+
+
+def test_a_classs_threshold_filters_by_that_class(hostile, page, shell):
+    chart, model = page(hostile).charts["thresholds"], Result(hostile).model()
+    assert [curve["name"] for curve in chart["curves"][1:]] == sorted(LABELS)
+    for curve in chart["curves"][1:]:
+        options = f"{curve['option']} --min-probability 0.9 --overwrite"
+        filtered = shell(f"{chart['filter']} {options}")
+        lines = [line for file in filtered.glob("kept/*") for line in file.read_text().splitlines()]
+        assert set(model.predict([json.loads(line) for line in lines])) == {curve["name"]}
+    assert Result(shell(page(filtered).commands["audit"])).manifest["documents"] == len(lines)
 
 
 def test_each_command_leads_to_the_next(corpus, out, page, shell):

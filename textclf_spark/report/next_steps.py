@@ -209,7 +209,7 @@ def _after_rewriting(run: Run) -> Iterator[Step]:
     if settings.get("input", {}).get("format") == "table":  # Its rows are now in files.
         del settings["input"]["format"]
     kept = str(run.home / "kept")
-    if name == "clean" and run.manifest["clean"].get("labelled", True):
+    if any(column(run["removed"].grouped(["label"]), "label")):  # So the corpus has labels.
         command = shell.command("run", kept, "--out", f"{run.home}-run", settings=settings)
         reason = "With no copies to flatter it, the score may be lower, and is nearer the truth."
         yield Step("train", "Train on the clean corpus", reason, command)

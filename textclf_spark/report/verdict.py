@@ -174,7 +174,7 @@ def _format(metric: str, value: float) -> str:
 def _score_tile(run: Run, metric: str, scores: Scores) -> Tile:
     score, details = scores[metric], []
     if "coverage" in scores and metric in ("accuracy", "balanced_accuracy", "macro_f1"):
-        details.append("no answer counts as a miss")
+        details.append("unanswered counts as wrong")
     elif metric.endswith("calibration_error"):
         details.append("0 is perfect")
     # The commonest class answers everything, so it is no yardstick for a model that holds back.
@@ -185,7 +185,7 @@ def _score_tile(run: Run, metric: str, scores: Scores) -> Tile:
             f"95% interval: {_format(metric, score.low)} to {_format(metric, score.high)}"
         )
     title = run.wording.accuracy if metric == "accuracy" else metric_name(metric)
-    return Tile(title[0].upper() + title[1:], _format(metric, score.value), "; ".join(details))
+    return Tile(title[0].upper() + title[1:], _format(metric, score.value), "\n".join(details))
 
 
 def _size_tiles(run: Run) -> Iterator[Tile]:

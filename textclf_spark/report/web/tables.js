@@ -1,6 +1,6 @@
 // Tables never scroll, so that nothing hides off an edge. Long ones fold, and wide ones are stacked.
 
-const FOLDED_ROWS = 10, FOLDED_TEXT = 220;
+const FOLDED_ROWS = 10, FOLDED_TEXT = 150;
 
 // Show each row of a table that is too wide as a block, with a heading before each value.
 function fitTables(root = document) {
