@@ -28,7 +28,8 @@ textclf run reviews.csv --out out/reviews --config conf/default.toml \\
 
 `--set` reads a value as the setting's type, so `input.label=2024` names a column. Quote a list for
 the shell. Reach into a table with more dots: `decision.costs.ham.spam=10`. An empty value, as
-in `input.group=`, clears a setting that is unset by default.
+in `input.group=`, clears a setting that is unset by default. In a list, put double quotes around
+an item that has a comma, and double any that it holds.
 
 ## The grid
 

@@ -14,7 +14,7 @@ from textclf_spark.selection.term_scores import SCORES, ContingencyTable, Score
 
 _MAX_BARS, _ZIPF_POINTS = 20, 300
 _MAX_RATE_CLASSES, _MAX_RATE_TERMS, _MAX_POINTS = 80, 4000, 24_000
-_NAMED_FOR, _NAMED_AGAINST = 22, 14
+_FEW_RATE_CLASSES, _NAMED_FOR, _NAMED_AGAINST = 20, 22, 14
 _LEVEL_RANKS = np.array([10, 50, 250])
 _KNEE = 0.003
 """The axes of `term_rates` are logarithmic above this rate and linear below, so 0 can be shown."""
@@ -65,7 +65,9 @@ def zipf(run: Run) -> Card | None:
 
 def term_rates(run: Run) -> Card | None:
     """Plot terms by their rates inside and outside a class, over isoclines (Forman 2003)."""
-    size, limit = run.manifest.get("training_documents", 0), int(_MAX_RATE_CLASSES * run.term_share)
+    # Where this card can show only a few of the classes, the look-up makes better use of the room.
+    limit = _MAX_RATE_CLASSES if len(run.classes) <= 2 * _MAX_RATE_CLASSES else _FEW_RATE_CLASSES
+    size, limit = run.manifest.get("training_documents", 0), int(limit * run.term_share)
     labels = [label for label in run.largest_classes(limit) if 0 < run.classes[label] < size]
     terms, df, inside = _read_counts(run, labels)
     if not inside.any():
@@ -81,7 +83,7 @@ def term_rates(run: Run) -> Card | None:
         curves[title] = levels, isoclines(score, levels, sizes, size)
     classes, listed = [], dict[int, int]()
     for i, label in enumerate(labels):
-        max_points = min(2000, _MAX_POINTS // len(labels))
+        max_points = min(2000, _MAX_POINTS // min(len(run.classes), _MAX_RATE_CLASSES))
         spread = _thin_out(cells.a[i] / sizes[i], cells.c[i] / (size - sizes[i]), max_points)
         shown = np.unique(np.concatenate([spread, *(order[i] for order in best.values())]))
         scores = {

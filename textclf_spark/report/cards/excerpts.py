@@ -8,7 +8,7 @@ from textclf_spark.core.text import abridge, printable
 from textclf_spark.report.cards.card import Cell, prose, shorten
 from textclf_spark.report.run import Row, Run, group_rows
 
-_MAX_PER_TERM, _MAX_TERMS, _MAX_SIDE = 3, 5000, 120
+_MAX_PER_TERM, _MAX_TERMS, _MAX_SIDE = 3, 4000, 120
 _PARTS = "before", "match", "after"
 _FIXED_LENGTH = 200  # At which release 0.1.0 cut every document.
 
@@ -50,7 +50,8 @@ def document_start(text: str) -> str:
 
 
 def _one_line(text: str | None) -> str:
-    return printable(re.sub(r"\s+", " ", text or ""))
+    text = text or ""
+    return text if text.isprintable() else printable(re.sub(r"\s+", " ", text))
 
 
 def excerpt_cell(excerpts: list[Excerpt] | None) -> Cell | None:

@@ -12,7 +12,7 @@ from textclf_spark.report.run import Row, Run, column
 from textclf_spark.selection.term_scores import critical_chi2
 
 _MAX_CLASSES, _MAX_TOP_TERMS, _MIN_PER_CLASS = 2000, 10_000, 5
-_MAX_STRONG_TERMS, _MAX_CLASSES_PER_TERM, _MAX_INDEX_ROWS = 6000, 25, 40_000
+_MAX_STRONG_TERMS, _MAX_CLASSES_PER_TERM, _MAX_INDEX_ROWS = 4000, 25, 30_000
 _LEVEL = 0.001
 """A term points to a class only at this p-value, since each term is tried against every class."""
 _COLUMNS = "term", "label", "a", "c", "chi2"

@@ -15,7 +15,7 @@ from textclf_spark.report.run import Row, Run
 ALL_CLASSES = "All classes"
 
 _MAX_POINTS, _MIN_POINTS, _MAX_QUOTED_LABEL = 10_000, 12, 300
-_TABLE_ROWS, _MAX_TABLE_CLASSES = 240, 1001
+_MAX_CLASSES, _TABLE_ROWS, _MAX_TABLE_CLASSES = 10_000, 240, 1001
 _ROUND_THRESHOLDS = np.array([0.5, 0.9, 0.7, 0.3, 0.99, 0.1, 0.95, 0.8, 0.6, 0.4, 0.2])
 """Those that a table lists, the most useful first."""
 _EDGE = 1e-12  # A threshold must lie strictly between 0 and 1.
@@ -40,7 +40,7 @@ class Curve(NamedTuple):
 def thresholds(run: Run) -> Card | None:
     if "curves" not in run:
         return None
-    labels = run.largest_classes(int(len(run.classes) * run.term_share) + 1)
+    labels = run.largest_classes(int(_MAX_CLASSES * run.term_share))
     per_curve = max(_MIN_POINTS, int(_MAX_POINTS * run.term_share) // len(labels))
     by_label = {c.label: c for c in _class_curves(run, run.split, labels, per_curve)}
     if run.split == "test" and (untested := [label for label in labels if label not in by_label]):

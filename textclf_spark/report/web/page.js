@@ -56,7 +56,8 @@ async function start() {
   document.body.classList.add("ready");
   if (plots.length) await loadLibrary();
   draws.push(...plots);
-  await Promise.all(plots.map(async draw => draw()));
+  // A task for each, so that the page answers the reader in between.
+  await Promise.all(plots.map(draw => new Promise(next => setTimeout(next)).then(draw)));
   document.body.classList.add("drawn");
 }
 
