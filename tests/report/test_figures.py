@@ -137,3 +137,13 @@ def test_leaks_come_strongest_first_with_their_own_classs_count(corpus, out, pag
         'Looks like boilerplate, since it shares its documents with "via"'
     )
     assert ("a", {"href": "#leaks"}) in drawn.tags
+
+
+def test_predict_says_how_many_are_unanswered_and_how_sure_the_rest_are(
+    targeted, corpus, out, page
+):
+    folder, source = out(), corpus(text=overlapping_classes(4)["text"])
+    answers = textclf_spark.predict(source, targeted, folder).pandas("predictions")
+    answered = answers[answers.predicted.notna()]
+    assert f"no answer for {900 - len(answered)} of them" in page(folder).text
+    assert f"expects {answered.probability.mean():.1%} of its answers" in page(folder).text

@@ -13,6 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
+from textclf_spark.report.answers import COLUMNS, Answers, count_answers
 from textclf_spark.report.wording import MultiLabel, SingleLabel
 from textclf_spark.storage.location import Location
 from textclf_spark.storage.run_folder import WORK_PREFIX
@@ -142,6 +143,10 @@ class Run:
         """The terms that most documents have, with their df, commonest first."""
         rows = self["terms"].top(int(_COMMONEST_TERMS * self.term_share), ["-df", "term"])
         return {row["term"]: row["df"] for row in rows}
+
+    @cached_property
+    def answers(self) -> Answers:
+        return count_answers(self["predictions"].batches(*COLUMNS))
 
     @property
     def home(self) -> Location:

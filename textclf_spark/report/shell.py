@@ -33,7 +33,7 @@ def assignments(settings: Settings) -> Iterator[str]:
     """Yield each setting as the `section.name=VALUE` that `config.load` reads back."""
     for section, values in settings.items():
         for name, value in values.items():
-            if value is not None and value != [None]:  # Such a setting is at its default.
+            if value not in (None, [], [None]):  # Such a setting is at its default.
                 yield f"{section}.{name}={_value(value)}"
 
 

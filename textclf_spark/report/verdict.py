@@ -51,6 +51,8 @@ def verdict(run: Run) -> Verdict:
     headline, *result = _describe_outcome(run, scores)
     ranking = _describe_ranking(run) if scores else ()
     tiles = [_score_tile(run, metric, scores) for metric in scores] or list(_size_tiles(run))
+    if len(tiles) == 1:  # It would only repeat the number of documents.
+        tiles = []
     request = _describe_request(run)
     paragraphs = (list(map(_bounded, sentences)) for sentences in (request, result, ranking))
     request_text, result_text, ranking_text = paragraphs
@@ -114,9 +116,13 @@ def _describe_outcome(run: Run, scores: Scores) -> list[str]:
     scored = list(_describe_scores(run, scores)) if scores else []
     if batch := run.manifest.get("retrain"):
         subject = f"The batch {shorten(batch['batch'])} was" if batch["batch"] else "Documents were"
-        return [f"{subject} {batch['verdict']}.", *batch["reasons"], *scored]
+        plain = f" the {metric_name(run.metric)} is "
+        reasons = (text.replace(f" {run.metric} is ", plain) for text in batch["reasons"])
+        return [f"{subject} {batch['verdict']}.", *reasons, *scored]
     if "drift" in run.manifest:
-        return describe_drift(run.manifest["drift"])
+        return [*describe_drift(run.manifest["drift"]), *list(_describe_predictions(run))[1:]]
+    if run.manifest["command"] == "predict":
+        return list(_describe_predictions(run))
     return scored or list(_describe_unevaluated(run))
 
 
@@ -153,12 +159,22 @@ def _describe_ranking(run: Run) -> Iterator[str]:
     yield from figures.grid_edge_advice(run, candidates)
 
 
+def _describe_predictions(run: Run) -> Iterator[str]:
+    size, answers = run.manifest["documents"], run.answers
+    yield f"Classified {pluralise(size, 'document')}."
+    # A malformed record has a row with no answer, and is not among the documents.
+    unanswered = answers.labels[None] - run.manifest["skipped"].get("malformed", 0)
+    if unanswered > 0:
+        yield f"The model gave no answer for {unanswered:,} of them ({percent(unanswered / size)})."
+    if answers.expected_right and "drift" not in run.manifest:
+        share = percent(answers.expected_right / (answers.labels.total() - answers.labels[None]))
+        yield f"It expects {share} of its answers to be right, if these are like its training data."
+    yield "The answers are in the folder predictions."
+
+
 def _describe_unevaluated(run: Run) -> tuple[str, str]:
-    """Return the headline and the next sentence for `predict`, `train` or `audit`."""
+    """Return the headline and the next sentence for `train` or `audit`."""
     documents = pluralise(run.manifest.get("documents", 0), "document")
-    if "predictions" in run:
-        sentence = "The answers are in predictions. With no labels, their accuracy is not known."
-        return f"Classified {documents}.", sentence
     if "winner" in run.manifest:
         return f"Trained a model on {documents}.", "It was not evaluated in this run."
     headline = f"Scored {pluralise(run['terms'].size(), 'term')} in {documents}."
@@ -179,7 +195,7 @@ def _score_tile(run: Run, metric: str, scores: Scores) -> Tile:
         details.append("0 is perfect")
     # The commonest class answers everything, so it is no yardstick for a model that holds back.
     elif "coverage" not in scores and score.baseline is not None:
-        details.append(f"commonest class: {_format(metric, score.baseline)}")
+        details.append(f"{run.wording.baseline_name}: {_format(metric, score.baseline)}")
     if score.low is not None and score.high is not None:
         details.append(
             f"95% interval: {_format(metric, score.low)} to {_format(metric, score.high)}"

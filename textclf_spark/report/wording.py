@@ -37,6 +37,7 @@ class SingleLabel:
         "right."
     )
     baseline = "Always answering the commonest class gets {baseline[accuracy]}."
+    baseline_name = "commonest class"
     accuracy = "documents classified rightly"
     classes_detail = ""
     calibration_unit = "document"
@@ -56,8 +57,9 @@ class MultiLabel(SingleLabel):
     headline_with_rejection = headline
     baseline = (
         "It gets every label right on {accuracy} of them. "
-        "Always answering the commonest class gets an F1 of {baseline[micro_f1]}."
+        "Always giving the labels that most documents have, if any, gets {baseline[micro_f1]}."
     )
+    baseline_name = "ignoring the text"
     accuracy = "documents with every label right"
     classes_detail = ", several to a document"
     calibration_unit = "answer"

@@ -1,16 +1,14 @@
 """Cards on the data: its problems, a new batch's drift, and the predictions for new documents."""
 
-from collections import Counter
-
 import numpy as np
-import pyarrow.compute as pc
 
 from textclf_spark.core.text import pluralise
+from textclf_spark.report.answers import BINS
 from textclf_spark.report.cards.card import Card, Cell, bar, bars, chips, prose, share_cell, table
 from textclf_spark.report.cards.excerpts import document_cell, excerpt_cell, term_excerpts
 from textclf_spark.report.run import Row, Run, column, group_rows
 
-_MAX_PROBLEMS, _MAX_GROUPS, _MAX_ROWS, _MAX_TERMS, _MAX_BARS, _BINS = 100, 5, 200, 20, 20, 10
+_MAX_PROBLEMS, _MAX_GROUPS, _MAX_ROWS, _MAX_TERMS, _MAX_BARS = 100, 5, 200, 20, 20
 _DUPLICATE_TYPES = {
     "conflicting": "conflicting labels",
     "across_splits": "in train and test",
@@ -28,7 +26,7 @@ _DRIFT_MEASURES = {
     "estimated_accuracy": ("Accuracy, as the model estimates it", "{:.1%}"),
     "known_terms": ("Known terms in a document", "{:,.1f}"),
     "term_distance": ("Distance between the mixes of terms", "{:.4f}"),
-    "term_distance_p": ("Its p-value", "{:.2g}"),
+    "term_distance_p": ("Its p-value", "{:.4f}"),
     "unknown_term_rate": ("Occurrences of terms that are new", "{:.1%}"),
     "low_margin_share": ("Documents that are close calls", "{:.1%}"),
 }
@@ -163,12 +161,7 @@ def vocabulary_drift(run: Run) -> Card:
 def predicted_labels(run: Run) -> Card | None:
     if "predictions" not in run or "candidates" in run:
         return None
-    labels, unknown = Counter[str | None](), 0
-    for rows in run["predictions"].batches("predicted", "predicted_labels", "known_terms"):
-        has_lists = "predicted_labels" in rows.column_names
-        given = pc.list_flatten(rows["predicted_labels"]) if has_lists else rows["predicted"]
-        labels.update({r["values"]: r["counts"] for r in pc.value_counts(given).to_pylist()})
-        unknown += pc.sum(pc.equal(rows["known_terms"], 0)).as_py() or 0
+    labels, unknown = run.answers.labels, run.answers.unknown
     shown = sorted(labels, key=lambda label: (-labels[label], label or ""))[:_MAX_BARS]
     titles = ["(no answer)" if label is None else label for label in shown]
     chart = bars("documents", titles, {"documents": [labels[label] for label in shown]})
@@ -182,15 +175,10 @@ def predicted_labels(run: Run) -> Card | None:
 
 
 def predicted_probabilities(run: Run) -> Card | None:
-    if "candidates" in run:
+    if "candidates" in run or not (counts := run.answers.by_probability).any():
         return None
-    counts = np.zeros(_BINS, int)
-    for rows in run["predictions"].batches("probability"):
-        counts += np.histogram(rows["probability"].drop_null().to_numpy(), _BINS, (0, 1))[0]
-    if not counts.any():
-        return None
-    bins = range(_BINS - 1, np.flatnonzero(counts)[0] - 1, -1)
-    titles = [f"{i / _BINS:.0%} to {(i + 1) / _BINS:.0%}" for i in bins]
+    bins = range(BINS - 1, np.flatnonzero(counts)[0] - 1, -1)
+    titles = [f"{i / BINS:.0%} to {(i + 1) / BINS:.0%}" for i in bins]
     chart = bars("documents", titles, {"documents": [int(counts[i]) for i in bins]})
     caption = "Documents by the probability of their answer. Review the lowest first."
     return Card("sureness", "How sure the model is", caption, chart, half=True)

@@ -34,9 +34,16 @@ function dropdown(title, options, onchange) {
   return [select, element("label", {}, title, select)];
 }
 
+// Show a command so that no line breaks within an option, which would be misread on paper.
+function showCommand(code, text) {
+  const parts = text.split(/(?<= )(--[a-z-]{1,20})/);
+  code.replaceChildren(...parts.map((part, i) => i % 2 ? element("span", {}, part) : part));
+}
+
 // Give a <div class="command"> a button that copies its text.
 function addCopyButton(box) {
   const code = box.querySelector("code"), status = element("span", { role: "status" });
+  showCommand(code, code.textContent);
   async function copy() {
     try {
       await navigator.clipboard.writeText(code.textContent);

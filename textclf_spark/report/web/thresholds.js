@@ -30,7 +30,7 @@ function thresholds(container, { curves, round, target, predict, filter }) {
     rows.querySelector("tbody").rows[listed.indexOf(index)].className = "chosen";
     command.hidden = purpose.hidden = !predict || !(all || option);
     purpose.replaceChildren(...(all ? ["To answer only at this probability or above:"] : ["To keep the documents that reach it for ", nameOf(name), ":"]));
-    code.textContent = all ? `${predict} --set decision.min_probability=${threshold}` : `${filter} ${option} --min-probability ${threshold}`;
+    showCommand(code, all ? `${predict} --set decision.min_probability=${threshold}` : `${filter} ${option} --min-probability ${threshold}`);
     fitTables(rows);
   }
 
