@@ -1,13 +1,15 @@
 // The charts of lines and of candidates. Each takes the element to fill and the card's `chart` data.
 
-function scaledAxis({ title, scale, zero, ticks }) {
+// `room` is the length in pixels that the axis's title may take.
+function scaledAxis({ title: whole, scale, zero, ticks }, room) {
+  const title = escaped(truncate(whole, 12.5, room));
   if (ticks) {
     const range = [-0.3, ticks.length - 0.7];
-    return axis(escaped(title), { tickvals: indices(ticks), ticktext: ticks.map(escaped), range, automargin: ticks.length > 4 });
+    return axis(title, { tickvals: indices(ticks), ticktext: ticks.map(escaped), range, automargin: ticks.length > 4 });
   }
-  if (scale === "log") return axis(escaped(title), { type: "log", dtick: 1, tickformat: "~s" });
-  if (scale === "share") return axis(escaped(title), { tickformat: ".1~%", ...(zero && { range: [-0.02, 1.03] }) });
-  return axis(escaped(title), { rangemode: zero ? "tozero" : "normal", tickformat: ",~g", automargin: true });
+  if (scale === "log") return axis(title, { type: "log", dtick: 1, tickformat: "~s" });
+  if (scale === "share") return axis(title, { tickformat: ".1~%", ...(zero && { range: [-0.02, 1.03] }) });
+  return axis(title, { rangemode: zero ? "tozero" : "normal", tickformat: ",~g", automargin: true });
 }
 
 // Join series into one, with gaps between them: Plotly takes milliseconds for each.
@@ -56,7 +58,8 @@ function lines(container, { x, y, series, legend, height = 320 }) {
     });
   }
   const key = legend ? coloured.map((curve, i) => [curve.name, seriesColour(i)]) : [];
-  return plot(container, traces, { height, xaxis: scaledAxis(x), yaxis: scaledAxis(y) }, key);
+  const axes = { xaxis: scaledAxis(x, container.clientWidth - 70), yaxis: scaledAxis(y, height - 50) };
+  return plot(container, traces, { height, ...axes }, key);
 }
 
 // Draw every series faintly, and over them the one that the reader picks from a list.
