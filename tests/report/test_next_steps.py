@@ -69,7 +69,11 @@ def test_settings_are_read_back_as_they_were_given(name, names, separator, numbe
     given = {
         "input": {"label": name, "separator": separator, "header": False, "where": {name: names}},
         "features": {"drop": names, "time": ""},
-        "model": {"alpha": [number, 1], "overrides": [None]},
+        "model": {
+            "alpha": [number, 1],
+            "overrides": [None],
+            "members": [{"kind": "svm", "c": [1]}],
+        },
         "select": {"k": [5, "all"]},
         "decision": {"costs": {name: {"b": number}}, "min_probability": None},
     }

@@ -6,6 +6,7 @@ import hashlib
 import json
 import re
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from importlib.resources import files
 
@@ -33,6 +34,7 @@ from textclf_spark.storage.location import Location
 MAX_BYTES = 5_000_000
 
 _SCRIPTS = "dom", "tables", "plot", "charts", "matrix", "rates", "terms", "thresholds", "page"
+_PLOTLY_KINDS = "lines", "candidates", "picked", "rates"  # As in web/page.js.
 
 SECTIONS: dict[str, list[Callable[[Run], Card | None]]] = {
     "Predictions": [data.predicted_labels, data.predicted_probabilities],
@@ -63,16 +65,21 @@ def draw(folder: Location, manifest: Row) -> bytes:
 
 
 def _render(run: Run) -> bytes:
-    sections = {
-        title: cards
-        for title, builders in SECTIONS.items()
-        if (cards := [card for build in builders if (card := build(run))])
-    }
+    with ThreadPoolExecutor(1) as meanwhile:
+        if "candidates" in run:  # So the library will be needed. Packing it releases the GIL.
+            meanwhile.submit(_library)
+        template = _template()
+        sections = {
+            title: cards
+            for title, builders in SECTIONS.items()
+            if (cards := [card for build in builders if (card := build(run))])
+        }
     shown = {card.key: card for cards in sections.values() for card in cards}
     charts = {key: card.chart for key, card in shown.items() if card.chart}
     chart_json = json.dumps(charts, ensure_ascii=False, allow_nan=False, separators=(",", ":"))
     source = str(run.manifest.get("input", ""))
-    page = _template().render(
+    needs_library = any(chart["kind"] in _PLOTLY_KINDS for chart in charts.values())
+    page = template.render(
         manifest=run.manifest,
         source=shorten(source.rpartition("/")[2] if " " not in source else source),
         verdict=verdict(run),
@@ -83,7 +90,7 @@ def _render(run: Run) -> bytes:
         details=_details(run.manifest),
         # With no "<" in it, no text can end the element that holds it.
         data=chart_json.replace("<", "\\u003c"),
-        library=_library() if charts else None,
+        library=_library() if needs_library else None,
     )
     return page.encode(errors="backslashreplace")
 

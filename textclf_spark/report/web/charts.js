@@ -96,14 +96,13 @@ function candidates(container, { metric, rows }) {
   // Names that would leave the chart too little room go above their rows.
   const names = rows.map((row, i) => `${i + 1}. ${row.name}`), width = container.clientWidth;
   const widest = Math.max(...names.map(name => widthOf(name, 12))), above = widest > width * 0.5;
-  // They are placed by index: Plotly would merge equal names and read some as numbers or dates.
-  const yaxis = axis("", {
-    tickvals: indices(rows).map(i => above ? i - 0.5 : i), ticktext: names.map(name => escaped(truncate(name, 12, width - 30))),
-    tickfont: { color: colour("ink") }, ticklabelposition: above ? "inside" : "outside", showgrid: !above,
-    range: [rows.length - 0.5, above ? -0.9 : -0.5],
-  });
+  const annotations = names.map((name, i) => ({
+    text: escaped(truncate(name, 12, width - 40)), font: { color: colour("ink") }, showarrow: false,
+    xref: "paper", x: 0, xanchor: above ? "left" : "right", y: above ? i - 0.45 : i,
+  }));
+  const yaxis = axis("", { showticklabels: false, dtick: 1, showgrid: !above, range: [rows.length - 0.5, above ? -0.9 : -0.5] });
   return plot(container, [folds, ...means], {
-    height: 70 + (above ? 36 : 24) * rows.length, margin: { l: above ? 8 : widest + 12, r: 20, t: 6, b: 46 },
-    xaxis: axis(metric, { showgrid: !above }), yaxis,
+    height: 70 + (above ? 36 : 24) * rows.length, margin: { l: above ? 16 : widest + 12, r: 20, t: 6, b: 46 },
+    xaxis: axis(metric), yaxis, annotations,
   }, standings.map(standing => [standing, colour(colours[standing])]));
 }
