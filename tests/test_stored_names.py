@@ -434,7 +434,7 @@ def keys_by_path(value, skip=()):
 
 
 def manifest_keys(result):
-    added = {"engine", "io", "kernel"}  # Since the release.
+    added = {"engine", "io", "kernel", "given_settings"}  # Since the release.
     manifest = {key: value for key, value in result.manifest.items() if key not in added}
     # The steps' names may change, the versions depend on the engine, and the settings have a test
     # in tests/test_stored_formats.py.
