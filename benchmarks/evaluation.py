@@ -57,6 +57,17 @@ def textclf_local_engine(corpus: Path) -> Work:
     return run_command("evaluate", corpus, CONFIG, CANDIDATES, engine="local")
 
 
+def textclf_accurate(corpus: Path) -> Work:
+    """Time `train` with the preset: five folds of its members and their blend, and a last fit."""
+    from textclf_spark import train
+
+    with tempfile.TemporaryDirectory() as out:
+        start = time.perf_counter()
+        result = train(corpus, out, preset="accurate", engine="local")
+        best = max(result.table("candidates")["mean"].to_pylist())
+        return Work(time.perf_counter() - start, best, result.manifest["seconds"])
+
+
 def _evaluate(
     corpus: Path,
     candidates: int = CANDIDATES,

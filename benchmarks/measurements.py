@@ -75,6 +75,12 @@ def main_job(bench: Bench) -> Rows:
     )
 
 
+def accurate_preset(bench: Bench) -> Rows:
+    ours, peer = map(bench.run, [evaluation.textclf_accurate, scikit_learn])
+    title = "Whole process: `--preset accurate` on the local engine / scikit-learn's 60 fits"
+    yield Comparison(title, "s", ours.process_seconds, peer.process_seconds, max_ratio=1)
+
+
 def grids(bench: Bench) -> Rows:
     work = bench.run(evaluation.textclf_other_grids).work
     yield Comparison(
@@ -241,6 +247,7 @@ def corpus_filter(bench: Bench) -> Rows:
 
 MEASUREMENTS: dict[str, Callable[[Bench], Rows]] = {
     "main": main_job,
+    "preset": accurate_preset,
     "grids": grids,
     "cores": cores,
     "serial": serial,
