@@ -10,7 +10,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial, reduce
-from itertools import repeat
+from itertools import chain, repeat
 from typing import Any
 
 import numpy as np
@@ -51,9 +51,13 @@ class MatrixFitter:
     def fit_in_tasks(self, blocks: Checkpoint, fits: Sequence[Fit]) -> MatrixFitter:
         """Return this with `fits` added, each fitted by one task that holds the whole matrix."""
         engine = blocks.engine
-        fit_one = replace(self, blocks=engine.share(blocks.reader))._fit_one
-        rows = engine.parallelize(fits, fit_one).checkpoint(bulky=("classifier",)).reader
-        readers = {fit: rows[number : number + 1] for number, fit in enumerate(fits)}
+        groups = self._group_by_matrix(fits)
+        # The last round's groups are split, since they would leave cores idle.
+        whole = len(groups) - len(groups) % engine.parallelism
+        tasks = [*groups[:whole], *([fit] for group in groups[whole:] for fit in group)]
+        fit_group = replace(self, blocks=engine.share(blocks.reader))._fit_group
+        rows = engine.parallelize(tasks, fit_group).checkpoint(bulky=("classifier",)).reader
+        readers = {fit: rows[number : number + 1] for number, fit in enumerate(chain(*tasks))}
         return replace(self, fitted={**self.fitted, **readers})
 
     def fit_distributed(self, blocks: Dataset, selected: SelectedTerms, fit: Fit) -> MatrixFitter:
@@ -106,14 +110,11 @@ class MatrixFitter:
     ) -> Iterator[tuple[Fit, Bools, Floats]]:
         """Yield each fit, a mask of the documents that its fold holds out, and their scores."""
         docs, all_counts = chunk
-        parts, groups = selected.plan.parts(docs), defaultdict(list)
-        for fold, position in fits:
-            candidate = self.spec.grid[position]
-            key = fold, candidate.kind, candidate.weighting, candidate.selection, candidate.encoder
-            groups[key].append((fold, position))
-        for (fold, kind, *_), group in groups.items():
-            is_held_out = parts[fold.repeat] == fold.held_out
+        parts = selected.plan.parts(docs)
+        for group in self._group_by_matrix(fits):
             fold_fit = self._fold_fit(selected, group[0])
+            fold, kind = fold_fit.fold, fold_fit.candidate.kind
+            is_held_out = parts[fold.repeat] == fold.held_out
             if not is_held_out.any():
                 score_rows = [np.zeros((0, 0))] * len(group)
             elif kind.streaming:
@@ -128,6 +129,15 @@ class MatrixFitter:
                 score_rows = [self.load_classifier(fit).packed_scores(counts) for fit in group]
             yield from zip(group, repeat(is_held_out), score_rows)
 
+    def _group_by_matrix(self, fits: Sequence[Fit]) -> list[list[Fit]]:
+        """Group the fits that differ only in their solver's settings, and so share a matrix."""
+        groups = defaultdict(list)
+        for fold, position in fits:
+            candidate = self.spec.grid[position]
+            key = fold, candidate.kind, candidate.weighting, candidate.selection, candidate.encoder
+            groups[key].append((fold, position))
+        return list(groups.values())
+
     def _fold_fit(self, selected: SelectedTerms, fit: Fit) -> FoldFit:
         return make_fold_fit(selected, fit[0], self.spec.grid[fit[1]], self.dimensions)
 
@@ -137,9 +147,12 @@ class MatrixFitter:
 
         return fold_fit.training_set(blocks, self.seed, self.iterations)
 
-    def _fit_one(self, fit: Fit) -> Tables:
-        fold_fit = self._fold_fit(self.spec.load_selected(), fit)
-        yield _fit_to_row(fold_fit, self._training_set(fold_fit))
+    def _fit_group(self, fits: Sequence[Fit]) -> Tables:
+        selected = self.spec.load_selected()
+        data = self._training_set(self._fold_fit(selected, fits[0]))
+        for fit in fits:
+            data.converged = True
+            yield _fit_to_row(self._fold_fit(selected, fit), data)
 
     def _pack_batches(self, fit: Fit, blocks: Tables) -> Tables:
         fold_fit = self._fold_fit(self.spec.load_selected(), fit)
