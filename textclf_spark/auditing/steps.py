@@ -36,7 +36,7 @@ def audit_corpus(
     buckets = drop_terms(context, counted, config.features.drop, check=selected is None)
     audited = AuditedTerms(plan, config.features.min_df, config.features.max_df)
     lookups = []
-    if selected and evaluation and not evaluation.candidate.rule_classifier:
+    if selected and evaluation and evaluation.candidate.reads_terms:
         lookups.append(selected.folds_selected(evaluation.candidate.selection))
     if settings.term_strength:
         with context.step("strength", "Measuring term strength"):

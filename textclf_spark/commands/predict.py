@@ -18,6 +18,7 @@ from textclf_spark.corpus.documents import Corpus
 from textclf_spark.decision.settings import override_rule
 from textclf_spark.drift import traffic
 from textclf_spark.drift.verdict import DriftCheck
+from textclf_spark.embedding.steps import in_short_tables
 from textclf_spark.engine.choice import requested_engine, requested_io
 from textclf_spark.errors import InputError
 from textclf_spark.model import saving
@@ -136,7 +137,8 @@ def _write_predictions(
 ) -> None:
     kept, n_rows = corpus.passthrough_schema, rows.usable + rows.skipped.get("malformed", 0)
     with context.step("predict", "Writing predictions"):
-        answers, schema = predict_rows(corpus.docs, kept, predictor, _extras(config))
+        docs = in_short_tables(corpus.docs) if predictor.embedding_classifiers else corpus.docs
+        answers, schema = predict_rows(docs, kept, predictor, _extras(config))
         top = min(config.predict.top, len(predictor.classes))
         sheet = Sheet(schema, len(schema) - len(kept), top)
         export = Export(context, "predictions", sheet, config.output)

@@ -15,6 +15,7 @@ from textclf_spark.corpus.documents import Corpus, texts, usable
 from textclf_spark.embedding.encoder import Encoder, document_texts, vector_column
 from textclf_spark.embedding.loading import load_encoder
 from textclf_spark.engine.base import Broadcast
+from textclf_spark.engine.dataset import Checkpoint
 from textclf_spark.engine.partitioning import KeyedTables, Tables, hash_partition
 from textclf_spark.features.analyser import Analyser
 
@@ -48,6 +49,16 @@ def encode_corpus(
             tasks = min(n_keys, _TASKS_PER_CORE * engine.parallelism)
             docs = docs.shuffle(partial(_by_text, n_keys), encode, tasks).checkpoint()
     return replace(corpus, docs=docs)
+
+
+def in_short_tables(docs: Checkpoint) -> Checkpoint:
+    """Return the rows in order, in tables short enough for all cores to share their encoding."""
+    return docs.map_partitions(_slices).checkpoint()
+
+
+def _slices(tables: Tables) -> Tables:
+    for docs in tables:
+        yield from (docs.slice(start, _TASK_ROWS) for start in range(0, len(docs), _TASK_ROWS))
 
 
 def _by_text(n_keys: int, tables: Tables) -> KeyedTables:

@@ -47,6 +47,8 @@ def _opening(manifest: Row) -> str:
         facts[0] += f" ({manifest['test_documents']:,} for test)"
     if "classes" in manifest:
         facts.append(pluralise(manifest["classes"], "class"))
+    if "unlabelled_documents" in manifest:
+        facts.append(pluralise(manifest["unlabelled_documents"], "unlabelled row"))
     facts += [f"{count:,} skipped ({reason})" for reason, count in manifest["skipped"].items()]
     # A manifest with no engine is from a release that ran only on Spark.
     engine = "the local engine" if manifest.get("engine") == "local" else "Spark"
