@@ -56,7 +56,7 @@ def test_one_of_each_group_stays_and_the_test_split_comes_first(corpus, out):
     }
     (edited,) = rows(result, "removed", id="edited")
     assert (edited["file"], edited["row"], edited["label"]) == (source.name, 3, "x")
-    assert edited["kept_text"] == text("a")[:200]
+    assert edited["kept_text"] == text("a")
     counts = {"copy": 4, "in_test": 2, "near_copy": 1, "no_text": 1}
     assert result.manifest["clean"]["removed"] == counts
     assert "Removed 8 of 12 rows" in Path(result.path, "report.html").read_text()

@@ -16,6 +16,7 @@ import pyarrow.compute as pc
 from textclf_spark.auditing.duplicates import copies, minhash
 from textclf_spark.auditing.duplicates.components import connected_components
 from textclf_spark.auditing.duplicates.links import find_links, shuffle_size, signature_columns
+from textclf_spark.auditing.excerpts import SHORT, excerpts
 from textclf_spark.cleaning.removal import choose_removals, with_reason
 from textclf_spark.context import RunContext
 from textclf_spark.core.arrays import as_array
@@ -44,7 +45,7 @@ def add_signatures(quote: bool, keep_text: bool, tables: Tables) -> Tables:
         # A file beside the class folders is not read, so it is a copy of nothing.
         is_read = np.any([docs[name].is_valid().to_numpy() for name in text_names(docs)], axis=0)
         columns = signature_columns(hash_strings(texts), texts)
-        columns |= {"is_read": is_read, "excerpt": copies.excerpts(texts, quote)}
+        columns |= {"is_read": is_read, "excerpt": excerpts(docs, texts, SHORT, quote)}
         docs = pa.table(dict(zip(docs.column_names, docs.columns, strict=True)) | columns)
         yield docs if keep_text else docs.drop_columns(text_names(docs))
 

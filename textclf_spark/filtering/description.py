@@ -13,6 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from textclf_spark.auditing.duplicates.copies import normalised_text
+from textclf_spark.auditing.excerpts import LONG, excerpts
 from textclf_spark.core.arrays import Floats, as_array, ratio
 from textclf_spark.core.buffers import sizes_of
 from textclf_spark.core.hashing import mix
@@ -24,7 +25,7 @@ from textclf_spark.filtering.cut import Cut
 from textclf_spark.selection.term_scores import ContingencyTable, chi2
 
 SAMPLE_SIZE, SAMPLED_CHARACTERS = 2_000, 10_000  # Documents from each side, and how much of each.
-_EXAMPLES, _EXCERPT_LENGTH, _TERMS, _BINS = 5, 500, 50, 50
+_EXAMPLES, _TERMS, _BINS = 5, 50, 50
 _SAMPLE_COLUMNS = ["id", "position", "draw", "margin", "probability", "score", "kept"]
 
 
@@ -100,9 +101,9 @@ def examples(sample: pa.Table, quote: bool) -> pa.Table:
     groups = {name: sample[ranks] for name, ranks in _example_ranks(sample).items()}
     rows = pa.concat_tables(groups.values())
     names = pa.array([name for name, docs in groups.items() for _ in range(len(docs))], pa.string())
-    text = pc.utf8_slice_codeunits(normalised_text(rows), 0, _EXCERPT_LENGTH).cast(pa.string())
+    text = excerpts(rows, normalised_text(rows), LONG, quote)
     rows = rows.select(_SAMPLE_COLUMNS).append_column("group", names)
-    return rows.append_column("text", text if quote else pa.nulls(len(rows), pa.string()))
+    return rows.append_column("text", text)
 
 
 def random_sides(sample: pa.Table) -> tuple[pa.Table, pa.Table]:

@@ -8,8 +8,6 @@ import pyarrow.compute as pc
 
 from textclf_spark.core.arrays import Bools, Hashes, Ints, as_array
 
-_EXCERPT_LENGTH = 200
-
 SCHEMA = pa.schema(
     {"kind": pa.string(), "group": pa.string(), "size": pa.int64()}
     | dict.fromkeys(["id", "label", "split", "text"], pa.string())
@@ -28,12 +26,6 @@ def normalised_text(docs: pa.Table) -> pa.Array:
 def _single_space(column: pa.ChunkedArray) -> pa.ChunkedArray:
     texts = pc.ascii_trim_whitespace(column.cast(pa.large_string()).fill_null(""))
     return pc.binary_join(pc.ascii_split_whitespace(texts), pa.scalar(" ", texts.type))
-
-
-def excerpts(texts: pa.Array, quote: bool) -> pa.Array:
-    if not quote:
-        return pa.nulls(len(texts), pa.string())
-    return pc.utf8_slice_codeunits(texts, 0, _EXCERPT_LENGTH).cast(pa.string())
 
 
 def join_labels(labels: pa.Array | pa.ChunkedArray) -> pa.Array:

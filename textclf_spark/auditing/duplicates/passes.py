@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 
 from textclf_spark.auditing.duplicates import copies, minhash
 from textclf_spark.auditing.duplicates.links import find_links, shuffle_size, signature_columns
+from textclf_spark.auditing.excerpts import SHORT, excerpts
 from textclf_spark.core.hashing import hash_strings
 from textclf_spark.core.tables import tables_with_column
 from textclf_spark.corpus import label_counts
@@ -71,7 +72,7 @@ def _text_signatures(plan: FoldPlan, quote: bool, tables: Tables) -> Tables:
             "id": docs["id"],
             "label": copies.join_labels(labels),
             "split": pc.if_else(plan.parts(docs)[0] == TEST, "test", given_split),
-            "text": copies.excerpts(texts, quote),
+            "text": excerpts(docs, texts, SHORT, quote),
         }
         yield pa.table(signature_columns(hash_strings(texts), texts) | columns)
 

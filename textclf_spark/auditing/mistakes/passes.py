@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from textclf_spark.auditing.duplicates import copies
+from textclf_spark.auditing.excerpts import LONG, excerpts
 from textclf_spark.auditing.mistakes import confused_pairs
 from textclf_spark.auditing.mistakes.confused_pairs import Pair
 from textclf_spark.auditing.mistakes.label_errors import find_mistakes
@@ -110,7 +111,7 @@ def _look_up_excerpts(corpus: Corpus, docs: Sequence[_Document]) -> dict[_Docume
 def _excerpt_ranges(ids: pa.Array, tables: Tables) -> Tables:
     for docs in map(usable, tables):
         if len(docs := docs.filter(pc.is_in(docs["id"], ids))):
-            text = copies.excerpts(copies.normalised_text(docs), quote=True)
+            text = excerpts(docs, copies.normalised_text(docs), LONG)
             label = copies.join_labels(docs["label"])
             yield pa.table({"id": as_array(docs["id"]), "label": label, "min": text, "max": text})
 
