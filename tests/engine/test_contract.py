@@ -147,7 +147,7 @@ def test_what_a_failed_attempt_wrote_is_not_in_the_checkpoint(engine, tmp_path):
 
 def test_what_a_failed_attempt_wrote_is_not_in_the_table(engine, tmp_path):
     dataset, table = failing_once(engine, tmp_path / "mark"), tmp_path / "table"
-    parquet.write(dataset, pa.schema({"n": pa.int64()}), Location.of(table))
+    parquet.write(dataset, pa.schema({"n": pa.int64()}), Location.of(table), "snappy")
     assert dataset.partitions.failures == 1
     assert pq.read_table(table)["n"].to_pylist() == [0, 10, 1, 11, 2, 12]
     assert len(list(table.rglob("*"))) == 3

@@ -5,6 +5,7 @@ import pytest
 import textclf_spark
 from textclf_spark import InputError
 from textclf_spark.engine.base import Engine
+from textclf_spark.storage import spark_paths
 
 FRUIT = {"text": ["red apple", "green pear"] * 3, "label": ["a", "b"] * 3}
 
@@ -42,6 +43,8 @@ def test_checkpoints_go_to_scratch_and_are_deleted(corpus, tmp_path, monkeypatch
 )
 def test_refusals_leave_nothing(corpus, tmp_path, monkeypatch, arguments, message):
     monkeypatch.chdir(tmp_path)
+    for name in ("active_context", "active_session"):  # Another test may have started Spark.
+        monkeypatch.setattr(spark_paths, name, lambda: None)
     source = corpus(**FRUIT)
     with pytest.raises(InputError, match=message):
         textclf_spark.audit(source, **{"out": "out"} | arguments)

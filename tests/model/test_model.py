@@ -92,3 +92,15 @@ def test_a_model_of_nested_text_takes_nested_records(corpus, out):
     assert model.predict([{"messages": chat} for chat in chats[::-1]]) == ["p", "a"]
     with pytest.raises(InputError, match=r'lacks "messages\.content"'):
         model.predict([{"text": "pear"}])
+
+
+def test_a_polars_frame_and_series_are_documents(corpus, out):
+    polars = pytest.importorskip("polars")
+    source = corpus(text=["red apple", "green pear"] * 3, label=["a", "b"] * 3)
+    config = {
+        "select": {"k": "all"},
+        "model": {"kind": "multinomial", "weighting": "count", "alpha": 1},
+    }
+    model = textclf_spark.train(source, out(), config).model
+    frame = polars.DataFrame({"other": ["apple", "pear"], "text": ["pear", "apple"]})
+    assert model.predict(frame) == model.predict(frame["text"]) == ["b", "a"]

@@ -125,6 +125,8 @@ class Model:
             raise InputError("Give a list of documents, also for one: model.predict([text]).")
         if isinstance(documents, pa.Array | pa.ChunkedArray | pa.Table | pa.RecordBatch):
             documents = documents.to_pylist()
+        elif hasattr(documents, "to_dicts"):  # A Polars DataFrame.
+            documents = documents.to_dicts()
         elif hasattr(documents, "columns"):
             # Iterating over a pandas DataFrame would classify the names of its columns.
             documents = documents.to_dict("records")  # type: ignore[attr-defined]
