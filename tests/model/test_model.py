@@ -101,6 +101,6 @@ def test_a_polars_frame_and_series_are_documents(corpus, out):
         "select": {"k": "all"},
         "model": {"kind": "multinomial", "weighting": "count", "alpha": 1},
     }
-    model = textclf_spark.train(source, out(), config).model
+    model = textclf_spark.train(source, out(), config).model()
     frame = polars.DataFrame({"other": ["apple", "pear"], "text": ["pear", "apple"]})
     assert model.predict(frame) == model.predict(frame["text"]) == ["b", "a"]
