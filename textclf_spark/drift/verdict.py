@@ -7,12 +7,14 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+from scipy import sparse
 
-from textclf_spark.core.arrays import Floats
+from textclf_spark.core.arrays import Floats, Ints
 from textclf_spark.core.text import pluralise
 from textclf_spark.drift import measures, two_sample
 from textclf_spark.drift.traffic import Traffic
 from textclf_spark.drift.two_sample import Difference
+from textclf_spark.model.grid import with_members
 from textclf_spark.model.predictor import Predictor
 from textclf_spark.model.training_profile import TrainingProfile
 
@@ -76,7 +78,7 @@ class DriftCheck:
         ]
         if n and len(predictor.terms):
             expected = self._shares.sum() if profile else None
-            rows.append(("known_terms", totals.df.sum() / n, expected))
+            rows.append(("known_terms", totals.df[self._tested].sum() / n, expected))
         if len(predictor.terms) and not self._obstacle:
             rows.append(("term_distance", self._term_distance.size, 0))
             rows.append(("term_distance_p", self._term_distance.p, None))
@@ -108,14 +110,30 @@ class DriftCheck:
         return list(self._term_alarms() if len(self.predictor.terms) else self._answer_alarms())
 
     @cached_property
+    def _tested(self) -> Ints:
+        """The positions of the terms that the tests read.
+
+        A semi-supervised model has many terms from unlabelled rows, which the profile does not
+        count. They would all seem new, so only those that labelled documents share are tested.
+        """
+        candidates = with_members([self.predictor.candidate])
+        if self.profile and any(not c.members and c.kind.unlabelled for c in candidates):
+            return np.flatnonzero(self.profile.df >= 2)
+        return np.arange(len(self.predictor.terms))
+
+    @cached_property
+    def _sample(self) -> sparse.csr_array:
+        return self.traffic.sample[:, self._tested]
+
+    @cached_property
     def _shares(self) -> Floats:
         assert self.profile
-        return two_sample.expected_shares(self.profile.df, self.profile.size)
+        return two_sample.expected_shares(self.profile.df[self._tested], self.profile.size)
 
     @cached_property
     def _term_distance(self) -> Difference:
         assert self.profile
-        return two_sample.term_distance(self.traffic.sample, self._shares, self.profile.size)
+        return two_sample.term_distance(self._sample, self._shares, self.profile.size)
 
     def _term_alarms(self) -> Iterator[str]:
         if _is_alarming(distance := self._term_distance, MIN_TERM_DISTANCE):
@@ -128,7 +146,7 @@ class DriftCheck:
                 f"The mix of terms has changed, and the model is less sure: its answers' mean "
                 f"probability is {100 * drop:.1f} percentage points lower. See drift_terms."
             )
-        known_terms, expected = np.diff(self.traffic.sample.indptr), self._shares.sum()
+        known_terms, expected = np.diff(self._sample.indptr), self._shares.sum()
         if _is_alarming(two_sample.shortfall(known_terms, expected), MIN_SHORTFALL):
             yield (
                 f"The model knows {known_terms.mean():.1f} terms of a document, where it should "
@@ -152,7 +170,7 @@ class DriftCheck:
         return drop.size if terms_moved and _is_alarming(both, MIN_CONFIDENCE_DROP) else None
 
     def _answer_alarms(self) -> Iterator[str]:
-        """Rules have no terms, so all that can be compared is what they answer."""
+        """Rules and encoders have no terms, so all that can be compared is what they answer."""
         held_out = self.predictor.rule.held_out
         assert held_out
         earlier = np.array(held_out.chosen)
