@@ -15,7 +15,8 @@ from scipy import sparse
 from textclf_spark.commands.learning import train
 from textclf_spark.config import Config, ConfigLike, load
 from textclf_spark.core import extras
-from textclf_spark.core.arrays import Floats
+from textclf_spark.core.arrays import Bools, Floats
+from textclf_spark.core.text import pluralise
 from textclf_spark.core.values import clean_label, to_text
 from textclf_spark.decision.costs import NO_LABEL
 from textclf_spark.decision.rule import Decisions
@@ -51,7 +52,8 @@ class TextClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     picks the best by cross-validation.
 
     `X` is a sequence of texts, or a table with the columns that the settings name. `y` has a label
-    for each, or is an indicator matrix.
+    for each, or is an indicator matrix. With `model.unlabelled`, None or NaN marks a row that has
+    no label, or -1 if `y` has neither.
     """
 
     def __init__(
@@ -73,8 +75,9 @@ class TextClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def fit(self, X: Any, y: Any) -> TextClassifier:
         """Train in a temporary folder, and keep the model in memory."""
-        given = load(self.config).input
-        table, (classes, labels) = _as_table(X, given.email or given.text[0]), _read_labels(y)
+        own = load(self.config)
+        given, (classes, labels) = own.input, _read_labels(y, own.model.unlabelled)
+        table = _as_table(X, given.email or given.text[0])
         if len(table) != len(labels):
             raise InputError(f"X has {len(table):,} rows, and y has {len(labels):,}.")
         columns = {"label": _LABEL, "multilabel": pa.types.is_list(labels.type)}
@@ -162,10 +165,32 @@ def _as_table(X: Any, text_column: str) -> pa.Table:
     return pa.table({text_column: in_memory.to_array(cells)})
 
 
-def _read_labels(y: Any) -> tuple[NDArray[Any], pa.Array]:
-    """Return `classes_`, and each row's label or list of labels as text."""
+def _read_labels(y: Any, allow_unlabelled: bool) -> tuple[NDArray[Any], pa.Array]:
+    """Return `classes_`, and each row's label or list of labels as text, or null if it has none."""
+    is_missing = _is_unlabelled(y, allow_unlabelled)
+    if not is_missing.any():
+        return _read_complete_labels(y)
+    if not allow_unlabelled:
+        raise InputError(
+            f"y lacks {pluralise(int(is_missing.sum()), 'label')}. Leave those rows out, or set "
+            "model.unlabelled to learn from them."
+        )
+    # The marker may have made objects of the other labels.
+    classes, labels = _read_complete_labels(pd.Series(y)[~is_missing].infer_objects())
+    return classes, labels.take(pa.array(np.cumsum(~is_missing) - 1, mask=is_missing))
+
+
+def _is_unlabelled(y: Any, allow_unlabelled: bool) -> Bools:
+    """Mark the rows with no label. scikit-learn's semi-supervised estimators give those -1."""
+    if (cells := np.asarray(y, object)).ndim != 1:
+        return np.zeros(0, bool)
+    is_missing = pd.isna(cells)
+    return np.asarray(cells == -1 if allow_unlabelled and not is_missing.any() else is_missing)
+
+
+def _read_complete_labels(y: Any) -> tuple[NDArray[Any], pa.Array]:
     plain = getattr(getattr(y, "dtype", None), "numpy_dtype", None)
-    if plain is not None and plain.kind in "biu" and not y.isna().any():
+    if plain is not None and plain.kind in "biu":
         y = y.to_numpy(plain)  # scikit-learn would make floats of pandas's nullable types.
     if type_of_target(y, input_name="y") == "multilabel-indicator":
         matrix = sparse.csr_array(y if sparse.issparse(y) else np.asarray(y)) != 0
