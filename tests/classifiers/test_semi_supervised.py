@@ -1,6 +1,9 @@
 """`model.unlabelled`: the EM itself, which rows may join it, and the hints for few labels."""
 
+from functools import partial
+
 import numpy as np
+import pandas as pd
 import pytest
 from scipy.special import softmax
 from sklearn.feature_extraction.text import CountVectorizer
@@ -8,7 +11,9 @@ from sklearn.naive_bayes import MultinomialNB
 
 import textclf_spark
 from tests.samples import in_order, plain, rows, tagged, topical
-from textclf_spark import InputError
+from textclf_spark import Config, InputError
+from textclf_spark.config.settings import expand_grid
+from textclf_spark.sklearn import TextClassifier
 
 ALONE = {"kind": "semi_supervised", "unlabelled": True}
 
@@ -129,6 +134,67 @@ def test_it_can_be_a_member_of_a_blend(corpus, out):
     assert result.model().predict(["w1 w5 w7", "w61 w65 w67"]) == ["c0", "c2"]
 
 
+@pytest.mark.parametrize(
+    ("named", "others"),
+    [
+        ({"kind": "semi_supervised"}, set()),
+        ({"kind": ["semi_supervised", "bernoulli"]}, {"bernoulli"}),
+        ({"members": [{"kind": "semi_supervised"}, {"kind": "svm"}]}, {"svm"}),
+    ],
+)
+def test_it_has_its_own_defaults_also_where_it_is_named(named, others):
+    grid = [c.params for c in expand_grid(Config(model={"unlabelled": True, **named}))]
+    own = [(p["alpha"], p["max_n"]) for p in grid if p["kind"] == "semi_supervised"]
+    assert own == [(0.01, 1), (0.1, 1), (0.3, 1)]
+    assert {(p["kind"], p["max_n"]) for p in grid if p["kind"] != "semi_supervised"} == {
+        (kind, 2) for kind in others
+    }
+
+
+def test_terms_from_unlabelled_rows_are_not_taken_for_drift(corpus, out):
+    random = np.random.default_rng(0)
+    shares = 1 / np.arange(10, 3010)  # Zipf's law, so that the labelled texts lack most words.
+    words = random.choice(3000, (2000, 30), p=shares / shares.sum())
+    texts = [" ".join(f"w{word}" for word in row) for row in words]
+    source = corpus(text=texts[:1000], label=["a", "b"] * 50 + [None] * 900)
+    model = textclf_spark.train(source, out(), plain(model=ALONE, features={"min_df": 2})).path
+
+    def verdict(new):
+        result = textclf_spark.predict(corpus(text=new), model, out(), {"predict": {"drift": True}})
+        return result.manifest["drift"]["verdict"]
+
+    assert verdict(texts[1000:]) == "stable"
+    assert verdict([f"{text} w50 w51 w52 w53 w54" for text in texts[1000:]]) == "drifted"
+
+
+@pytest.mark.parametrize(
+    ("classes", "marker", "form"),
+    [
+        (["a", "b", "c"], None, list),
+        (["a", "b", "c"], np.nan, pd.Series),
+        ([-1, 0, 1], None, list),
+        ([0, 1, 2], pd.NA, partial(pd.Series, dtype="Int64")),
+        ([0, 1, 2], -1, np.array),
+    ],
+)
+def test_the_estimator_takes_rows_with_no_label(classes, marker, form):
+    data = few_labels(200)
+    y = form([classes[int(label[1])] if label else marker for label in data["label"]][::-1])
+    fitted = TextClassifier(plain(model=ALONE)).fit(data["text"][::-1], y)
+    assert fitted.classes_.tolist() == classes
+    assert fitted.predict(["w1 w5 w7", "w61 w65 w67"]).tolist() == [classes[0], classes[2]]
+    if not isinstance(marker, int):
+        with pytest.raises(InputError, match=r"y lacks 176 labels.*model\.unlabelled"):
+            TextClassifier().fit(data["text"], y)
+
+
+def test_rows_that_teach_are_not_called_skipped(corpus, out):
+    source = corpus(**few_labels(100), side=["in"] * 90 + ["out"] * 10)
+    result = textclf_spark.train(source, out(), plain(model=ALONE, input={"where": {"side": "in"}}))
+    assert result.manifest["unlabelled_documents"] == 66
+    assert "Skipped rows: 10 where." in result.manifest["warnings"]
+
+
 def test_where_it_cannot_work_it_says_so(corpus, out):
     config = {"model": {"unlabelled": True}}
     with pytest.raises(InputError, match=r"model\.unlabelled needs one label per document"):
@@ -136,7 +202,7 @@ def test_where_it_cannot_work_it_says_so(corpus, out):
     with pytest.raises(InputError, match="keeps only labelled rows"):
         textclf_spark.retrain(corpus(**few_labels()), out(), "1", config)
     with pytest.raises(InputError, match=r"needs model\.unlabelled"):
-        textclf_spark.Config(model={"kind": "semi_supervised"})
+        Config(model={"kind": "semi_supervised"})
     result = textclf_spark.train(corpus(**topical(30)), out(), plain(model=ALONE))
     assert any("every row has a label" in text for text in result.manifest["warnings"])
 

@@ -15,10 +15,11 @@ if TYPE_CHECKING:
     from textclf_spark.config.settings import Config
 
 _SECTIONS: dict[str, type[Section]] = {"features": Features, "select": Select, "model": Model}
+_SEMI_SUPERVISED = "semi_supervised"
 # For each kind: the setting that adds it, that setting's value when off, and its axes' defaults.
 _ADDED_KINDS: dict[str, tuple[str, object, dict[str, Any]]] = {
     "embedding": ("encoder", (None,), {}),
-    "semi_supervised": ("unlabelled", False, {"k": 1_000_000, "alpha": [0.01, 0.1, 0.3]}),
+    _SEMI_SUPERVISED: ("unlabelled", False, {"k": 1_000_000, "alpha": [0.01, 0.1, 0.3]}),
 }
 
 
@@ -38,11 +39,21 @@ def member_configs(config: Config) -> list[Config]:
     """Return ordinary settings, with no blend, for each of `model.members` or else for `config`."""
     model = config.model.model_copy(update={"members": (), "blend": (False,)})
     shared = config.model_copy(update={"model": model})
-    members = [_with_axes(shared, member) for member in config.model.members] or [shared]
-    listed_kinds = {kind for member in members for kind in member.model.kind}
-    added = [member for member in _added_members(config) if member["kind"] not in listed_kinds]
-    members += [_with_axes(shared, member) for member in added]
-    return [_without_added_kinds(member) for member in members]
+    added = {member["kind"]: member for member in _added_members(config)}
+    members = []
+    for axes in config.model.members or [{}]:
+        kinds = _with_axes(shared, axes).model.kind
+        if _SEMI_SUPERVISED in kinds and _SEMI_SUPERVISED in added:
+            # It needs its own defaults just as much where the user names it.
+            others = [kind for kind in kinds if kind != _SEMI_SUPERVISED]
+            members += [{**axes, "kind": others}] if others else []
+            members.append({**added[_SEMI_SUPERVISED], **axes, "kind": _SEMI_SUPERVISED})
+        else:
+            members.append(dict(axes))
+    configs = [_with_axes(shared, axes) for axes in members]
+    listed_kinds = {kind for member in configs for kind in member.model.kind}
+    configs += [_with_axes(shared, added[kind]) for kind in added if kind not in listed_kinds]
+    return [_without_added_kinds(member) for member in configs]
 
 
 def _added_members(config: Config) -> Iterator[dict[str, Any]]:

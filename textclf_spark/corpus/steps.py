@@ -50,12 +50,13 @@ def count_labels(context: RunContext, corpus: Corpus, config: Config) -> LabelCo
 
 
 def _check_labels(context: RunContext, counts: LabelCounts, config: Config) -> None:
-    skipped = ", ".join(f"{count:,} {reason}" for reason, count in counts.skipped.items())
+    skipped = {reason: f"{count:,} {reason}" for reason, count in counts.skipped.items()}
     if not counts.splits:
-        raise InputError(f"The input has no usable row. Skipped: {skipped}.")
-    # Under model.unlabelled, a later step says how many of those rows cannot be used.
-    if counts.skipped.keys() - ({NO_LABEL} if config.model.unlabelled else set()):
-        context.log.warn(f"Skipped rows: {skipped}.")
+        raise InputError(f"The input has no usable row. Skipped: {', '.join(skipped.values())}.")
+    if config.model.unlabelled:  # A later step says how many of those rows cannot be used.
+        skipped.pop(NO_LABEL, None)
+    if skipped:
+        context.log.warn(f"Skipped rows: {', '.join(skipped.values())}.")
     if set(counts.splits) == {"test"}:
         raise InputError("input.split marks every row as test, which leaves none to learn from.")
     if not counts.labels:
