@@ -132,14 +132,17 @@ def run_cases(results: Path, corpus: Path) -> None:
 
 
 def run_commit(commit: str, engine: str, corpora: list[Path], work: Path) -> Path:
-    """Export a commit, run all cases in one process of its own, and return the results' folder."""
+    """Install a commit, run all cases in one process of its own, and return the results' folder."""
     git = ["git", "-C", str(REPOSITORY)]
     commit_hash = subprocess.check_output([*git, "rev-parse", f"{commit}^{{commit}}"], text=True)
     commit_hash = commit_hash.strip()
     results = work / f"{commit_hash[:12]}-{engine}"
-    with tempfile.TemporaryDirectory() as export:
-        archive = subprocess.check_output([*git, "archive", commit_hash, "textclf_spark"])
-        subprocess.run(["tar", "-x", "-C", export], input=archive, check=True)
+    with tempfile.TemporaryDirectory() as source, tempfile.TemporaryDirectory() as export:
+        archive = subprocess.check_output([*git, "archive", commit_hash])
+        subprocess.run(["tar", "-x", "-C", source], input=archive, check=True)
+        # Installing compiles the commit's kernel. Otherwise only the NumPy reference would run.
+        install = [sys.executable, "-m", "pip", "install", "--quiet", "--no-deps"]
+        subprocess.run([*install, "--target", export, source], check=True)
         environment = os.environ | {"PYTHONPATH": export, "TEXTCLF_ENGINE": engine}
         command = [sys.executable, Path(__file__).resolve(), "--run-cases", results, *corpora]
         subprocess.run(command, cwd=export, env=environment, check=True)
