@@ -6,6 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from textclf_spark.core.arrays import indicator
+from textclf_spark.counting.buckets import by_bucket
 from textclf_spark.counting.counts import Counts, concat_count_tables
 from textclf_spark.features.analyser import Analyser
 
@@ -32,7 +33,7 @@ def test_parts_add_up_to_the_whole_through_buckets_and_tables(left, right):
     tf = Counter((word, cell) for text, cell in docs for word in (text or "").split())
     df = Counter((word, cell) for text, cell in docs for word in set((text or "").split()))
     actual = {}
-    for _, bucket in Counts.stack([count_docs(left), count_docs(right)]).by_bucket(3):
+    for _, bucket in by_bucket(Counts.stack([count_docs(left), count_docs(right)]), 3):
         actual |= entries(Counts.from_table(bucket, CELLS).sum_duplicates())
     assert actual == {key: (tf[key], df[key]) for key in tf}
 

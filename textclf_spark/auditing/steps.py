@@ -1,4 +1,4 @@
-"""The audit's steps: write the term tables, then run each data check that is switched on."""
+"""The audit's steps: write the term tables, and run each data check that is switched on."""
 
 from __future__ import annotations
 
@@ -35,6 +35,11 @@ def audit_corpus(
     settings, plan, results = config.audit, counted.plan, context.results
     buckets = drop_terms(context, counted, config.features.drop, check=selected is None)
     audited = AuditedTerms(plan, config.features.min_df, config.features.max_df)
+    findings: dict[str, int] = {}
+    # First, so that its large shuffle is gone before the term tables take their room on disk.
+    if settings.duplicates:
+        with context.step("duplicates", "Looking for duplicates"):
+            findings |= write_duplicates(counted, settings.similarity, settings.examples, results)
     lookups = []
     if selected and evaluation and evaluation.candidate.reads_terms:
         lookups.append(selected.folds_selected(evaluation.candidate.selection))
@@ -47,7 +52,6 @@ def audit_corpus(
         top = write_term_tables(buckets, audited, lookups, CHECKED_OVERALL, results)
     if not len(top):
         context.log.warn("No term marks any class. Check input.text, and features.min_df.")
-    findings: dict[str, int] = {}
     if settings.leaks:
         with context.step("leaks", "Looking for leaks"):
             by_time, by_group = bool(config.input.time), bool(config.input.group)
@@ -55,9 +59,6 @@ def audit_corpus(
     if settings.examples:
         with context.step("contexts", "Quoting the top terms in context"):
             write_contexts(counted, top, results)
-    if settings.duplicates:
-        with context.step("duplicates", "Looking for duplicates"):
-            findings |= write_duplicates(counted, settings.similarity, settings.examples, results)
     if settings.suspects and evaluation:
         with context.step("suspects", "Looking into the mistakes"):
             confusion = read_confusion(results, evaluation.candidate, config)

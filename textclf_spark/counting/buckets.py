@@ -8,13 +8,14 @@ from functools import partial
 import pyarrow as pa
 
 from textclf_spark.core.arrays import Floats
+from textclf_spark.core.hashing import hash_strings
 from textclf_spark.corpus.fold_plan import FoldPlan
 from textclf_spark.counting import count_files
 from textclf_spark.counting.counts import Counts, concat_count_tables
 from textclf_spark.engine import ipc
 from textclf_spark.engine.checkpoint_files import OutputFile
 from textclf_spark.engine.dataset import Dataset
-from textclf_spark.engine.partitioning import KeyedTables, Tables, chunk_by_size
+from textclf_spark.engine.partitioning import KeyedTables, Tables, chunk_by_size, hash_partition
 from textclf_spark.storage.location import Location
 
 _MEGABYTE = 1 << 20
@@ -64,7 +65,7 @@ class CountMerger:
         """Map side: count the tables, combine the counts in chunks and key them by bucket."""
         max_bytes = min(buckets * _SLICE_BYTES, _COMBINE_BYTES)
         for chunk in chunk_by_size(filter(len, count(tables)), Counts.size_in_bytes, max_bytes):
-            slices, needs_merge = Counts.stack(chunk).by_bucket(buckets), len(chunk) > 1
+            slices, needs_merge = by_bucket(Counts.stack(chunk), buckets), len(chunk) > 1
             chunk.clear()
             # Merging bucket by bucket keeps the hash table in the processor's cache.
             for bucket, table in slices:
@@ -90,6 +91,11 @@ class CountMerger:
         if self.min_df < math.inf:
             frequent = total.sum_duplicates(cell_weights, self.min_df)
             yield from [frequent.sorted().to_table()] if len(frequent) else []
+
+
+def by_bucket(counts: Counts, buckets: int) -> KeyedTables:
+    """Yield the number and the rows of each bucket that has any, as `Counts.buckets` deals them."""
+    return hash_partition(counts.to_table(), hash_strings(counts.terms), buckets)
 
 
 def _size_shuffle(cores: int, text_bytes: int) -> tuple[int, int]:

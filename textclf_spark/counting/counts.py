@@ -6,10 +6,9 @@ one matrix product, and doubles hold whole numbers exactly up to 2**53.
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -20,7 +19,7 @@ from scipy import sparse
 
 from textclf_spark.core import arrays
 from textclf_spark.core.arrays import Bools, Floats, Ints
-from textclf_spark.core.buffers import factorize, offsets_of
+from textclf_spark.core.buffers import factorize
 from textclf_spark.core.hashing import hash_strings
 from textclf_spark.corpus.cell_layout import CellLayout
 from textclf_spark.corpus.label_modes import LabelMode, SingleLabel
@@ -127,14 +126,6 @@ class Counts(SparseCounts):
     def buckets(self, count: int) -> Ints:
         """Return each term's bucket, by a hash that is the same on every machine."""
         return (hash_strings(self.terms) % np.uint64(count)).astype(np.min_scalar_type(count))
-
-    def by_bucket(self, count: int) -> Iterator[tuple[int, pa.Table]]:
-        """Yield the number and the rows of each non-empty bucket, in the form of `to_table`."""
-        buckets = self.buckets(count)
-        table = self.to_table().take(np.argsort(buckets, kind="stable"))
-        for bucket, (start, end) in enumerate(pairwise(offsets_of(np.bincount(buckets)).tolist())):
-            if end > start:
-                yield bucket, table.slice(start, end - start)
 
     def size_in_bytes(self) -> int:
         """Return the approximate bytes in memory."""

@@ -1,13 +1,16 @@
 """Divide tables among tasks, chunks and shuffle keys."""
 
 import math
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
+from itertools import pairwise
 from typing import TypeVar
 
 import numpy as np
 import pyarrow as pa
 
 from textclf_spark.core.arrays import Hashes, Ints
+from textclf_spark.core.buffers import offsets_of
 
 T = TypeVar("T")
 Tables = Iterator[pa.Table]
@@ -16,6 +19,8 @@ KeyedTables = Iterator[tuple[int, pa.Table]]
 # A smaller task is not worth starting, and a larger one costs too much when it fails.
 MIN_TASK_BYTES, _MAX_TASK_BYTES = 256 << 10, 256 << 20
 _REDUCE_BYTES = 32 << 20
+# So many short rows fit the processor's cache, where reordering them is twice as fast.
+_SORT_ROWS = 1 << 17
 
 
 def chunk_by_size(items: Iterable[T], size: Callable[[T], int], limit: int) -> Iterator[list[T]]:
@@ -57,7 +62,12 @@ def task_slices(sizes: Ints, cores: int) -> list[slice]:
 def hash_partition(rows: pa.Table, hashes: Hashes, keys: int) -> KeyedTables:
     """Split rows among `keys` shuffle keys, so that rows with equal hashes get the same key."""
     key_of_row = (hashes % np.uint64(keys)).astype(np.min_scalar_type(keys))
-    order = np.argsort(key_of_row, kind="stable")
-    for key, positions in enumerate(np.split(order, np.bincount(key_of_row).cumsum()[:-1])):
-        if len(positions):
-            yield key, rows.take(positions)
+    slices: defaultdict[int, list[pa.Table]] = defaultdict(list)
+    for start in range(0, len(rows), _SORT_ROWS):
+        some_keys = key_of_row[start : start + _SORT_ROWS]
+        ordered = rows.slice(start, _SORT_ROWS).take(np.argsort(some_keys, kind="stable"))
+        for key, (first, end) in enumerate(pairwise(offsets_of(np.bincount(some_keys)).tolist())):
+            if end > first:
+                slices[key].append(ordered.slice(first, end - first))
+    for key in sorted(slices):
+        yield key, pa.concat_tables(slices.pop(key)).combine_chunks()

@@ -33,6 +33,7 @@ def write_duplicates(
     n_keys, tasks = shuffle_size(engine, n_docs)
     partition = partial(_partition_by_cluster, engine.broadcast([clusters]), n_keys)
     rows_and_totals = signatures.shuffle(partition, _rows_and_totals, tasks).checkpoint()
+    signatures.release()
     rows = rows_and_totals.map_partitions(partial(tables_with_column, "kind"))
     engine.write_table(rows, copies.SCHEMA, results / "duplicates")
     totals: Counter[str] = Counter()

@@ -59,6 +59,8 @@ def local_settings(memory: int, cores: int) -> dict[str, str]:
         "spark.sql.adaptive.enabled": "false",
         "spark.sql.codegen.wholeStage": "false",
         "spark.shuffle.compress": "false",
+        # Otherwise a shuffle's files stay until the JVM next collects garbage. Needs Spark 4.1.
+        "spark.sql.classic.shuffleDependency.fileCleanup.enabled": "true",
         # Small batches in large writes let the JVM and Python work at the same time.
         "spark.sql.execution.arrow.maxBytesPerBatch": "4m",
         "spark.buffer.size": str(_MB),
