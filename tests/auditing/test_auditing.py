@@ -98,6 +98,7 @@ def test_a_word_and_its_character_ngrams_are_no_leak(audit):
     assert len(result.table("leaks")) == 0
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("grouped", [False, True])
 def test_terms_of_one_period_or_group_are_leaks(audit, grouped):
     day = np.arange(360)
@@ -159,6 +160,7 @@ def test_each_kind_of_duplicate(audit):
         assert fact in lines
 
 
+@pytest.mark.slow
 def test_near_duplicates_are_found_among_thousands_of_unrelated_texts(audit):
     texts = random_texts(3000, 40) + [f"one{i}" for i in range(2000)]
     edited = [text.replace(" ", " new ", 1) for text in texts[:200]]

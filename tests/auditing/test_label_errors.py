@@ -36,6 +36,7 @@ def test_the_estimate_scales_the_confident_error_rate_to_each_class():
     assert classes.estimate_label_errors(sum_by_key(classes.count_mistakes(mistakes))) == 3
 
 
+@pytest.mark.slow
 def test_about_as_many_are_flagged_as_were_flipped(run):
     data, flipped = with_flips(2000)
     result = run(data)

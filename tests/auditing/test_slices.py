@@ -63,6 +63,7 @@ def test_each_slice_is_scored_and_tested_as_scikit_learn_and_scipy_do(evaluate):
     assert {(row["column"], row["value"]) for row in slices if row["worse"]} == {("source", "scan")}
 
 
+@pytest.mark.slow
 def test_among_many_slices_none_is_worse_by_chance(evaluate):
     data = topical(3000) | {"shop": np.random.default_rng(0).integers(150, size=3000)}
     slices = evaluate(data, "shop").pandas("slices")

@@ -52,6 +52,7 @@ def fixed_weights(monkeypatch):
     monkeypatch.setattr(BlendWeights, "fit", fit)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("make", [topical, tagged])
 def test_a_saved_blend_gives_the_answers_that_were_evaluated(corpus, out, make):
     data = with_split(make(), "train", "train", "test")
@@ -233,6 +234,7 @@ def test_too_few_documents_for_folds_get_equal_weights(corpus, out):
     assert result.model().predict(["red", "blue"]) == ["x", "y"]
 
 
+@pytest.mark.slow
 def test_a_store_keeps_its_blend_and_equals_training_from_scratch(corpus, out):
     store, settings = out(), config(MEMBERS[1:3], model={"blend": [True, False]})
     first, second = corpus(**week(1, signal=0.9)), corpus(**week(2, signal=0.9))

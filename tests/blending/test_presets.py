@@ -45,6 +45,7 @@ def test_the_command_ranks_the_members_and_their_blend(corpus, out, capsys):
     assert rows(again, "candidates") == rows(result, "candidates")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("repeats", "settings", "expected"),
     [

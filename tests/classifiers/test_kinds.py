@@ -51,6 +51,7 @@ def with_test_split(data):
     return data | {"split": ["train", "train", "test"] * (len(data["text"]) // 3)}
 
 
+@pytest.mark.slow
 @every_model
 def test_a_saved_model_gives_the_answers_that_were_evaluated(corpus, out, name):
     data = with_test_split(topical(signal=0.6))
@@ -62,6 +63,7 @@ def test_a_saved_model_gives_the_answers_that_were_evaluated(corpus, out, name):
         assert answer == pytest.approx({column: row[column] for column in answer})
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", LEARNERS)
 def test_shuffled_labels_score_at_chance(corpus, out, name):
     data = topical(400, shares=(1 / 3,) * 3)
@@ -70,6 +72,7 @@ def test_shuffled_labels_score_at_chance(corpus, out, name):
     assert metric(textclf_spark.evaluate(corpus(**data), out(), settings), "accuracy") < 0.41
 
 
+@pytest.mark.slow
 @every_model
 def test_a_seed_repeats_in_any_order_of_rows(corpus, out, name):
     data, settings = topical(90), config(name)
@@ -81,6 +84,7 @@ def test_a_seed_repeats_in_any_order_of_rows(corpus, out, name):
     assert all(a == pytest.approx(b) for a, b in zip(first, second, strict=True))
 
 
+@pytest.mark.slow
 @every_model
 def test_class_weights_act(corpus, out, name):
     data = topical(150)
@@ -96,6 +100,7 @@ def test_class_weights_act(corpus, out, name):
     assert given[1] > given[0]
 
 
+@pytest.mark.slow
 @every_model
 def test_lists_of_labels_are_learned_or_refused(corpus, out, name):
     data = tagged()
@@ -110,6 +115,7 @@ def test_lists_of_labels_are_learned_or_refused(corpus, out, name):
     assert model.explain("c1x1 c1x2 c1x3").label == "c1"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", LEARNERS)
 def test_a_fold_may_lack_a_class_or_every_term(corpus, out, name):
     data = {
@@ -148,6 +154,7 @@ def test_all_kinds_in_one_grid_score_on_spark_as_they_do_alone(spark, corpus, ou
     }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("name", "candidates"), [("families", 17), ("best", 6), ("rules", 6)])
 def test_an_example_in_conf_runs(corpus, out, monkeypatch, name, candidates):
     monkeypatch.chdir(Path(__file__).parents[2])

@@ -118,6 +118,7 @@ def test_a_mixture_of_one_is_naive_bayes(corpus, out):
     assert mixture.predict_proba(NEW) == pytest.approx(ours(corpus, out).predict_proba(NEW))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["svm", "nbsvm", "mixture", "knn"])
 def test_the_cluster_path_is_as_accurate(corpus, out, kind):
     source = corpus(**(tagged() if kind == "svm" else DATA))

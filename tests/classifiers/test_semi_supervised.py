@@ -109,6 +109,7 @@ SCHEMES = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("scheme", SCHEMES)
 def test_no_fold_learns_the_words_of_its_held_out_documents(corpus, out, scheme):
     """Each document has a word of its own. So has an unlabelled row that belongs with it."""

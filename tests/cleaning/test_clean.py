@@ -86,6 +86,7 @@ def test_labels_that_were_asked_for_must_be_there(corpus, out):
         textclf_spark.clean(source, out(), label_errors=True)
 
 
+@pytest.mark.slow
 def test_flipped_labels_are_removed_from_training_only(corpus, out):
     data = topical(800, shares=(0.5, 0.5), signal=0.9)
     flipped = np.arange(800) % 20 == 7

@@ -36,6 +36,7 @@ def test_a_run_on_workers_on_executors_and_partly_on_the_driver(spark, corpus, o
     assert on_spark.manifest["versions"]["spark"] == spark.version
 
 
+@pytest.mark.slow
 def test_a_store_begun_by_one_is_continued_by_the_other(spark, corpus, out):
     batches, store, config = [corpus(**week(number)) for number in (1, 2, 3)], out(), plain()
     for number, engine in enumerate(["local", "spark", "local"]):

@@ -15,6 +15,7 @@ def evaluate(corpus, out):
     return run
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("tails", "alternative"), [(2, "two-sided"), (1, "greater")])
 def test_two_runs_compare_as_two_candidates_do_and_as_scipy_does(evaluate, tails, alternative):
     runs, config = (evaluate("all"), evaluate(3)), {"evaluate": {"tails": tails}}

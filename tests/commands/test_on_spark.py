@@ -8,6 +8,7 @@ import textclf_spark
 from tests.samples import in_order, plain, rows, topical
 
 
+@pytest.mark.slow
 def test_tables_do_not_depend_on_partitions_or_row_order(spark, out):
     data = pd.DataFrame(topical(400)).assign(split=["train"] * 300 + ["test"] * 100)
     config = {"input": {"split": "split"}, "select": {"k": [40, "all"]}}

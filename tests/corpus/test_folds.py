@@ -51,6 +51,7 @@ def test_selection_is_redone_in_each_fold(evaluate):
     assert metric(result, "accuracy") == pytest.approx(0.5, abs=0.05)
 
 
+@pytest.mark.slow
 def test_test_rows_do_not_affect_training(corpus, out):
     train, test = topical(200), topical(100, shares=(0.1, 0.1, 0.8), seed=1)
     both = {name: train[name] + test[name] for name in train} | {

@@ -65,6 +65,7 @@ def test_too_little_data_leaves_probability_null_with_a_warning(corpus, out):
     assert not result.model().calibrated
 
 
+@pytest.mark.slow
 def test_a_target_precision_holds_on_new_documents(corpus, out):
     result = textclf_spark.run(
         corpus(**topical(3000)), out(), plain(decision={"target_precision": 0.95})

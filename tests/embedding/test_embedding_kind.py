@@ -52,6 +52,7 @@ def test_it_joins_the_grid_and_each_text_is_encoded_once(corpus, out, encoder, m
     assert sorted(encoded) == sorted(texts)
 
 
+@pytest.mark.slow
 def test_a_blend_predicts_without_the_encoders_folder(corpus, out, encoder):
     data = topical(240) | {"split": ["train", "train", "test"] * 80}
     config = {"input": {"split": "split"}, "model": {"encoder": encoder, "blend": True}}

@@ -30,6 +30,7 @@ def evaluate_by_route(source, folder, config, *, cache):
         return textclf_spark.evaluate(source, folder, config), specs
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("make_data", "config"), CASES.values(), ids=CASES)
 def test_both_routes_give_the_same_tables(corpus, out, make_data, config):
     source = corpus(**make_data())

@@ -1,5 +1,6 @@
 """Intervals and counts in the tables do not overstate the evidence."""
 
+import pytest
 from scipy.stats import binomtest
 
 import textclf_spark
@@ -8,6 +9,7 @@ from textclf_spark.storage.location import Location
 from textclf_spark.storage.store import log
 
 
+@pytest.mark.slow
 def test_copies_in_a_group_do_not_narrow_an_interval(corpus, out):
     data = {name: values * 16 for name, values in topical(300).items()}
     config = plain(input={"group": "id"}, evaluate={"holdout": 0.3})
@@ -27,6 +29,7 @@ def test_a_zero_width_interval_is_reported_as_null(corpus, out):
     assert "macro_f1" in str(result)
 
 
+@pytest.mark.slow
 def test_repeats_count_each_mistake_once(corpus, out):
     source, config = corpus(**topical()), plain(evaluate={"repeats": 3})
     result = textclf_spark.run(source, out(), config)
@@ -39,6 +42,7 @@ def test_repeats_count_each_mistake_once(corpus, out):
     ] == [wrong, 300]
 
 
+@pytest.mark.slow
 def test_a_margin_is_not_given_as_a_probability(corpus, out):
     config = plain(model={"kind": "svm"}, decision={"calibrate": False})
     suspects = textclf_spark.run(corpus(**topical()), out(), config).table("suspects")

@@ -17,6 +17,7 @@ def accuracy(source, out, config=None):
     return (rows["predicted"] == rows["label"]).mean()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("recipe", ["spam", "sentiment", "news", "language", "authorship"])
 def test_a_recipe_trains_a_model_that_loads_and_predicts(tmp_path, corpus, out, recipe):
     texts = {"a": "Subject: WIN\n\nCash prizes!", "b": "Subject: lunch\n\nmeeting today"}

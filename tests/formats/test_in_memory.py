@@ -45,6 +45,7 @@ def test_each_kind_of_table_is_read_as_its_parquet_file(name, corpus, out, small
     assert in_order(ours, "predictions") == in_order(expected, "predictions")
 
 
+@pytest.mark.slow
 def test_every_function_takes_a_table(corpus, out, small_files):
     data, store = topical(), out()
     frame, file = pd.DataFrame(data), corpus(**data)
@@ -77,6 +78,7 @@ def test_rows_are_written_back_whole_and_in_order(corpus, out, small_files):
     assert answers.table("predictions")["meta"].to_pylist() == data["meta"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("io", ["auto", "spark"])
 def test_spark_reads_a_table_as_the_local_engine_does(spark, io, corpus, out, small_files):
     data = topical()

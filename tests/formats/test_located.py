@@ -91,6 +91,7 @@ def test_tasks_are_even_and_only_columnar_files_are_cut():
     assert plan("a.parquet", [25_000_000]) == [1, 1, 1, 1]
 
 
+@pytest.mark.slow
 def test_a_large_gzip_is_streamed(write):
     block = gzip.compress((b"a," + b"x" * 50_000 + b"\n") * 200)
     located = find(write("a.csv.gz", gzip.compress(b"label,text\n") + block * 12))

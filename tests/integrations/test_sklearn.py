@@ -84,6 +84,7 @@ def test_a_clone_has_the_parameters_and_no_model(fitted):
     assert not hasattr(copy, "model_")
 
 
+@pytest.mark.slow
 def test_a_pickle_predicts_in_a_new_process_without_spark(fitted):
     program = (
         "import pickle, sys; model, texts = pickle.load(sys.stdin.buffer);"

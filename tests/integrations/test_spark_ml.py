@@ -107,6 +107,7 @@ def test_several_labels_suit_the_multilabel_evaluator(spark, out):
     )
 
 
+@pytest.mark.slow
 def test_a_saved_pipeline_needs_no_other_folder_and_transforms_a_stream(spark, out):
     data, saved = topical(), str(out())
     stage = stage_of(data, out, plain()).setConfig({"decision": {"min_probability": 0.8}})

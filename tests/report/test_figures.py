@@ -81,6 +81,7 @@ def test_each_threshold_has_the_measures_of_the_predictions(corpus, out, page):
             )
 
 
+@pytest.mark.slow
 def test_every_class_has_thresholds_though_the_test_split_lacks_some(corpus, out, page):
     folder, rows = out(), overlapping_classes(90, 1800)
     rows["part"] = [

@@ -105,6 +105,7 @@ def test_the_preset_replaces_the_runs_own_classifiers(hostile, page, shell):
     assert "accurate" not in page(blended).commands
 
 
+@pytest.mark.slow
 def test_cleaning_leads_to_a_run_with_no_copies(hostile, page, shell):
     commands = page(hostile).commands
     cleaned = shell(commands["clean"])

@@ -112,6 +112,7 @@ def test_without_examples_the_page_quotes_no_document(marked, page, out):
     assert "Text" not in drawn.cards["suspects"]
 
 
+@pytest.mark.slow
 def test_the_command_redraws_the_same_page_without_pyspark(marked, copy):
     original = (marked.folder / "report.html").read_bytes()
     (copy / "report.html").unlink()
@@ -223,6 +224,7 @@ def test_rules_are_summed_over_folds(marked, copy, page):
     assert page(copy).cards["rules"][-6:-1] == ["refund", "a", "8", "6", "0.750"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("letter", ["<", "𠮷"])
 def test_the_page_is_bounded_whatever_the_tables(letter, marked, copy, page):
     """More classes than any card shows, and every text long and costly to write."""

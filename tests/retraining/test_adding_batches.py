@@ -20,6 +20,7 @@ def test_a_late_class_and_its_terms_join_the_model(add, store):
     assert model.predict_proba(["plum"])[0] == pytest.approx([0.25, 0.25, 0.5])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "config",
     [

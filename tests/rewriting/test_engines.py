@@ -66,6 +66,7 @@ def test_files_that_many_tasks_share_come_out_whole_and_in_order(
     assert outputs(shards, model, out) == expected
 
 
+@pytest.mark.slow
 def test_a_task_that_runs_twice_writes_each_row_once(shards, model, out, monkeypatch):
     expected, run_tasks = outputs(shards, model, out), LocalEngine.run_tasks
 

@@ -59,6 +59,7 @@ CODECS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("suffix", CODECS)
 def test_json_lines_come_out_byte_for_byte_in_their_compression(split, suffix):
     (compress, decompress), name = CODECS[suffix], f"a.jsonl{suffix}"

@@ -226,6 +226,7 @@ def test_per_class_ranks_terms_by_the_score_for_that_class(fold_terms, method, e
     assert fold_terms(columns, method=method, k=1, per_class=True) == [set(expected.split())]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("classes", [2, 3])
 @pytest.mark.parametrize("correction", ["none", "bh"])
 def test_significance_is_tested_within_each_fold(fold_terms, many_buckets, classes, correction):
@@ -314,6 +315,7 @@ def redundant(size=600):
     return {"text": texts, "label": list(labels)}
 
 
+@pytest.mark.slow
 def test_wrappers_beat_the_filter_on_redundant_terms(corpus, out):
     select = {"method": ["chi2", "forward", "genetic"], "k": 8, "shortlist": 26}
     config = ONE_CANDIDATE | {"select": select, "features": {"max_n": 1}, "evaluate": {"folds": 2}}
