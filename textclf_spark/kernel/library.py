@@ -35,8 +35,7 @@ def fallback_warning(kernels: set[str]) -> str | None:
     reason = _try_loading()[1] or "some executors could not load the driver's build"
     return (
         f"The compiled kernel did not run everywhere ({reason}). Results are the same, but take "
-        "several times as long. Install the package with a C++ compiler, on a machine like those "
-        "that run it."
+        "longer. Install the package with a C++ compiler, on a machine like those that run it."
     )
 
 
