@@ -94,7 +94,10 @@ class CountMerger:
 
 
 def by_bucket(counts: Counts, buckets: int) -> KeyedTables:
-    """Yield the number and the rows of each bucket that has any, as `Counts.buckets` deals them."""
+    """Split counts by the hash of the term, and yield (bucket, table) for each non-empty bucket.
+
+    A term's bucket must be the one that `Counts.buckets` gives, since selection and stores use it.
+    """
     return hash_partition(counts.to_table(), hash_strings(counts.terms), buckets)
 
 

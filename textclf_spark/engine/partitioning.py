@@ -19,7 +19,7 @@ KeyedTables = Iterator[tuple[int, pa.Table]]
 # A smaller task is not worth starting, and a larger one costs too much when it fails.
 MIN_TASK_BYTES, _MAX_TASK_BYTES = 256 << 10, 256 << 20
 _REDUCE_BYTES = 32 << 20
-# So many short rows fit the processor's cache, where reordering them is twice as fast.
+# Rows are sorted in blocks that fit the processor's cache, which is twice as fast as all at once.
 _SORT_ROWS = 1 << 17
 
 
