@@ -31,7 +31,7 @@ setup(
     ext_modules=[
         Extension(
             "textclf_spark.kernel.libkernel",
-            [str(SOURCES / "kernel.cpp")],
+            sorted(map(str, SOURCES.glob("*.cpp"))),
             depends=sorted(map(str, SOURCES.glob("*.h"))),
             extra_compile_args=FLAGS,
             language="c++",

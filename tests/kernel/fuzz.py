@@ -10,7 +10,7 @@ from scipy import sparse
 
 from textclf_spark.errors import InputError
 from textclf_spark.features.tokenizers import TOKENIZERS
-from textclf_spark.kernel import library, native
+from textclf_spark.kernel import library, native, native_hashing
 from textclf_spark.kernel.structures import NgramSpec
 
 PIECES = [
@@ -47,14 +47,14 @@ def exercise(random, texts, terms):
     prefix, separator = (str(random.choice(values)) for values in (["", "a", "é"], ["", " ", "ab"]))
     spec = NgramSpec(prefix, separator, int(random.integers(1, max_n + 1)), max_n)
     for array in (texts, terms):
-        native.hash_strings(array)
+        native_hashing.hash_strings(array)
         native.factorize(array)
     damaged = native.NgramIndex(terms, spec)
     tokens = native.tokenize(settings, texts)
     docs = np.sort([0, len(texts), *random.integers(len(texts) + 1, size=2)])
     groups = sparse.csc_array(random.integers(2, size=(3, random.integers(1, 4))))
     counted, *_ = native.count_ngrams(spec, tokens, docs, groups)
-    native.min_hashes(tokens.ids, tokens.offsets, np.arange(64))
+    native_hashing.min_hashes(tokens.ids, tokens.offsets, np.arange(64))
     for index in (damaged, native.NgramIndex(counted, spec)):
         index.vectorise(tokens, docs).check_format()
         weights, idf = np.ones((index.size, random.integers(1, 4))), np.zeros(index.size)

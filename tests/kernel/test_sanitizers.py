@@ -12,10 +12,10 @@ ROUNDS = 2000
 @pytest.mark.slow
 @pytest.mark.skipif(sys.platform != "linux", reason="it preloads GCC's sanitizer runtime")
 def test_fuzzing_finds_no_bad_access_and_no_undefined_behaviour(tmp_path):
-    build, source = tmp_path / "kernel.so", CHECKOUT / "textclf_spark/kernel/src/kernel.cpp"
+    build, sources = tmp_path / "kernel.so", CHECKOUT.glob("textclf_spark/kernel/src/*.cpp")
     sanitize = "-fsanitize=address,undefined", "-fno-sanitize-recover=all", "-D_GLIBCXX_ASSERTIONS"
     compile_flags = "-std=c++17", "-O1", "-g", "-Wall", "-Wextra", "-Werror", "-shared", "-fPIC"
-    subprocess.run(["g++", *compile_flags, *sanitize, source, "-o", build], check=True)
+    subprocess.run(["g++", *compile_flags, *sanitize, *sources, "-o", build], check=True)
     runtimes = [
         subprocess.check_output(["g++", f"-print-file-name={name}"], text=True).strip()
         for name in ("libasan.so", "libstdc++.so")

@@ -5,7 +5,7 @@ import pyarrow as pa
 
 from textclf_spark.core.arrays import Hashes, Ints
 from textclf_spark.core.buffers import concat_ranges, sizes_of, sliding_uint64, string_buffers
-from textclf_spark.kernel import library, native
+from textclf_spark.kernel import library, native_hashing
 
 # Strings hashed at a time: few enough that every temporary stays in the processor's cache.
 _BLOCK_SIZE = 8192
@@ -26,7 +26,7 @@ def mix(values: Hashes) -> Hashes:
 def hash_strings(strings: pa.Array) -> Hashes:
     """Return a 64-bit hash of all the bytes of each string. No string may be null."""
     if library.load():
-        return native.hash_strings(strings)
+        return native_hashing.hash_strings(strings)
     hashes = np.empty(len(strings), np.uint64)
     for start in range(0, len(strings), _BLOCK_SIZE):
         hashes[start : start + _BLOCK_SIZE] = _hash_block(strings.slice(start, _BLOCK_SIZE))

@@ -23,7 +23,7 @@ from textclf_spark.features.families import FAMILIES
 from textclf_spark.features.ngrams import Postings, TokenizedTexts
 from textclf_spark.features.tokenizers import TOKENIZERS
 from textclf_spark.features.words import ANALYSER_VERSION, WordOptions
-from textclf_spark.kernel.native import TERMS_TOO_LARGE
+from textclf_spark.kernel.calls import TERMS_TOO_LARGE
 from textclf_spark.kernel.structures import NgramSpec, Tokens
 
 BATCH_BYTES = 8 << 20

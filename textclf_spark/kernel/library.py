@@ -74,7 +74,7 @@ class Strings(ctypes.Structure):
 
 
 class Result(ctypes.Structure):
-    """`Result` in kernel.cpp: memory that the kernel allocated."""
+    """`Result` in interface.h: memory that the kernel allocated."""
 
     _fields_ = (("data", c_void_p), ("bytes", c_int64), ("owner", c_void_p))
 

@@ -17,7 +17,7 @@ from textclf_spark.core.arrays import Bools, Hashes, Ints, flat_values, indicato
 from textclf_spark.core.buffers import run_boundaries
 from textclf_spark.core.hashing import hash_strings, mix
 from textclf_spark.features.tokenizers import TOKENIZERS
-from textclf_spark.kernel import library, native
+from textclf_spark.kernel import library, native_hashing
 
 HASHES, BANDS = 64, 16
 _SALTS = mix(np.arange(1, HASHES + 1, dtype=np.uint64))
@@ -43,7 +43,7 @@ def _min_hashes(shingles: NDArray[np.uint32], starts: Ints) -> NDArray[np.uint32
     """Return (texts, HASHES): the least product of each factor with a text's shingles."""
     factors, bounds = _SALTS.astype(np.uint32) | np.uint32(1), np.append(starts, len(shingles))
     if library.load():
-        return native.min_hashes(shingles, bounds, factors)
+        return native_hashing.min_hashes(shingles, bounds, factors)
     minima = np.empty((HASHES, len(starts)), np.uint32)
     chunk_starts = np.flatnonzero(np.diff(starts // _CHUNK_SHINGLES, prepend=-1))
     for first, end in pairwise([*chunk_starts, len(starts)]):

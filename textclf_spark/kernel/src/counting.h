@@ -3,7 +3,7 @@
 
 #include <algorithm>
 
-#include "tables.h"
+#include "interface.h"
 
 // Texts as word numbers, and which texts make up each document.
 struct TokensView {
@@ -30,9 +30,6 @@ struct TermCounts {
     Strings terms;
     Array<int32_t> offsets{0}, groups, tf, df;
 };
-
-// The terms do not fit an Arrow array of strings.
-struct TermsTooLarge {};
 
 class NgramCounter {
    public:

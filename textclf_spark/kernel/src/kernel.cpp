@@ -1,46 +1,9 @@
-// The kernel's C interface, which kernel/library.py declares for ctypes. It uses no Python API, so
-// one build serves every version of Python, and ctypes releases the GIL around each call.
-//
-// Functions trust their arguments: the Python side checks every size and offset first.
+// Tokenize, count, look up and score n-grams.
 #include <cmath>
-#include <memory>
 
 #include "counting.h"
 #include "ngram_index.h"
 #include "tokenizer.h"
-
-#define EXPORT extern "C" __attribute__((visibility("default")))
-
-enum Status { OK, OUT_OF_MEMORY, CALLBACK_FAILED, TERMS_TOO_LARGE };
-
-// An array whose size only the kernel can know. The caller gives `owner` back to `release`.
-struct Result {
-    void* data;
-    int64_t bytes;
-    std::shared_ptr<void>* owner;
-
-    template <class T>
-    void take(Array<T>& array) {
-        auto moved = std::make_shared<Array<T>>(std::move(array));
-        *this = {moved->data(), int64_t(moved->size() * sizeof(T)),
-                 new std::shared_ptr<void>(moved)};
-    }
-};
-
-// Runs `work`, and turns its exceptions into a status, since none may cross a C interface.
-template <class Work>
-static Status guarded(Work work) {
-    try {
-        work();
-        return OK;
-    } catch (const CallbackFailed&) {
-        return CALLBACK_FAILED;
-    } catch (const TermsTooLarge&) {
-        return TERMS_TOO_LARGE;
-    } catch (const std::exception&) {
-        return OUT_OF_MEMORY;
-    }
-}
 
 // Appends `look_up` of each key to `ids`, with the table's slots prefetched.
 template <class Ids, class LookUp>
@@ -231,44 +194,4 @@ EXPORT Status score(const LinearModel* model, const TokenizerSettings* settings,
             out[classes] = length, out[classes + 1] = known;
         }
     });
-}
-
-// The same as `core.hashing.hash_strings`, bit for bit.
-EXPORT Status hash_strings(const StringsView* strings, uint64_t* hashes) {
-    constexpr uint64_t GOLDEN = 0x9E3779B97F4A7C15;
-    const char* limit = strings->data + strings->offsets[strings->count];
-    for (int64_t i = 0; i < strings->count; i++) {
-        uint64_t sum = GOLDEN;
-        for (std::string_view rest = (*strings)[i]; !rest.empty();
-             rest.remove_prefix(std::min<size_t>(8, rest.size()))) {
-            char copy[8] = {};
-            const char* start = limit - rest.data() >= 8 ? rest.data() : (rest.copy(copy, 8), copy);
-            sum += mix(load_prefix(start, rest.size()) + rest.size() * GOLDEN);
-        }
-        hashes[i] = mix(sum);
-    }
-    return OK;
-}
-
-// Fills `minima` (rows, 64) with the least product of each of 64 factors and a row's values.
-#if defined(__x86_64__) && defined(__GLIBC__)
-__attribute__((target_clones("avx2", "default")))
-#endif
-static void least_products(const uint32_t* values, int64_t count, const uint32_t* factors,
-                           uint32_t* minima) {
-    uint32_t least[64];
-    std::fill_n(least, 64, UINT32_MAX);
-    for (int64_t i = 0; i < count; i++) {
-        for (int k = 0; k < 64; k++) least[k] = std::min(least[k], values[i] * factors[k]);
-    }
-    std::copy_n(least, 64, minima);
-}
-
-EXPORT Status min_hashes(const uint32_t* values, const int64_t* offsets, int64_t rows,
-                         const uint32_t* factors, uint32_t* minima) {
-    for (int64_t row = 0; row < rows; row++) {
-        least_products(values + offsets[row], offsets[row + 1] - offsets[row], factors,
-                       minima + 64 * row);
-    }
-    return OK;
 }

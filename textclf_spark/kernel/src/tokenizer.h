@@ -14,7 +14,7 @@
 #include <emmintrin.h>
 #endif
 
-#include "tables.h"
+#include "interface.h"
 
 // The constants of features/characters.py.
 enum CharClass {
@@ -43,9 +43,6 @@ struct TokenizerSettings {
     void (*fold)(const char* chunk, int64_t size, int32_t keep_case, uint32_t* codes, int64_t room,
                  int64_t* count);
 };
-
-// Python raised an exception in a callback, and holds it.
-struct CallbackFailed {};
 
 class Tokenizer {
    public:
