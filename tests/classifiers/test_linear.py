@@ -16,12 +16,3 @@ def test_common_and_rare_terms_add_up_as_in_a_dense_product():
         sparse.csr_array(x), x.sum(1)
     )
     assert scores == pytest.approx(x @ (weights + offset) + bias)
-
-
-def test_scorers_that_share_a_product_each_get_the_right_scores():
-    random = np.random.default_rng(0)
-    weights, biases = random.random((3, 50, 2)), random.random((3, 2))
-    x = random.random((20, 50))
-    scorers = list(map(Linear.dense, weights, biases))
-    scores = Linear.score_many(scorers, sparse.csr_array(x), x.sum(1))
-    assert np.array(scores) == pytest.approx(x @ weights + biases[:, None])

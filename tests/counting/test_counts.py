@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from textclf_spark.core.arrays import indicator
-from textclf_spark.counting.buckets import by_bucket
+from textclf_spark.counting import shuffle_format
 from textclf_spark.counting.counts import Counts, concat_count_tables
 from textclf_spark.features.analyser import Analyser
 
@@ -33,14 +33,16 @@ def test_parts_add_up_to_the_whole_through_buckets_and_tables(left, right):
     tf = Counter((word, cell) for text, cell in docs for word in (text or "").split())
     df = Counter((word, cell) for text, cell in docs for word in set((text or "").split()))
     actual = {}
-    for _, bucket in by_bucket(Counts.stack([count_docs(left), count_docs(right)]), 3):
-        actual |= entries(Counts.from_table(bucket, CELLS).sum_duplicates())
+    encoded = [shuffle_format.encode(count_docs(part).to_arrays(), 3) for part in (left, right)]
+    for bucket in range(3):
+        sums = shuffle_format.add([table.slice(bucket, 1) for table in encoded], CELLS)
+        assert set(sums.buckets(3)) <= {bucket}
+        actual |= entries(sums)
     assert actual == {key: (tf[key], df[key]) for key in tf}
 
 
 def test_tables_of_small_and_large_counts_join():
     parts = [count_docs([("a " * times, 1)]).to_table() for times in (1, 300, 70_000)]
     assert len({part.schema for part in parts}) > 1
-    assert entries(Counts.from_table(concat_count_tables(parts), CELLS).sum_duplicates()) == {
-        ("a", 1): (70_301, 3)
-    }
+    joined = Counts.from_table(concat_count_tables(parts), CELLS)
+    assert entries(joined.sum_duplicates(np.ones(CELLS), 1)) == {("a", 1): (70_301, 3)}

@@ -6,8 +6,7 @@ import pytest
 
 import textclf_spark
 from tests.samples import in_order, plain, topical
-from textclf_spark.counting import analysis, buckets
-from textclf_spark.engine import ipc
+from textclf_spark.counting import analysis, buckets, shuffle_format
 from textclf_spark.features.analyser import Analyser
 
 DATA = topical(120)
@@ -19,17 +18,17 @@ def spy(monkeypatch, owner, name):
     return calls
 
 
-@pytest.mark.parametrize("compressed", [False, True])
+@pytest.mark.parametrize("combine_bytes", [1, 1 << 30])
 @pytest.mark.parametrize("chunk_bytes", [1, 1 << 30])
-def test_counts_are_exact_however_they_travel(corpus, out, monkeypatch, compressed, chunk_bytes):
-    monkeypatch.setattr(buckets, "_COMPRESS_ABOVE_BYTES", 0 if compressed else 1 << 40)
+def test_counts_are_exact_however_they_travel(corpus, out, monkeypatch, combine_bytes, chunk_bytes):
+    monkeypatch.setattr(buckets, "_COMBINE_BYTES", combine_bytes)
     monkeypatch.setattr(analysis, "_COUNT_BYTES", 2 * chunk_bytes)
     monkeypatch.setattr("textclf_spark.formats.clean.BATCH_ROWS", 50)
-    compressions, batches = spy(monkeypatch, ipc, "compress"), spy(monkeypatch, Analyser, "prepare")
+    sums, batches = spy(monkeypatch, shuffle_format, "add"), spy(monkeypatch, Analyser, "prepare")
     only_counting = dict.fromkeys(["leaks", "term_strength", "examples"], False)
     config = plain(features={"min_df": 3}, audit=only_counting)
     terms = textclf_spark.audit(corpus(**DATA), out(), config).table("terms").to_pylist()
-    assert (bool(compressions), len(batches)) == (compressed, 3 if chunk_bytes == 1 else 1)
+    assert (bool(sums), len(batches)) == ((True, 3) if chunk_bytes == 1 else (False, 1))
     tf = Counter(word for text in DATA["text"] for word in text.split())
     df = Counter(word for text in DATA["text"] for word in set(text.split()))
     expected = {word: (tf[word], df[word]) for word in df if df[word] >= 3}

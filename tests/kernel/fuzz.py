@@ -10,7 +10,7 @@ from scipy import sparse
 
 from textclf_spark.errors import InputError
 from textclf_spark.features.tokenizers import TOKENIZERS
-from textclf_spark.kernel import library, native, native_hashing
+from textclf_spark.kernel import library, native, native_hashing, native_shuffling
 from textclf_spark.kernel.structures import NgramSpec
 
 PIECES = [
@@ -38,6 +38,20 @@ def strings(random, pieces, count):
     return array[random.integers(min(count, 2) + 1) :]
 
 
+def shuffle(random, counts, cells):
+    """Encode counts and sum them: as they are, and with a byte of their numbers changed."""
+    scale = np.int64(1) << random.integers(40) if random.integers(2) else 1
+    keys = random.integers(3, size=len(counts.terms))
+    terms, numbers = native_shuffling.encode_counts(counts._replace(tf=counts.tf * scale), keys, 3)
+    twice = (pa.concat_arrays([column, column]) for column in (terms, numbers))
+    native_shuffling.sum_counts(*twice, np.ones(cells), random.integers(4), True)[1].check_format()
+    damaged = bytearray(numbers[0].as_py() or b"1")
+    damaged[random.integers(len(damaged))] = random.integers(256)
+    with suppress(ValueError):
+        damaged = pa.array([bytes(damaged)], pa.large_binary())
+        native_shuffling.sum_counts(terms[:1], damaged, np.ones(cells), 0, True)
+
+
 def exercise(random, texts, terms):
     tokenizer = TOKENIZERS[random.choice(sorted(TOKENIZERS))]
     settings, max_n = (
@@ -53,12 +67,16 @@ def exercise(random, texts, terms):
     tokens = native.tokenize(settings, texts)
     docs = np.sort([0, len(texts), *random.integers(len(texts) + 1, size=2)])
     groups = sparse.csc_array(random.integers(2, size=(3, random.integers(1, 4))))
-    counted, *_ = native.count_ngrams(spec, tokens, docs, groups)
+    counted = native.count_ngrams(spec, tokens, docs, groups)
+    shuffle(random, counted, groups.shape[1])
     native_hashing.min_hashes(tokens.ids, tokens.offsets, np.arange(64))
-    for index in (damaged, native.NgramIndex(counted, spec)):
-        index.vectorise(tokens, docs).check_format()
+    for index in (damaged, native.NgramIndex(counted.terms, spec)):
+        x = index.vectorise(tokens, docs)
+        x.check_format()
         weights, idf = np.ones((index.size, random.integers(1, 4))), np.zeros(index.size)
         native.LinearScorer(index, settings, weights, "log", idf, True)(texts)
+        x.indices[::2] += random.choice([0, -5, 10**6])
+        native.score_rows(x, np.arange(3), np.arange(index.size), weights, False)
 
 
 def main(path, rounds):

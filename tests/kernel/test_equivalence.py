@@ -2,6 +2,7 @@
 
 import pickle
 import unicodedata
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -19,14 +20,13 @@ from textclf_spark.auditing.duplicates import minhash
 from textclf_spark.core.buffers import factorize
 from textclf_spark.core.hashing import hash_strings
 from textclf_spark.counting import term_counting
-from textclf_spark.counting.counts import Counts
 from textclf_spark.features import characters
 from textclf_spark.features.analyser import Analyser
 from textclf_spark.features.character_ngrams import CharacterNgrams
 from textclf_spark.features.tokenizers import TOKENIZERS
 from textclf_spark.features.vocabulary import Vocabulary
 from textclf_spark.features.words import WordOptions, join_tokens
-from textclf_spark.kernel import native
+from textclf_spark.kernel import native, native_shuffling
 from textclf_spark.kernel.structures import NgramSpec, Tokens
 
 # One or more of each class, and of each way in which folding depends on the neighbours.
@@ -58,11 +58,13 @@ def tokens(name, values, keep_case=False):
 
 
 def counts(analyser, columns, cells):
-    total = Counts.stack(list(term_counting._count_batch(analyser.prepare(columns), cells)))
-    terms = total.terms.to_pylist()
-    assert len(set(terms)) == len(terms)
-    entries = zip(total.term_of, total.column_of, total.tf, total.df, strict=True)
-    return {(terms[term], cell): (tf, df) for term, cell, tf, df in entries}
+    rows, totals = Counter(), {}
+    for terms, offsets, *entries in term_counting._count_batch(analyser.prepare(columns), cells):
+        rows.update(terms.to_pylist())
+        term_of = np.repeat(np.array(terms.to_pylist(), object), np.diff(offsets))
+        for term, cell, tf, df in zip(term_of, *entries, strict=True):
+            totals[term, cell] = tuple(np.add(totals.get((term, cell), 0), (tf, df)))
+    return totals, max(rows.values(), default=1)
 
 
 @pytest.mark.parametrize("name", TOKENIZERS)
@@ -107,10 +109,54 @@ def test_counts_and_vectors(reference, analyser, values, random):
         terms = analyser.analyse(columns).terms.to_pylist()
         known = pa.array(random.sample(terms, len(terms) // 2), pa.string())
         vectors = Vocabulary(known).vectorise(analyser, columns)
-    assert counts(analyser, columns, cells) == expected
+    assert counts(analyser, columns, cells) == (expected[0], 1)
     ours = Vocabulary(known).vectorise(analyser, columns)
     assert ours.has_canonical_format
     assert np.array_equal(ours.toarray(), vectors.toarray())
+
+
+def test_documents_in_many_cells_are_counted_in_pieces(reference, monkeypatch):
+    columns = [pa.array(topical(60)["text"], pa.large_string())]
+    cells = sparse.csr_array(np.random.default_rng(0).integers(2, size=(60, 9)))
+    with reference():
+        expected, _ = counts(Analyser(max_n=3), columns, cells)
+    monkeypatch.setattr(term_counting, "_MIN_PIECE_TOKENS", 0)
+    actual, pieces = counts(Analyser(max_n=3), columns, cells)
+    assert actual == expected
+    assert pieces == 5  # A document is in 4.5 cells on average.
+
+
+@pytest.mark.parametrize("classes", [1, 3, 8, 23])
+@pytest.mark.parametrize("dtype", [np.uint8, np.uint16, np.int32, np.int64])
+@pytest.mark.parametrize("binary", [False, True])
+def test_scores_of_some_rows_and_columns(classes, dtype, binary):
+    random = np.random.default_rng(0)
+    x = random.integers(min(np.iinfo(dtype).max, 10**6), size=(30, 50))
+    x *= random.random(x.shape) < np.linspace(0, 0.5, 30)[:, None]
+    rows, columns = np.arange(0, 30, 2), np.flatnonzero(random.random(50) < 0.6)
+    weights = random.normal(size=(len(columns), classes))
+    counts = sparse.csr_array(x.astype(dtype))
+    product, length, known = native.score_rows(counts, rows, columns, weights, binary)
+    values = (x > 0 if binary else x)[rows][:, columns]
+    assert product == pytest.approx(values @ weights)
+    assert length.tolist() == values.sum(axis=1).tolist()
+    assert known.tolist() == np.count_nonzero(values, axis=1).tolist()
+
+
+@pytest.mark.parametrize(
+    ("terms", "numbers"),
+    [
+        (b"a", [3, 0, 1, 1]),  # A term that runs past the end.
+        (b"ab", [2, 0, 1, 1]),  # Bytes that are left over.
+        (b"a", [2, 2, 1, 1]),  # A cell out of range.
+        (b"a", [2, 0, 1, 0x81]),  # A number that does not end.
+        (b"a", [0, 0, 1, 1, 2, 0, 1, 1]),  # An entry before any term.
+    ],
+)
+def test_malformed_shuffle_rows_are_refused(terms, numbers):
+    encoded = (pa.array([bytes(content)], pa.large_binary()) for content in (terms, numbers))
+    with pytest.raises(ValueError, match="malformed"):
+        native_shuffling.sum_counts(*encoded, np.ones(2), 1, True)
 
 
 @pytest.mark.parametrize("keep_case", [False, True])

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Annotated, Any
@@ -38,15 +37,6 @@ class Linear:
     def scores(self, x: sparse.csr_array, length: Floats) -> Floats:
         """Return scores (documents, classes), from x (documents, terms) and its row sums."""
         return self.add_offsets(self._product(x), length)
-
-    @staticmethod
-    def score_many(scorers: Sequence[Linear], x: sparse.csr_array, length: Floats) -> list[Floats]:
-        """Return each scorer's `scores`. With few classes, one product for all is much faster."""
-        if len(scorers) == 1 or any(scorer._dense_part[1] is not None for scorer in scorers):
-            return [scorer.scores(x, length) for scorer in scorers]
-        weights = np.hstack([scorer._dense_part[0] for scorer in scorers])
-        products = zip(scorers, np.hsplit(x @ weights, len(scorers)), strict=True)
-        return [scorer.add_offsets(product, length) for scorer, product in products]
 
     def dense_weights(self) -> Floats | None:
         """Return the weights as a dense array, or None if that would waste much memory."""

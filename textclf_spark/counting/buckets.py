@@ -4,30 +4,30 @@ import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import compress
 
+import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from textclf_spark.core.arrays import Floats
-from textclf_spark.core.hashing import hash_strings
 from textclf_spark.corpus.fold_plan import FoldPlan
-from textclf_spark.counting import count_files
-from textclf_spark.counting.counts import Counts, concat_count_tables
-from textclf_spark.engine import ipc
+from textclf_spark.counting import count_files, shuffle_format
 from textclf_spark.engine.checkpoint_files import OutputFile
 from textclf_spark.engine.dataset import Dataset
-from textclf_spark.engine.partitioning import KeyedTables, Tables, chunk_by_size, hash_partition
+from textclf_spark.engine.partitioning import KeyedTables, Tables, chunk_by_size
+from textclf_spark.kernel.structures import CountArrays
 from textclf_spark.storage.location import Location
 
 _MEGABYTE = 1 << 20
-_COMBINE_BYTES = 128 * _MEGABYTE
+# Summing takes up to ten times the memory of the encoded counts.
+_COMBINE_BYTES = 48 * _MEGABYTE
 # Two tables share few terms, so a task combines them only until each bucket's slice is this big.
-_SLICE_BYTES = 64 << 10
-# Compression halves the shuffle and adds a fifth to the time, so it is only for when disk matters.
-_COMPRESS_ABOVE_BYTES = 4 << 30
+_SLICE_BYTES = 32 << 10
 
 CountOutputs = Mapping[Location, Sequence[int]]
 """Folders to save unpruned counts in, each with the parts to sum for it."""
-CountFunction = Callable[[Tables], Iterator[Counts]]
+CountFunction = Callable[[Tables], Iterator[CountArrays]]
 
 
 @dataclass(frozen=True)
@@ -52,53 +52,43 @@ class CountMerger:
         partitions, buckets = _size_shuffle(source.engine.parallelism, text_bytes)
         for folder in self.save_to:
             folder.make_folder()
-        scatter = partial(self._scatter, count, buckets, text_bytes > _COMPRESS_ABOVE_BYTES)
+        scatter = partial(self._scatter, count, buckets)
         merged = source.shuffle(scatter, self._merge, partitions)
         return TermBuckets(merged.checkpoint(), buckets)
 
-    def _decode(self, table: pa.Table) -> Counts:
-        return Counts.from_table(table, self.plan.layout.docs.size)
+    def _combine(self, rows: Sequence[pa.Table]) -> pa.Table:
+        """Sum encoded rows into one."""
+        return shuffle_format.encode(
+            shuffle_format.add(rows, self.plan.layout.docs.size).to_arrays()
+        )
 
-    def _scatter(
-        self, count: CountFunction, buckets: int, compress: bool, tables: Tables
-    ) -> KeyedTables:
+    def _scatter(self, count: CountFunction, buckets: int, tables: Tables) -> KeyedTables:
         """Map side: count the tables, combine the counts in chunks and key them by bucket."""
+        # `map` lets go of each batch's counts before the next is counted.
+        encoded = map(partial(shuffle_format.encode, buckets=buckets), count(tables))
         max_bytes = min(buckets * _SLICE_BYTES, _COMBINE_BYTES)
-        for chunk in chunk_by_size(filter(len, count(tables)), Counts.size_in_bytes, max_bytes):
-            slices, needs_merge = by_bucket(Counts.stack(chunk), buckets), len(chunk) > 1
+        for chunk in chunk_by_size(encoded, lambda table: table.nbytes, max_bytes):
+            is_filled = [pc.binary_length(table["numbers"]).to_numpy() > 0 for table in chunk]
+            for bucket, filled in enumerate(np.transpose(is_filled).tolist()):
+                if rows := [table.slice(bucket, 1) for table in compress(chunk, filled)]:
+                    yield bucket, self._combine(rows) if len(rows) > 1 else rows[0]
             chunk.clear()
-            # Merging bucket by bucket keeps the hash table in the processor's cache.
-            for bucket, table in slices:
-                merged = self._decode(table).sum_duplicates().to_table() if needs_merge else table
-                yield bucket, ipc.compress(merged) if compress else merged
 
     def _merge(self, bucket: int, tables: Tables) -> Tables:
         """Reduce side: sum one bucket, save it if required, and drop its rare terms."""
-        # A table's counts take up to four times its bytes once they are decoded.
-        chunks = chunk_by_size(
-            map(ipc.decompress, tables), lambda table: 4 * table.nbytes, _COMBINE_BYTES
-        )
-        chunk_counts = map(self._decode, map(concat_count_tables, chunks))
-        total = next(chunk_counts)
-        for counts in chunk_counts:
-            total = Counts.stack([total, counts]).sum_duplicates()
+        chunks = chunk_by_size(tables, lambda table: table.nbytes, _COMBINE_BYTES)
+        rows = next(chunks)
+        for chunk in chunks:
+            rows = [self._combine(rows), *chunk]
         if self.save_to:
-            total = total.sum_duplicates()
-        for folder, parts in self.save_to.items():
-            content = count_files.encode(total, self.plan, parts)
-            yield OutputFile(folder / f"part-{bucket:05}.parquet", content)
-        cell_weights = self.plan.layout.cell_weights(self.part_weights)
+            total = shuffle_format.add(rows, self.plan.layout.docs.size)
+            for folder, parts in self.save_to.items():
+                content = count_files.encode(total, self.plan, parts)
+                yield OutputFile(folder / f"part-{bucket:05}.parquet", content)
         if self.min_df < math.inf:
-            frequent = total.sum_duplicates(cell_weights, self.min_df)
-            yield from [frequent.sorted().to_table()] if len(frequent) else []
-
-
-def by_bucket(counts: Counts, buckets: int) -> KeyedTables:
-    """Split counts by the hash of the term, and yield (bucket, table) for each non-empty bucket.
-
-    A term's bucket must be the one that `Counts.buckets` gives, since selection and stores use it.
-    """
-    return hash_partition(counts.to_table(), hash_strings(counts.terms), buckets)
+            cell_weights = self.plan.layout.cell_weights(self.part_weights)
+            frequent = shuffle_format.add_frequent(rows, cell_weights, self.min_df)
+            yield from [frequent.to_table()] if len(frequent) else []
 
 
 def _size_shuffle(cores: int, text_bytes: int) -> tuple[int, int]:

@@ -11,6 +11,7 @@ from textclf_spark.core.arrays import as_array
 from textclf_spark.corpus.fold_plan import FoldPlan
 from textclf_spark.counting.counts import Counts
 from textclf_spark.engine.partitioning import Tables
+from textclf_spark.kernel.structures import CountArrays
 from textclf_spark.storage.location import Location
 
 CellOfLabel = Mapping[
@@ -44,12 +45,12 @@ def read(file: tuple[Location, CellOfLabel]) -> Tables:
     yield table.set_column(table.column_names.index("label"), "cell", pa.array(cell))
 
 
-def to_counts(n_cells: int, table: pa.Table) -> Counts:
-    """Convert a table from `read` to `Counts`. A term may still have several rows."""
+def to_counts(table: pa.Table) -> CountArrays:
+    """Convert a table from `read` to a CSR matrix. A term may still have several rows."""
     terms = as_array(table["term"])
     # A term's rows are written together, and one row for each is a third less to shuffle.
     starts_term = np.ones(len(terms), bool)
     starts_term[1:] = pc.not_equal(terms[1:], terms[:-1])
     offsets = np.append(np.flatnonzero(starts_term), len(terms)).astype(np.int32)
     tf, df, cells = (table[name].to_numpy() for name in ("tf", "df", "cell"))
-    return Counts.from_arrays(terms.filter(pa.array(starts_term)), tf, df, cells, offsets, n_cells)
+    return CountArrays(terms.filter(pa.array(starts_term)), offsets, cells, tf, df)

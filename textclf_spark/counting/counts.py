@@ -25,6 +25,7 @@ from textclf_spark.corpus.cell_layout import CellLayout
 from textclf_spark.corpus.label_modes import LabelMode, SingleLabel
 from textclf_spark.features import marks
 from textclf_spark.features.analyser import TermMatrix, ngram_length
+from textclf_spark.kernel.structures import CountArrays
 
 _MAX_DENSE_CLASSES = 3  # With so few, most terms occur in most classes, and dense is faster.
 
@@ -110,22 +111,18 @@ class Counts(SparseCounts):
     def is_character_ngram(self) -> Bools:
         return np.asarray(pc.match_substring(self.terms, marks.CHARACTERS))
 
-    def sum_duplicates(self, cell_weights: Floats | None = None, min_df: float = 0) -> Counts:
-        """Sum each term's rows. With `cell_weights`, drop terms of weighted df under `min_df`."""
+    def sum_duplicates(self, cell_weights: Floats, min_df: float) -> Counts:
+        """Sum each term's rows, and drop the terms whose weighted df is under `min_df`."""
         terms, term_ids = factorize(self.terms)
-        rows = np.arange(len(self))
-        if cell_weights is not None:
-            df = self.matrix(self.df.copy()) @ cell_weights
-            frequent = np.bincount(term_ids, df) >= min_df
-            rows = np.flatnonzero(frequent.take(term_ids))
-            terms = terms.filter(pa.array(frequent))
-            term_ids = frequent.cumsum().take(term_ids.take(rows)) - 1
+        frequent = np.bincount(term_ids, self.matrix(self.df.copy()) @ cell_weights) >= min_df
+        rows = np.flatnonzero(frequent.take(term_ids))
+        terms = terms.filter(pa.array(frequent))
+        term_ids = frequent.cumsum().take(term_ids.take(rows)) - 1
         row_to_term = arrays.indicator(term_ids, rows, (len(terms), len(self)))
         return Counts(row_to_term @ self._packed, terms)
 
     def buckets(self, count: int) -> Ints:
-        """Return each term's bucket, by a hash that is the same on every machine."""
-        return (hash_strings(self.terms) % np.uint64(count)).astype(np.min_scalar_type(count))
+        return bucket_of_terms(self.terms, count)
 
     def size_in_bytes(self) -> int:
         """Return the approximate bytes in memory."""
@@ -169,6 +166,10 @@ class Counts(SparseCounts):
         docs = layout.class_sizes(parts).astype(float)
         return ClassCounts(sums, totals, docs, float(layout.size(parts)), layout.mode)
 
+    def to_arrays(self) -> CountArrays:
+        tf, df = self.tf.astype(np.int64), self.df.astype(np.int64)
+        return CountArrays(self.terms, self._packed.indptr, self.column_of, tf, df)
+
     def to_table(self) -> pa.Table:
         values = {"cell": self.column_of, "tf": self.tf, "df": self.df}
         entries = pa.StructArray.from_arrays(list(map(arrays.downcast, values.values())), [*values])
@@ -181,6 +182,13 @@ class Counts(SparseCounts):
         cell, tf, df = (field.to_numpy() for field in lists.flatten().flatten())
         packed = arrays.csr_like(lists, _pack(tf, df), cell, n_cells)
         return cls(packed, arrays.as_array(table["term"]))
+
+
+def bucket_of_terms(terms: pa.Array, buckets: int) -> Ints:
+    """Return each term's bucket, by a hash that is the same on every machine."""
+    if buckets == 1:
+        return np.zeros(len(terms), np.uint8)
+    return (hash_strings(terms) % np.uint64(buckets)).astype(np.min_scalar_type(buckets))
 
 
 def concat_count_tables(tables: Iterable[pa.Table]) -> pa.Table:

@@ -9,6 +9,8 @@ import numpy as np
 from scipy import sparse
 
 from textclf_spark.context import RunContext
+from textclf_spark.core.arrays import Ints, indicator, row_of_entries
+from textclf_spark.core.buffers import offsets_of, sizes_of
 from textclf_spark.corpus.documents import Corpus
 from textclf_spark.corpus.fold_plan import FoldPlan
 from textclf_spark.counting.analysis import AnalysedCorpus, Batches, analyse_lazily
@@ -17,7 +19,10 @@ from textclf_spark.counting.counts import Counts
 from textclf_spark.engine.partitioning import Tables
 from textclf_spark.features.analyser import AnalysedBatch, Analyser
 from textclf_spark.kernel import library, native
+from textclf_spark.kernel.structures import CountArrays
 from textclf_spark.storage.location import Location
+
+_MIN_PIECE_TOKENS = 8_000_000
 
 
 @dataclass(frozen=True)
@@ -70,20 +75,29 @@ def _effective_bytes(corpus: Corpus, plan: FoldPlan, analyser: Analyser) -> int:
 
 def _count_tables(
     plan: FoldPlan, analyse: Callable[[Tables], Batches], tables: Tables
-) -> Iterator[Counts]:
+) -> Iterator[CountArrays]:
     for docs, batch in analyse(tables):
         yield from _count_batch(batch, plan.cells(docs))
 
 
-def _count_batch(batch: AnalysedBatch, cells: sparse.csr_array) -> Iterator[Counts]:
+def _count_batch(batch: AnalysedBatch, cells: sparse.csr_array) -> Iterator[CountArrays]:
     """Count a batch's terms by cell, given the documents' indicator matrix (documents, cells)."""
-    if not library.load():
-        yield Counts.of(batch.term_matrix(), cells)
-        return
-    for texts in batch.tokenized:
-        doc_offsets = texts.doc_offsets(batch.n_documents)
-        terms, offsets, cell, tf, df = native.count_ngrams(
-            texts.spec, texts.tokens, doc_offsets, cells.tocsc()
-        )
-        yield Counts.from_arrays(terms, tf, df, cell, offsets, cells.shape[1])
-    yield Counts.of(batch._replace(tokenized=[]).term_matrix(), cells)
+    if library.load():
+        for texts in batch.tokenized:
+            doc_offsets = texts.doc_offsets(batch.n_documents)
+            for members in _split_members(cells, sizes_of(texts.tokens.offsets[doc_offsets])):
+                yield native.count_ngrams(texts.spec, texts.tokens, doc_offsets, members)
+        batch = batch._replace(tokenized=[])
+    if batch.tokenized or len(batch.postings.terms):
+        yield Counts.of(batch.term_matrix(), cells).to_arrays()
+
+
+def _split_members(cells: sparse.csr_array, doc_tokens: Ints) -> Iterator[sparse.csc_array]:
+    """Yield matrices that add up to `cells`, each with about as many tokens as the batch has.
+
+    The kernel's memory grows with the cells that a document is in, such as one for each label.
+    """
+    doc = row_of_entries(cells)
+    piece = offsets_of(doc_tokens[doc])[:-1] // max(doc_tokens.sum() + 1, _MIN_PIECE_TOKENS)
+    for number in np.unique(piece):
+        yield indicator(doc[piece == number], cells.indices[piece == number], cells.shape).tocsc()

@@ -20,20 +20,6 @@ def encode(*tables: pa.Table) -> pa.Buffer:
     return content
 
 
-def compress(table: pa.Table) -> pa.Table:
-    """Return a table of one cell, which holds `table` compressed by Zstandard."""
-    sink = pa.BufferOutputStream()
-    options = pa.ipc.IpcWriteOptions(compression=pa.Codec("zstd", 1), use_threads=False)
-    with pa.ipc.new_stream(sink, table.schema, options=options) as writer:
-        writer.write_table(table)
-    return pa.table({"compressed": pa.array([sink.getvalue().to_pybytes()], pa.large_binary())})
-
-
-def decompress(table: pa.Table) -> pa.Table:
-    """Undo `compress`. Any other table is returned as it is."""
-    return decode(table[0][0].as_buffer()) if table.column_names == ["compressed"] else table
-
-
 def decode(source: pa.Buffer | pa.NativeFile) -> pa.Table:
     """Read the next table of a buffer or an open file."""
     return pa.ipc.open_stream(source).read_all()

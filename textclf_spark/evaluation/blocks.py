@@ -6,10 +6,12 @@ from itertools import groupby
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from scipy import sparse
 
 from textclf_spark.classifiers.scores import Scores
 from textclf_spark.core import arrays
+from textclf_spark.core.buffers import offsets_of
 from textclf_spark.corpus.fold_plan import FoldPlan
 from textclf_spark.counting.analysis import Batches
 from textclf_spark.engine.base import Broadcast
@@ -58,7 +60,9 @@ class ScoringSpec:
         selected = self.load_selected()
         for chunk in chunk_blocks(blocks):
             docs, x = to_matrix(selected, chunk)
+            chunk.clear()
             yield from held_out.score(selected, self.grid, self.blends, to_score, docs, x)
+            del x  # Before the next chunk is read.
 
     def to_cached_scores(self, to_score: CandidatesByFold, blocks: Tables) -> Tables:
         """Yield blocks of one fold's held-out documents, with a column of scores per candidate."""
@@ -101,6 +105,10 @@ def chunk_blocks(blocks: Tables) -> Iterator[list[pa.Table]]:
 def to_matrix(selected: SelectedTerms, blocks: Sequence[pa.Table]) -> DocsAndCounts:
     """Return the blocks' documents, and their count matrix (documents, selected terms)."""
     docs = pa.concat_tables(block.drop_columns(["columns", "counts"]) for block in blocks)
-    terms = len(selected.counts)
-    xs = [arrays.lists_to_csr(arrays.flat_values(b["counts"]), b["columns"], terms) for b in blocks]
-    return docs, sparse.csr_array(sparse.vstack(xs, "csr"))
+    columns, counts = (
+        [arrays.flat_values(b[name]) for b in blocks] for name in ("columns", "counts")
+    )
+    sizes = np.concatenate([pc.list_value_length(block["columns"]) for block in blocks])
+    offsets = offsets_of(sizes).astype(np.int32)
+    csr = np.concatenate(counts), np.concatenate(columns, dtype=np.int32), offsets
+    return docs, sparse.csr_array(csr, (len(docs), len(selected.counts)))

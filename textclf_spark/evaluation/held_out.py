@@ -11,7 +11,7 @@ import pyarrow as pa
 from scipy import sparse
 
 from textclf_spark.classifiers.scores import Scores, row_slices
-from textclf_spark.core.arrays import Bools, Hashes, as_array, flat_values
+from textclf_spark.core.arrays import Bools, Hashes, Ints, as_array, flat_values
 from textclf_spark.core.hashing import hash_strings, mix
 from textclf_spark.corpus import label_counts
 from textclf_spark.corpus.fold_plan import TEST, Fold, FoldPlan
@@ -21,7 +21,7 @@ from textclf_spark.decision.rule import Decisions
 from textclf_spark.evaluation.results import BASELINE
 from textclf_spark.model import rule_outputs
 from textclf_spark.model.blend_weights import BlendWeights, scale_by_length
-from textclf_spark.model.classifier import CountClassifier, select_columns, unpack_scores
+from textclf_spark.model.classifier import CountClassifier, SelectedCounts, unpack_scores
 from textclf_spark.model.grid import Candidate
 from textclf_spark.selection.filters import Selection
 from textclf_spark.selection.selected import SelectedTerms
@@ -100,19 +100,19 @@ def score(
         if not len(rows):
             continue
         slices = [rows[span] for span in row_slices(len(rows), len(plan.classes))]
-        matrices = {HeldOut(plan, fold, docs.take(indices)): x[indices] for indices in slices}
+        rows_of = {HeldOut(plan, fold, docs.take(indices)): indices for indices in slices}
         candidates = {position: grid[position] for position in positions if position != BASELINE}
         if weights := {p: blends[p][fold] for p in candidates if candidates[p].members}:
-            scores = _score_with_blends(selected, fold, grid, [*candidates], weights, matrices)
+            scores = _score_with_blends(selected, fold, grid, [*candidates], weights, x, rows_of)
         else:
-            scores = _score_fold(selected, fold, candidates, matrices)
+            scores = _score_fold(selected, fold, candidates, x, rows_of)
         for held_out, position, scored in scores:
             scored = rule_outputs.apply_overrides(
                 scored, grid[position], plan.classes, held_out.docs
             )
             yield HeldOutScores(held_out, position, scored)
         if BASELINE in positions:
-            yield from map(score_baseline, matrices)
+            yield from map(score_baseline, rows_of)
 
 
 def _score_with_blends(
@@ -121,13 +121,14 @@ def _score_with_blends(
     grid: Sequence[Candidate],
     positions: Sequence[int],
     weights: Mapping[int, Sequence[BlendWeights]],
-    matrices: Mapping[HeldOut, sparse.csr_array],
+    x: sparse.csr_array,
+    rows_of: Mapping[HeldOut, Ints],
 ) -> Iterator[HeldOutScores]:
     """Score one fold. A member is scored once, for itself and for every blend that it is in."""
     members = {position: members_of(grid, position) for position in positions}
     needed = {member: grid[member] for position in positions for member in members[position]}
-    scores = {item[:2]: item.scored for item in _score_fold(selected, fold, needed, matrices)}
-    for position, held_out in product(positions, matrices):
+    scores = {item[:2]: item.scored for item in _score_fold(selected, fold, needed, x, rows_of)}
+    for position, held_out in product(positions, rows_of):
         if position in weights:
             scaled = [scale_by_length(grid[m], scores[held_out, m]) for m in members[position]]
             yield HeldOutScores(held_out, position, _blend(weights[position], scaled, held_out))
@@ -149,7 +150,8 @@ def _score_fold(
     selected: SelectedTerms,
     fold: Fold,
     candidates: Mapping[int, Candidate],
-    matrices: Mapping[HeldOut, sparse.csr_array],
+    x: sparse.csr_array,
+    rows_of: Mapping[HeldOut, Ints],
 ) -> Iterator[HeldOutScores]:
     """Score one fold. Candidates that share a selection share its training counts."""
     training = None
@@ -160,13 +162,13 @@ def _score_fold(
         by_selection.setdefault(selection, []).append(position)
     for selection, sharing in by_selection.items():
         if selection is None:
-            yield from (_read_scores(h, p, candidates[p]) for p in sharing for h in matrices)
+            yield from (_read_scores(h, p, candidates[p]) for p in sharing for h in rows_of)
             continue
         training = selected.training_counts(fold) if training is None else training
         # Other folds chose their terms with these documents' labels, so those stay unseen.
         columns = selected.columns(fold, selection)
         problems = selected.problem_counts(training, columns)
-        masked_counts = {held_out: select_columns(x, columns) for held_out, x in matrices.items()}
+        masked_counts = {h: SelectedCounts(x, rows, columns) for h, rows in rows_of.items()}
         for group in _group_by_weighting(candidates, sharing, len(selected.plan.classes)):
             fitted = [CountClassifier.fit(candidates[position], problems) for position in group]
             for held_out, counts in masked_counts.items():

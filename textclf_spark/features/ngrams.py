@@ -57,7 +57,7 @@ class TokenizedTexts(NamedTuple):
         terms, offsets, documents, tf, _ = native.count_ngrams(
             self.spec, self.tokens, self.doc_offsets(n_documents), each_alone
         )
-        yield Postings(terms.cast(pa.large_string()), sizes_of(offsets), documents, tf)
+        yield Postings(terms, sizes_of(offsets), documents, tf)
 
 
 def count_terms(terms: Sequence[str] | pa.Array, doc_ids: Ints) -> Postings:

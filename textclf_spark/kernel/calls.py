@@ -11,12 +11,9 @@ from numpy.typing import DTypeLike, NDArray
 from textclf_spark.errors import InputError
 from textclf_spark.kernel import library
 from textclf_spark.kernel.library import Owned, Result
-from textclf_spark.kernel.structures import (
-    Ints,
-    callback_errors,
-)
+from textclf_spark.kernel.structures import Ints, callback_errors
 
-_OUT_OF_MEMORY, _CALLBACK_FAILED, _TERMS_TOO_LARGE = 1, 2, 3
+_OUT_OF_MEMORY, _CALLBACK_FAILED, _TERMS_TOO_LARGE, _MALFORMED = 1, 2, 3, 4
 TERMS_TOO_LARGE = (
     "The terms of one batch take over 2 GB. Lower features.max_n, or split the longest documents."
 )
@@ -38,6 +35,8 @@ def call(name: str, *arguments: Any, results: Sequence[DTypeLike] = ()) -> list[
         raise vars(callback_errors).pop("error", KeyboardInterrupt())
     if status == _TERMS_TOO_LARGE:
         raise InputError(TERMS_TOO_LARGE)
+    if status == _MALFORMED:
+        raise ValueError(f"{name} was given malformed data")
     if status == _OUT_OF_MEMORY:
         raise MemoryError(f"The kernel ran out of memory in {name}.")
     return [result.array(dtype) for result, dtype in zip(owned, results, strict=True)]

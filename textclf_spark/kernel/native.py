@@ -3,7 +3,7 @@
 The C++ trusts its arguments, so every size and index is checked here first.
 """
 
-from ctypes import byref, c_int32, c_void_p
+from ctypes import byref, c_int32, c_int64, c_void_p
 from typing import Any
 
 import numpy as np
@@ -13,11 +13,13 @@ from scipy import sparse
 from textclf_spark.kernel.calls import call, loaded_library, to_strings
 from textclf_spark.kernel.library import Owned, Result, Strings
 from textclf_spark.kernel.structures import (
+    CountArrays,
     Floats,
     GroupsView,
     Ints,
     LinearModel,
     NgramSpec,
+    SubmatrixView,
     TokenizerSettings,
     Tokens,
     TokensView,
@@ -42,19 +44,19 @@ def factorize(strings: pa.Array) -> tuple[pa.Array, Ints]:
 
 def count_ngrams(
     spec: NgramSpec, tokens: Tokens, doc_offsets: Ints, groups: sparse.csc_array
-) -> tuple[pa.Array, Ints, Ints, Ints, Ints]:
+) -> CountArrays:
     """Count n-grams by group, given a matrix (documents, groups) that marks the members.
 
-    Return the terms that occur, and a CSR matrix (terms, groups) as offsets, groups, tf and df.
+    It takes 20 bytes of memory for each token of each member, besides the result.
     """
     view = TokensView(tokens, doc_offsets)
     members = checked_indices(groups.indices, view.docs)
     offsets = checked_offsets(groups.indptr, len(members))
     by_group = GroupsView(address_of(offsets), address_of(members), len(offsets) - 1)
     arguments = byref(view), byref(by_group), *_spec_arguments(spec)
-    dtypes = np.int64, np.uint8, *[np.int32] * 4
+    dtypes = np.int64, np.uint8, np.int64, *[np.int32] * 3
     *terms, rows, columns, tf, df = call("count_ngrams", *arguments, results=dtypes)
-    return to_strings(*terms).cast(pa.string()), rows, columns, tf, df
+    return CountArrays(to_strings(*terms), rows, columns, tf, df)
 
 
 class NgramIndex:
@@ -111,6 +113,19 @@ class LinearScorer:
             address_of(out),
         )
         return out[:, :-2], out[:, -2], out[:, -1].astype(np.int64)
+
+
+def score_rows(
+    x: sparse.csr_array, rows: Ints, columns: Ints, weights: Floats, binary: bool
+) -> tuple[Floats, Floats, Ints]:
+    """Return what `LinearScorer` does, for the counts x[rows][:, columns] or their presence."""
+    weights = np.ascontiguousarray(weights, float)
+    if weights.ndim != 2 or len(weights) != len(columns):
+        raise ValueError(f"weights of shape {weights.shape} do not fit {len(columns)} terms")
+    out = np.empty((len(rows), weights.shape[1] + 2))
+    model = address_of(weights), c_int64(weights.shape[1]), c_int32(binary)
+    call("score_rows", byref(SubmatrixView(x, rows, columns)), *model, address_of(out))
+    return out[:, :-2], out[:, -2], out[:, -1].astype(np.int64)
 
 
 def _spec_arguments(spec: NgramSpec) -> tuple[Any, ...]:

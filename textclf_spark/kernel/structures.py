@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
+from scipy import sparse
 
 from textclf_spark.kernel.library import Strings
 
@@ -33,6 +34,16 @@ class NgramSpec(NamedTuple):
     separator: str
     min_n: int
     max_n: int
+
+
+class CountArrays(NamedTuple):
+    """Term and document frequencies as a CSR matrix (terms, cells). Every term has an entry."""
+
+    terms: pa.Array
+    offsets: Ints  # (terms + 1,): where each term's entries start
+    cells: Ints  # (entries,)
+    tf: Ints  # (entries,)
+    df: Ints  # (entries,)
 
 
 class TokenizerSettings(ctypes.Structure):
@@ -96,8 +107,49 @@ class GroupsView(ctypes.Structure):
     _fields_ = (("offsets", c_void_p), ("docs", c_void_p), ("count", c_int64))
 
 
+class CountsView(ctypes.Structure):
+    """`CountsView` in shuffling.cpp."""
+
+    _fields_ = (
+        ("terms", Strings),
+        *((name, c_void_p) for name in ("offsets", "cells", "tf", "df")),
+        ("count_bytes", c_int64),
+    )
+
+    def __init__(self, counts: CountArrays) -> None:
+        cells = np.ascontiguousarray(counts.cells, np.int32)
+        offsets = checked_offsets(counts.offsets, len(cells))
+        dtype = np.int32 if counts.tf.dtype == counts.df.dtype == np.int32 else np.int64
+        tf, df = (np.ascontiguousarray(a, dtype).reshape(len(cells)) for a in counts[3:])
+        if len(offsets) != len(counts.terms) + 1 or (offsets[1:] == offsets[:-1]).any():
+            raise ValueError("offsets do not give each term an entry")
+        self._arrays = Strings(counts.terms), offsets, cells, tf, df
+        super().__init__(self._arrays[0], *map(address_of, self._arrays[1:]), tf.itemsize)
+
+
+class SubmatrixView(ctypes.Structure):
+    """`Submatrix` in scoring.cpp."""
+
+    _fields_ = (
+        *((name, c_void_p) for name in ("offsets", "columns", "counts", "rows", "positions")),
+        *((name, c_int64) for name in ("count_bytes", "row_count", "width")),
+    )
+
+    def __init__(self, x: sparse.csr_array, rows: Ints, columns: Ints) -> None:
+        """Borrow x[rows][:, columns], of counts. The kernel skips an index that is out of range."""
+        height, width = len(x.indptr) - 1, x.shape[1]
+        positions = np.full(width + 1, -1, np.int32)
+        positions[checked_indices(columns, width)] = np.arange(len(columns))
+        indices = np.ascontiguousarray(x.indices, np.int32)
+        dtype = x.data.dtype if x.data.dtype in (np.uint8, np.uint16, np.int32) else np.uint32
+        counts = np.ascontiguousarray(x.data, dtype).reshape(len(indices))
+        offsets = checked_offsets(x.indptr, len(indices))
+        self._arrays = offsets, indices, counts, checked_indices(rows, height), positions
+        super().__init__(*map(address_of, self._arrays), counts.itemsize, len(rows), width)
+
+
 class LinearModel(ctypes.Structure):
-    """`LinearModel` in kernel.cpp."""
+    """`LinearModel` in scoring.cpp."""
 
     _fields_ = (
         *((name, c_void_p) for name in ("index", "weights", "idf")),

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Annotated
 
 import numpy as np
@@ -19,6 +20,7 @@ from textclf_spark.core.buffers import sizes_of
 from textclf_spark.core.stored import Stored
 from textclf_spark.corpus.label_modes import LabelMode
 from textclf_spark.counting.counts import ClassCounts
+from textclf_spark.kernel import library, native
 from textclf_spark.model.grid import Candidate
 
 
@@ -28,6 +30,19 @@ def select_columns(x: sparse.csr_array, columns: Sequence[Ints]) -> list[sparse.
         return [x if len(columns[0]) == x.shape[1] else x[:, columns[0]]]
     by_term = x.tocsc()
     return [by_term[:, positions].tocsr() for positions in columns]
+
+
+@dataclass(frozen=True)
+class SelectedCounts:
+    """Some rows of x (documents, terms), with the columns that each problem selected."""
+
+    x: sparse.csr_array
+    rows: Ints
+    columns: Sequence[Ints]
+
+    @cached_property
+    def problems(self) -> list[sparse.csr_array]:
+        return select_columns(self.x[self.rows], self.columns)
 
 
 @dataclass(frozen=True)
@@ -49,22 +64,29 @@ class CountClassifier:
 
     def score(self, problems: Sequence[sparse.csr_array]) -> Scores:
         """Score documents, given each problem's term counts from `select_columns`."""
-        return self.score_many([self], problems)[0]
+        scores, lengths = [], []
+        for scorer, counts in zip(self.scorers, problems, strict=True):
+            x = self.candidate.weighting.apply(counts)
+            lengths.append(x.sum(axis=1))
+            scores.append(scorer.scores(x, lengths[-1]))
+        known_terms = np.maximum.reduce([sizes_of(counts.indptr) for counts in problems])
+        return Scores(np.stack(scores, axis=1), np.column_stack(lengths), known_terms)
 
     @staticmethod
-    def score_many(
-        classifiers: Sequence[CountClassifier], problems: Sequence[sparse.csr_array]
-    ) -> list[Scores]:
+    def score_many(classifiers: Sequence[CountClassifier], counts: SelectedCounts) -> list[Scores]:
         """Return the `score` of each of several classifiers with the same terms and weighting."""
-        by_problem, lengths = [], []
-        for problem, counts in enumerate(problems):
-            x = classifiers[0].candidate.weighting.apply(counts)
-            scorers = [classifier.scorers[problem] for classifier in classifiers]
-            lengths.append(x.sum(axis=1))
-            by_problem.append(Linear.score_many(scorers, x, lengths[-1]))
-        known_terms = np.maximum.reduce([sizes_of(counts.indptr) for counts in problems])
-        length, by_classifier = np.column_stack(lengths), zip(*by_problem, strict=True)
-        return [Scores(np.stack(scores, axis=1), length, known_terms) for scores in by_classifier]
+        scorers = [classifier.scorers[0] for classifier in classifiers]
+        weights = [w for scorer in scorers if (w := scorer.dense_weights()) is not None]
+        if not library.load() or len(counts.columns) > 1 or len(weights) < len(scorers):
+            return [classifier.score(counts.problems) for classifier in classifiers]
+        # The kernel reads the counts where they are, and once for all the classifiers.
+        stacked, binary = np.hstack(weights), classifiers[0].candidate.weighting.tf == "binary"
+        product, length, known_terms = native.score_rows(
+            counts.x, counts.rows, counts.columns[0], stacked, binary
+        )
+        products = zip(scorers, np.hsplit(product, len(scorers)), strict=True)
+        scores = [scorer.add_offsets(own.copy(), length) for scorer, own in products]
+        return [Scores(own[:, None], length[:, None], known_terms) for own in scores]
 
     def to_table(self) -> pa.Table:
         return packing.pack(self.scorers)

@@ -1,7 +1,14 @@
 // Count the n-grams of tokenized texts, by group of documents.
+//
+// The method is a radix sort, since a hash table of n-grams would miss the cache at most tokens.
+// Sorting the tokens by word brings together each word's occurrences. Sorting those, stably, by the
+// word before them does the same for pairs, and so on. The documents are laid out group by group,
+// so each n-gram's occurrences stay in order of group and document, and one scan counts them.
 #pragma once
 
 #include <algorithm>
+#include <numeric>
+#include <string>
 
 #include "interface.h"
 
@@ -13,9 +20,10 @@ struct TokensView {
     const int64_t* doc_offsets;   // (docs + 1,) into the texts
     int64_t docs;
 
-    int64_t texts() const { return doc_offsets[docs]; }
-    int64_t size() const { return text_offsets[texts()]; }
-    int64_t doc_start(int64_t doc) const { return text_offsets[doc_offsets[doc]]; }
+    int64_t size() const { return text_offsets[doc_offsets[docs]]; }
+    int64_t size_of(int64_t doc) const {
+        return text_offsets[doc_offsets[doc + 1]] - text_offsets[doc_offsets[doc]];
+    }
 };
 
 // The documents of each group. A document may be in several groups, or in none.
@@ -28,143 +36,196 @@ struct GroupsView {
 // A (terms, groups) matrix in CSR form. An entry holds its tf, and its df.
 struct TermCounts {
     Strings terms;
-    Array<int32_t> offsets{0}, groups, tf, df;
+    Array<int64_t> offsets{0};
+    Array<int32_t> groups, tf, df;
 };
 
 class NgramCounter {
    public:
-    NgramCounter(const TokensView& tokens, std::string_view separator)
-        : tokens_(tokens), separator_(separator), ids_(tokens.ids, tokens.ids + tokens.size()) {
-        for (int64_t word = 0; word < tokens.words.count; word++)
-            terms_.push_back(tokens.words[word]);
+    NgramCounter(const TokensView& tokens, const GroupsView& groups, std::string_view prefix,
+                 std::string_view separator)
+        : words_(tokens.words),
+          prefix_(prefix),
+          separator_(separator),
+          no_word_(tokens.words.count) {
+        lay_out(tokens, groups);
+        sort_by_word();
     }
 
-    // Goes from the n-grams to the (n + 1)-grams.
-    void extend() {
-        // Growing is slow, so guess the number of distinct n-grams from what is usual in text.
-        size_t expected = n_ == 1 ? ids_.size() / 4 : 3 * terms_.size();
-        PairTable table(
-            std::min({expected, ids_.size(), size_t(terms_.size() * tokens_.words.count)}));
-        Array<Pair> pairs;
-        pairs.reserve(ids_.size());
-        for (int64_t text = 0; text < tokens_.texts(); text++) {
-            int64_t start = tokens_.text_offsets[text], end = tokens_.text_offsets[text + 1];
-            auto pair_at = [&](int64_t at) { return Pair{ids_[at], tokens_.ids[at + n_]}; };
-            for (int64_t at = start; at < end; at++) {
-                // This may look into the next text, whose pairs are then already on their way.
-                if (at + LOOKAHEAD + n_ < ids_.size()) table.prefetch(pair_at(at + LOOKAHEAD));
-                if (at + n_ >= end) {
-                    ids_[at] = NONE;
-                    continue;
-                }
-                Pair pair = pair_at(at);
-                ids_[at] = table.insert(pair, pairs.size());
-                if (size_t(ids_[at]) == pairs.size()) pairs.push_back(pair);
+    TermCounts count(int32_t min_n, int32_t max_n) {
+        TermCounts out, too_short;
+        // Only what is written takes memory, and growing would copy it.
+        size_t most = sequence_.size() * std::min(max_n - min_n + 1, 2);
+        for (auto* column : {&out.groups, &out.tf, &out.df}) column->reserve(most);
+        out.offsets.reserve(most / 2), out.terms.offsets.reserve(most / 2);
+        out.terms.data.reserve(7 * most), too_short.terms.data.reserve(1);
+        for (int32_t n = 1; n <= max_n; n++) {
+            TermCounts& counts = n < min_n ? too_short : out;
+            if (n > 1) sort_by_word_before();
+            if (n == max_n) Array<Occurrence>().swap(longer_), Array<int32_t>().swap(sequence_);
+            for (int32_t word = 0; word < no_word_; word++) {
+                if (starts_[word] == ends_[word]) continue;
+                count_run(&sorted_[starts_[word]], ends_[word] - starts_[word], counts);
+                spell(word, counts.terms);
             }
+            shorter_terms_ = &counts.terms;
         }
-        spell(pairs);
-        n_++;
-    }
-
-    // Appends a row to `out` for each n-gram that some group has.
-    void count(const GroupsView& groups, std::string_view prefix, TermCounts& out) const {
-        struct Sum {
-            int32_t last_visit = NONE, tf = 0, df = 0, entries = 0;
-        };
-        struct Entry {
-            int32_t term, tf, df;
-        };
-        Array<Sum> sums(terms_.size());
-        Array<int32_t> seen(terms_.size() + 1);
-        Array<Entry> entries;
-        entries.reserve(ids_.size());
-        std::vector<size_t> group_ends;
-        for (int64_t group = 0; group < groups.count; group++) {
-            size_t distinct = 0;
-            for (int64_t visit = groups.offsets[group]; visit < groups.offsets[group + 1];
-                 visit++) {
-                int64_t start = tokens_.doc_start(groups.docs[visit]),
-                        end = tokens_.doc_start(groups.docs[visit] + 1);
-                for (int64_t at = start; at < end; at++) {
-                    if (at + int64_t(LOOKAHEAD) < end) prefetch(sums, ids_[at + LOOKAHEAD]);
-                    if (ids_[at] == NONE) continue;
-                    Sum& sum = sums[ids_[at]];
-                    seen[distinct] = ids_[at];
-                    distinct += sum.tf++ == 0;
-                    sum.df += sum.last_visit != visit;
-                    sum.last_visit = visit;
-                }
-            }
-            for (size_t i = 0; i < distinct; i++) {
-                if (i + LOOKAHEAD < distinct) prefetch(sums, seen[i + LOOKAHEAD]);
-                Sum& sum = sums[seen[i]];
-                entries.push_back({seen[i], sum.tf, sum.df});
-                sum.tf = sum.df = 0, sum.entries++;
-            }
-            group_ends.push_back(entries.size());
-        }
-        if (out.groups.size() + entries.size() >= INT32_MAX) throw std::bad_alloc();
-        Array<int32_t> next_entry(sums.size());
-        for (size_t term = 0; term < sums.size(); term++) next_entry[term] = sums[term].entries;
-        append_terms(prefix, next_entry, out);
-        for (auto* column : {&out.groups, &out.tf, &out.df}) column->resize(out.offsets.back());
-        for (size_t group = 0, i = 0; group < group_ends.size(); group++) {
-            for (; i < group_ends[group]; i++) {
-                if (i + 2 * LOOKAHEAD < entries.size()) {
-                    prefetch(next_entry, entries[i + 2 * LOOKAHEAD].term);
-                    for (auto* column : {&out.groups, &out.tf, &out.df})
-                        prefetch(*column, next_entry[entries[i + LOOKAHEAD].term]);
-                }
-                int32_t at = next_entry[entries[i].term]++;
-                out.groups[at] = group, out.tf[at] = entries[i].tf, out.df[at] = entries[i].df;
-            }
-        }
+        return out;
     }
 
    private:
-    const TokensView& tokens_;
-    std::string_view separator_;
-    Array<int32_t> ids_;  // The n-gram that starts at each token, or NONE near the end of a text.
-    Strings terms_;
-    int64_t n_ = 1;
+    // Each document starts at a multiple of this, so a small table gives a position's document.
+    static constexpr uint32_t BLOCK = 16;
+    static constexpr size_t FAR_AHEAD = 48;  // `LOOKAHEAD`, for loops with very short steps.
+    struct Membership {
+        int32_t number, group;
+    };
+    // An n-gram in `sequence_`. Its suffix is the term that is left without its first word.
+    struct Occurrence {
+        uint32_t position;
+        int32_t suffix;
+    };
 
-    template <class T>
-    static void prefetch(const Array<T>& array, int32_t id) {
-        __builtin_prefetch(array.data() + std::max(id, 0));
-    }
+    const StringsView words_;
+    const std::string_view prefix_, separator_;
+    const int32_t no_word_;    // Stands before each text, and pads each document.
+    Array<int32_t> sequence_;  // The words of each group's documents, one group after another.
+    Array<Membership> membership_of_block_;
+    // The n-grams that start with word w are those of `sorted_` from starts_[w] to ends_[w].
+    Array<Occurrence> sorted_, longer_;
+    Array<uint32_t> starts_, ends_;
+    Array<int32_t> suffixes_;
+    const Strings* shorter_terms_ = nullptr;
+    std::string first_word_;
 
-    void spell(const Array<Pair>& pairs) {
-        Strings longer;
-        longer.offsets.reserve(pairs.size() + 1);
-        for (Pair pair : pairs) {
-            size_t size =
-                terms_[pair.prefix].size() + separator_.size() + tokens_.words[pair.word].size();
-            longer.offsets.push_back(longer.offsets.back() + size);
-        }
-        if (longer.offsets.back() >= INT32_MAX) throw TermsTooLarge();
-        longer.data.resize(longer.offsets.back());
-        char* out = longer.data.data();
-        for (Pair pair : pairs) {
-            for (auto part : {terms_[pair.prefix], separator_, tokens_.words[pair.word]}) {
-                out += part.copy(out, part.size());
+    void lay_out(const TokensView& tokens, const GroupsView& groups) {
+        auto blocks_of = [&](int32_t doc) {
+            int64_t texts = tokens.doc_offsets[doc + 1] - tokens.doc_offsets[doc];
+            return (tokens.size_of(doc) + texts + BLOCK - 1) / BLOCK;
+        };
+        int64_t blocks = 0;
+        for (int64_t i = 0; i < groups.offsets[groups.count]; i++)
+            blocks += blocks_of(groups.docs[i]);
+        if (blocks >= INT32_MAX / BLOCK) throw std::bad_alloc();
+        sequence_.resize(BLOCK * blocks), membership_of_block_.reserve(blocks);
+        int32_t* out = sequence_.data();
+        for (int32_t group = 0; group < groups.count; group++) {
+            for (int32_t i = groups.offsets[group]; i < groups.offsets[group + 1]; i++) {
+                const int32_t doc = groups.docs[i];
+                int32_t* end = out + BLOCK * blocks_of(doc);
+                for (auto text = tokens.doc_offsets[doc]; text < tokens.doc_offsets[doc + 1];
+                     text++) {
+                    *out++ = no_word_;
+                    out = std::copy(tokens.ids + tokens.text_offsets[text],
+                                    tokens.ids + tokens.text_offsets[text + 1], out);
+                }
+                out = std::fill_n(out, end - out, no_word_);
+                membership_of_block_.resize((end - sequence_.data()) / BLOCK, {i, group});
             }
         }
-        terms_ = std::move(longer);
     }
 
-    // Appends the terms that have entries, and replaces each one's `sizes` by its first entry.
-    void append_terms(std::string_view prefix, Array<int32_t>& sizes, TermCounts& out) const {
-        out.terms.data.reserve(out.terms.data.size() + terms_.data.size() +
-                               prefix.size() * terms_.size());
-        out.terms.offsets.reserve(out.offsets.size() + terms_.size());
-        out.offsets.reserve(out.offsets.size() + terms_.size());
-        for (int64_t term = 0; term < terms_.size(); term++) {
-            if (!sizes[term]) continue;
-            append(out.terms.data, prefix);
-            out.terms.push_back(terms_[term]);
-            int32_t first = out.offsets.back();
-            out.offsets.push_back(first + sizes[term]);
-            sizes[term] = first;
+    void sort_by_word() {
+        starts_.assign(no_word_ + size_t(2), 0);
+        for (int32_t word : sequence_) starts_[word + 1]++;
+        starts_.back() += FAR_AHEAD;
+        std::partial_sum(starts_.begin(), starts_.end(), starts_.begin());
+        sorted_.resize(starts_.back()), ends_ = starts_;
+        scatter(sequence_.data(), sequence_.size(), ends_.data(), sorted_.data(),
+                [](uint32_t position) { return Occurrence{position, 0}; });
+        fill_gaps();
+    }
+
+    // Goes from the n-grams, which `count_run` has made into suffixes, to the (n + 1)-grams.
+    void sort_by_word_before() {
+        longer_.resize(sorted_.size());
+        Array<uint32_t> longer_ends = starts_;
+        constexpr size_t PIECE = 2048;
+        int32_t before[PIECE];
+        for (int32_t word = 0; word < no_word_; word++) {
+            for (size_t start = starts_[word]; start < ends_[word]; start += PIECE) {
+                const Occurrence* piece = &sorted_[start];
+                const size_t size = std::min(PIECE, ends_[word] - start);
+                for (size_t i = 0; i < size; i++) {
+                    __builtin_prefetch(&sequence_[piece[i + FAR_AHEAD].position]);
+                    before[i] = sequence_[piece[i].position];
+                }
+                scatter(before, size, longer_ends.data(), longer_.data(),
+                        [&](size_t i) { return piece[i]; });
+            }
         }
+        std::swap(sorted_, longer_), std::swap(ends_, longer_ends);
+        fill_gaps();
+    }
+
+    // Appends `occurrence(i)` to the run of `words[i]`, for each i.
+    template <class Make>
+    static void scatter(const int32_t* words, size_t size, uint32_t* ends, Occurrence* runs,
+                        Make occurrence) {
+        for (size_t i = 0; i < size; i++) {
+            __builtin_prefetch(runs + ends[words[std::min(i + FAR_AHEAD, size - 1)]] + 1, 1);
+            runs[ends[words[i]]++] = occurrence(i);
+        }
+    }
+
+    // Prefetching reads past the end of a run, so what lies between runs must be valid too.
+    void fill_gaps() {
+        for (int64_t word = 0; word <= no_word_; word++)
+            std::fill(sorted_.data() + ends_[word], sorted_.data() + starts_[word + 1], Occurrence{});
+    }
+
+    // Counts the n-grams that start with one word, and lists them in `suffixes_`. Each occurrence
+    // becomes that of the (n + 1)-gram which it ends. Whether a term or an entry is complete is
+    // unpredictable, so each step overwrites the current one without a branch.
+    void count_run(Occurrence* run, size_t size, TermCounts& out) {
+        const int64_t first_term = out.terms.size(), first_entry = out.groups.size();
+        if (std::max(first_term, first_entry) + size >= INT32_MAX) throw std::bad_alloc();
+        for (auto* column : {&out.groups, &out.tf, &out.df}) column->resize(first_entry + size);
+        out.offsets.resize(first_term + size + 1), suffixes_.resize(size);
+        int32_t *groups = out.groups.data(), *tfs = out.tf.data(), *dfs = out.df.data();
+        int64_t *ends = &out.offsets[first_term + 1], term = -1, entry = first_entry - 1;
+        int32_t *suffixes = suffixes_.data(), suffix = NONE, tf = 0, df = 0;
+        Membership last{NONE, NONE};
+        for (size_t i = 0; i < size; i++) {
+            __builtin_prefetch(&membership_of_block_[run[i + LOOKAHEAD].position / BLOCK]);
+            const Occurrence at = run[i];
+            const Membership member = membership_of_block_[at.position / BLOCK];
+            const bool new_term = at.suffix != suffix;
+            const bool new_entry = new_term | (member.group != last.group);
+            term += new_term, entry += new_entry;
+            const int32_t keep = int32_t(new_entry) - 1;
+            tf = (tf & keep) + 1, df = (df & keep) + (new_term | (member.number != last.number));
+            groups[entry] = member.group, tfs[entry] = tf, dfs[entry] = df;
+            suffixes[term] = suffix = at.suffix, ends[term] = entry + 1, last = member;
+            run[i] = {at.position - 1, int32_t(first_term + term)};
+        }
+        for (auto* column : {&out.groups, &out.tf, &out.df}) column->resize(entry + 1);
+        out.offsets.resize(first_term + term + 2), suffixes_.resize(term + 1);
+    }
+
+    // Appends the terms that `word` makes with each of `suffixes_`.
+    void spell(int32_t word, Strings& terms) {
+        first_word_.assign(prefix_).append(words_[word]);
+        if (!shorter_terms_) return terms.push_back(first_word_);
+        const size_t head = first_word_.append(separator_).size(), first = terms.size();
+        first_word_.append(COPY_PADDING, 0);
+        terms.offsets.resize(first + suffixes_.size() + 1);
+        const int64_t* shorter = shorter_terms_->offsets.data();
+        int64_t* offsets = &terms.offsets[first];
+        for (size_t i = 0; i < suffixes_.size(); i++) {
+            const int64_t* suffix = shorter + suffixes_[i];
+            __builtin_prefetch(shorter_terms_->data.data() + suffix[0]);
+            offsets[i + 1] = offsets[i] + head + suffix[1] - suffix[0] - prefix_.size();
+        }
+        if (terms.offsets.back() >= INT32_MAX) throw TermsTooLarge();
+        terms.data.resize(terms.offsets.back());
+        const char* source = shorter_terms_->data.data() + prefix_.size();
+        for (size_t i = 0; i < suffixes_.size(); i++) {
+            char* term = terms.data.data() + offsets[i];
+            copy_padded(term, first_word_.data(), head);
+            copy_padded(term + head, source + shorter[suffixes_[i]],
+                        offsets[i + 1] - offsets[i] - head);
+        }
+        terms.data.resize(terms.offsets.back());
     }
 };

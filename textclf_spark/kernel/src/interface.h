@@ -12,10 +12,12 @@
 struct CallbackFailed {};
 // The terms do not fit an Arrow array of strings.
 struct TermsTooLarge {};
+// Encoded data does not follow its format.
+struct Malformed {};
 
 #define EXPORT extern "C" __attribute__((visibility("default")))
 
-enum Status { OK, OUT_OF_MEMORY, CALLBACK_FAILED, TERMS_TOO_LARGE };
+enum Status { OK, OUT_OF_MEMORY, CALLBACK_FAILED, TERMS_TOO_LARGE, MALFORMED };
 
 // An array whose size only the kernel can know. The caller gives `owner` back to `release`.
 struct Result {
@@ -41,6 +43,8 @@ Status guarded(Work work) {
         return CALLBACK_FAILED;
     } catch (const TermsTooLarge&) {
         return TERMS_TOO_LARGE;
+    } catch (const Malformed&) {
+        return MALFORMED;
     } catch (const std::exception&) {
         return OUT_OF_MEMORY;
     }

@@ -1,19 +1,7 @@
-// Tokenize, count, look up and score n-grams.
-#include <cmath>
-
+// Tokenize texts, and count or look up their n-grams.
 #include "counting.h"
 #include "ngram_index.h"
 #include "tokenizer.h"
-
-// Appends `look_up` of each key to `ids`, with the table's slots prefetched.
-template <class Ids, class LookUp>
-static void number_keys(const StringTable& table, const Key* keys, size_t count, Ids& ids,
-                        LookUp look_up) {
-    for (size_t i = 0; i < count; i++) table.prefetch(keys[i]);
-    size_t start = ids.size();
-    ids.resize(start + count);
-    for (size_t i = 0; i < count; i++) ids[start + i] = look_up(keys[i]);
-}
 
 template <class LookUp>
 static Array<int32_t> number_strings(const StringTable& table, const StringsView& strings,
@@ -70,12 +58,8 @@ EXPORT Status count_ngrams(const TokensView* tokens, const GroupsView* groups,
                            const StringsView* affixes, int32_t min_n, int32_t max_n,
                            Result* results) {
     return guarded([&] {
-        NgramCounter counter(*tokens, (*affixes)[1]);
-        TermCounts out;
-        for (int32_t n = 1; n <= max_n; n++) {
-            if (n > 1) counter.extend();
-            if (n >= min_n) counter.count(*groups, (*affixes)[0], out);
-        }
+        TermCounts out =
+            NgramCounter(*tokens, *groups, (*affixes)[0], (*affixes)[1]).count(min_n, max_n);
         if (out.terms.data.size() >= INT32_MAX) throw TermsTooLarge();
         results[0].take(out.terms.offsets), results[1].take(out.terms.data),
             results[2].take(out.offsets);
@@ -122,76 +106,5 @@ EXPORT Status vectorise(const NgramIndex* index, const TokensView* tokens, Resul
             offsets.push_back(columns.size());
         }
         results[0].take(offsets), results[1].take(columns), results[2].take(counts);
-    });
-}
-
-// A linear model over an index's columns, with the weighting of classifiers/weighting.py.
-struct LinearModel {
-    enum Tf { BINARY, RAW, LOG, SUBLINEAR };
-    const NgramIndex* index;
-    const double* weights;  // (columns, classes)
-    const double* idf;      // (columns,), or null
-    int32_t classes, tf, unit_length;
-
-    double term_frequency(double count) const {
-        return count == 0     ? 0
-               : tf == BINARY ? 1
-               : tf == RAW    ? count
-               : tf == LOG    ? std::log1p(count)
-                              : 1 + std::log(count);
-    }
-};
-
-// Tokenizes, looks up and scores in one pass. Fills a row of `out` for each text: its product with
-// the weights, the sum of its values, and its number of known terms.
-EXPORT Status score(const LinearModel* model, const TokenizerSettings* settings,
-                    const StringsView* texts, double* out) {
-    return guarded([&] {
-        const NgramIndex& index = *model->index;
-        const size_t classes = model->classes;
-        Tokenizer tokenizer(*settings);
-        // Kept between calls, since clearing it would take longer than scoring a short text.
-        static thread_local ColumnCounts counter;
-        counter.reserve(index.columns);
-        constexpr int32_t SMALL_COUNTS = 16;
-        double frequencies[SMALL_COUNTS];
-        for (int32_t count = 0; count < SMALL_COUNTS; count++)
-            frequencies[count] = model->term_frequency(count);
-        std::vector<int32_t> ids, nodes, found;
-        std::vector<double> values;
-        for (int64_t text = 0; text < texts->count; text++, out += classes + 2) {
-            ids.clear(), found.clear();
-            tokenizer.tokenize((*texts)[text], [&](const Key* keys, size_t count) {
-                number_keys(index.words, keys, count, ids,
-                            [&](const Key& key) { return index.words.find(key); });
-            });
-            index.match(ids, nodes, found);
-            const size_t size = found.size();
-            values.resize(size);
-            size_t known = 0;
-            counter.in_given_order(found, [&](size_t i, int32_t count) {
-                __builtin_prefetch(model->weights + found[i] * classes, 0, 2);
-                known += count > 0;
-                values[i] =
-                    count < SMALL_COUNTS ? frequencies[count] : model->term_frequency(count);
-            });
-            double squares = 0, length = 0;
-            for (size_t i = 0; model->idf && i < size; i++) values[i] *= model->idf[found[i]];
-            for (size_t i = 0; model->unit_length && i < size; i++)
-                squares += values[i] * values[i];
-            double scale = !model->unit_length ? 1 : squares ? 1 / std::sqrt(squares) : 0;
-            for (size_t i = 0; i < size; i++) length += values[i] *= scale;
-            // Two classes at a time keep their sums in registers.
-            for (size_t first = 0; first < classes; first += 2) {
-                size_t second = std::min(first + 1, classes - 1);
-                double sums[2] = {};
-                for (size_t i = 0; i < size; i++) {
-                    const double* weights = model->weights + found[i] * classes;
-                    sums[0] += values[i] * weights[first], sums[1] += values[i] * weights[second];
-                }
-                out[first] = sums[0], out[second] = sums[1];
-            }
-            out[classes] = length, out[classes + 1] = known;
-        }
     });
 }

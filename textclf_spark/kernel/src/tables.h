@@ -4,6 +4,7 @@
 
 #include <sys/mman.h>
 
+#include <algorithm>
 #include <cstdint>
 #include <cstdlib>
 #include <cstring>
@@ -14,6 +15,10 @@
 constexpr int32_t NONE = -1;
 // How many probes ahead a loop prefetches, so that their cache misses overlap.
 constexpr size_t LOOKAHEAD = 16;
+
+// How many bytes past a string the functions named `padded` may touch. An `Array` with any
+// capacity has as many.
+constexpr size_t COPY_PADDING = 32;
 
 // Puts large arrays on huge pages, where random access needs far fewer address translations.
 template <class T>
@@ -26,10 +31,10 @@ struct HugePageAllocator {
     HugePageAllocator(const HugePageAllocator<U>&) {}
 
     T* allocate(size_t count) {
-        size_t bytes = count * sizeof(T);
+        size_t bytes = count * sizeof(T) + COPY_PADDING;
         void* memory = nullptr;
         if (bytes < PAGE) {
-            memory = std::malloc(bytes + 1);
+            memory = std::malloc(bytes);
         } else if (posix_memalign(&memory, PAGE, bytes) == 0) {
 #ifdef MADV_HUGEPAGE
             madvise(memory, bytes, MADV_HUGEPAGE);
@@ -69,6 +74,9 @@ struct StringsView {
     std::string_view operator[](int64_t i) const {
         return {data + offsets[i], size_t(offsets[i + 1] - offsets[i])};
     }
+    std::string_view joined() const {
+        return {data + offsets[0], size_t(offsets[count] - offsets[0])};
+    }
 };
 
 // Strings in Arrow's layout, owned by the kernel.
@@ -103,6 +111,35 @@ inline uint64_t load_prefix(const char* start, size_t length) {
     uint64_t bytes;
     std::memcpy(&bytes, start, 8);
     return bytes & MASKS[length < 8 ? length : 8];
+}
+
+// The lengths of terms are unpredictable, so these three treat all short ones alike.
+inline void copy_padded(char* to, const char* from, size_t size) {
+    char bytes[COPY_PADDING];  // The padding of `from` may overlap `to`.
+    if (size > COPY_PADDING) return void(std::memcpy(to, from, size));
+    std::memcpy(bytes, from, COPY_PADDING), std::memcpy(to, bytes, COPY_PADDING);
+}
+
+// Bytes 8 * i to 8 * i + 8 of a string, with 0 for those past its end.
+inline uint64_t padded_word(std::string_view text, size_t i) {
+    alignas(64) static constexpr uint64_t MASK[8] = {~0ull, ~0ull, ~0ull, ~0ull};
+    const char* mask = reinterpret_cast<const char*>(MASK) + 32 - std::min<size_t>(text.size(), 32);
+    return load_prefix(text.data() + 8 * i, 8) & load_prefix(mask + 8 * i, 8);
+}
+
+inline bool padded_equal(std::string_view a, std::string_view b) {
+    uint64_t differences = a.size() ^ b.size();
+    for (size_t i = 0; i < 4; i++) differences |= padded_word(a, i) ^ padded_word(b, i);
+    return !differences && (a.size() <= 32 || a == b);
+}
+
+inline uint64_t padded_hash(std::string_view text) {
+    uint64_t hash = text.size();
+    for (size_t i = 0; i < 4; i++)
+        hash = ((hash ^ hash >> 32) + padded_word(text, i)) * 0x9E3779B97F4A7C15;
+    for (size_t at = 32; at < text.size(); at += 8)
+        hash = mix(hash) + load_prefix(text.data() + at, text.size() - at);
+    return mix(hash);
 }
 
 // A string with its first 16 bytes as two numbers. Most words need no other comparison.
@@ -196,6 +233,16 @@ class StringTable : Slots<StringSlot> {
         }
     }
 };
+
+// Appends `look_up` of each key to `ids`, with the table's slots prefetched.
+template <class Ids, class LookUp>
+void number_keys(const StringTable& table, const Key* keys, size_t count, Ids& ids,
+                        LookUp look_up) {
+    for (size_t i = 0; i < count; i++) table.prefetch(keys[i]);
+    size_t start = ids.size();
+    ids.resize(start + count);
+    for (size_t i = 0; i < count; i++) ids[start + i] = look_up(keys[i]);
+}
 
 // An n-gram as two numbers: the (n - 1)-gram that starts it, and its last word.
 struct Pair {
