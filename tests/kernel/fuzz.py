@@ -11,10 +11,13 @@ from scipy import sparse
 from textclf_spark.errors import InputError
 from textclf_spark.features.tokenizers import TOKENIZERS
 from textclf_spark.kernel import library, native, native_hashing, native_shuffling
-from textclf_spark.kernel.structures import NgramSpec
+from textclf_spark.kernel.structures import CountArrays, NgramSpec
 
 PIECES = [
-    *(text.encode() for text in "ab Z9,\0\né中ﷺ\u0301\u200d\ufe0f😀🏽🇫\U000e0067\U0010ffff"),
+    *(
+        text.encode()
+        for text in "ab Z9,\0\né中ﷺ\u0301\u00ad\ufeff\u200d\ufe0f😀🏽🇫\U000e0067\U0010ffff"
+    ),
     *(b" a b ", b"  ", b"x" * 15, b"y" * 17, b"z" * 4095),
 ]
 INVALID = [
@@ -55,7 +58,7 @@ def shuffle(random, counts, cells):
 def exercise(random, texts, terms):
     tokenizer = TOKENIZERS[random.choice(sorted(TOKENIZERS))]
     settings, max_n = (
-        tokenizer.native_settings(bool(random.integers(2))),
+        tokenizer.native_settings(*map(bool, random.integers(2, size=2))),
         int(random.integers(1, 6)),
     )
     prefix, separator = (str(random.choice(values)) for values in (["", "a", "é"], ["", " ", "ab"]))
@@ -63,6 +66,8 @@ def exercise(random, texts, terms):
     for array in (texts, terms):
         native_hashing.hash_strings(array)
         native.factorize(array)
+        ones = np.ones(len(array), np.int32)
+        shuffle(random, CountArrays(array, np.arange(len(array) + 1), ones, ones, ones), 2)
     damaged = native.NgramIndex(terms, spec)
     tokens = native.tokenize(settings, texts)
     docs = np.sort([0, len(texts), *random.integers(len(texts) + 1, size=2)])

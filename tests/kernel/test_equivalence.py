@@ -1,6 +1,7 @@
 """The kernel gives exactly what the NumPy reference gives."""
 
 import pickle
+import re
 import unicodedata
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
@@ -86,6 +87,24 @@ def test_tokens_of_every_assigned_character(reference, name):
     with reference():
         expected = tokens(name, values)
     assert tokens(name, values) == expected
+
+
+@pytest.mark.parametrize("name", TOKENIZERS)
+def test_the_tokenizer_deletes_joiners_as_preprocessing_does(name):
+    random, alphabet = np.random.default_rng(0), HARD + "\u00ad\u2060\ufeff" * 5
+    rows = random.integers(len(alphabet), size=(2000, 6))
+    values = ["".join(alphabet[i] for i in row) for row in rows]
+    deleting = native.tokenize(TOKENIZERS[name].native_settings(False, True), sliced(values))
+    deleted = [re.sub("[\u00ad\u2060\ufeff]", "", value) for value in values]
+    assert join_tokens(deleting).to_pylist() == tokens(name, deleted)
+    assert characters.delete_joiners(sliced(values)).to_pylist() == deleted
+
+
+@pytest.mark.parametrize("joiner", "\u00ad\u2060\ufeff")
+@pytest.mark.parametrize("place", [0, 254, 255, 256, 20_000])
+def test_a_lone_joiner_in_long_ascii_text_is_deleted(joiner, place):
+    value = "x" * place + joiner + "x" * (20_000 - place)
+    assert characters.delete_joiners(sliced([value])).to_pylist() == ["x" * 20_000]
 
 
 def test_no_character_that_composes_with_the_one_before_is_folded_alone():
@@ -215,7 +234,7 @@ def test_invalid_utf8_is_refused(content):
 def test_fused_scores(reference, corpus, out, model):
     config = plain(features={"max_n": 3}, model=model, decision={"calibrate": False})
     result = textclf_spark.train(corpus(**topical(80)), out(), config)
-    values = [*topical(30, seed=1)["text"], "", None, "unknown é", "w1 " * 5000]
+    values = [*topical(30, seed=1)["text"], "", None, "unknown é", "w1 " * 5000, "w\u00ad1"]
     with reference():
         expected = result.model().predict_log_proba(values)
     loaded = result.model()

@@ -59,6 +59,7 @@ _CLASS_RANGES = {
     EMOJI: _EMOJI_RANGES,
 }
 
+_BLOCK_BYTES = 256
 nfkc = partial(unicodedata.normalize, "NFKC")
 
 
@@ -81,15 +82,26 @@ def delete_joiners(texts: pa.Array) -> pa.Array:
     offsets, data = string_buffers(texts)
     if data.max(initial=0) < 0x80:
         return texts
-    starts = np.flatnonzero(data[:-1] & 0xD2 == 0xC2)  # This mask passes 0xC2, 0xE2 and 0xEF.
-    first_two = data[starts].astype(np.uint16) << 8 | data[starts + 1]
-    starts = starts[(first_two == 0xC2AD) | (first_two == 0xE281) | (first_two == 0xEFBB)]
+    starts = _joiner_starts(data)
     if not len(starts):
         return texts
     suspect = np.zeros(len(texts), bool)
     suspect[offsets.searchsorted(starts, "right") - 1] = True
     cleaned = pc.replace_substring_regex(texts.filter(suspect), "[\u00ad\u2060\ufeff]", "")
     return pc.replace_with_mask(texts, suspect, cleaned)
+
+
+def _joiner_starts(data: NDArray[np.uint8]) -> Ints:
+    """Return the positions in UTF-8 whose two bytes may start a joiner."""
+    block_starts = np.arange(0, len(data), _BLOCK_BYTES)
+    block_starts = block_starts[np.maximum.reduceat(data, block_starts) >= 0xC2]
+    if len(block_starts) * _BLOCK_BYTES * 16 < len(data):  # Nearly all ASCII, as English is.
+        starts = (block_starts[:, None] + np.arange(_BLOCK_BYTES)).ravel()
+        starts = starts[(data.take(starts, mode="clip") >= 0xC2) & (starts < len(data) - 1)]
+    else:
+        starts = np.flatnonzero(data[:-1] & 0xD2 == 0xC2)  # This mask passes 0xC2, 0xE2 and 0xEF.
+    first_two = data[starts].astype(np.uint16) << 8 | data[starts + 1]
+    return starts[(first_two == 0xC2AD) | (first_two == 0xE281) | (first_two == 0xEFBB)]
 
 
 def fold(text: str, keep_case: bool) -> str:

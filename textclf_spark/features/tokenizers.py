@@ -39,8 +39,8 @@ class Tokenizer:
         positions, offsets = buffers.concat_ranges(starts.take(chunk_ids), lengths.take(chunk_ids))
         return Tokens(words, word_ids.take(positions), offsets[chunk_offsets])
 
-    def native_settings(self, keep_case: bool) -> TokenizerSettings:
-        return _native_settings(self.rule.__name__, self.separators, keep_case)
+    def native_settings(self, keep_case: bool, delete_joiners: bool = False) -> TokenizerSettings:
+        return _native_settings(self.rule.__name__, self.separators, keep_case, delete_joiners)
 
     def _tokenize_chunks(
         self, chunks: pa.Array, keep_case: bool
@@ -104,8 +104,11 @@ def _non_separator_table(separators: bytes) -> bytes:
 
 
 @cache
-def _native_settings(rule: str, separators: bytes, keep_case: bool) -> TokenizerSettings:
-    return TokenizerSettings(rule, separators, keep_case, characters.describe, _fold_chunk)
+def _native_settings(
+    rule: str, separators: bytes, keep_case: bool, delete_joiners: bool
+) -> TokenizerSettings:
+    callbacks = characters.describe, _fold_chunk
+    return TokenizerSettings(rule, separators, keep_case, delete_joiners, *callbacks)
 
 
 def _fold_chunk(chunk: bytes, keep_case: bool) -> str:

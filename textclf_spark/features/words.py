@@ -43,9 +43,13 @@ class WordOptions:
     def preprocess(self, texts: pa.Array) -> pa.Array:
         return self.without_joiners(strip_html(texts) if self.strip_html else texts)
 
+    @property
+    def deletes_joiners(self) -> bool:
+        return self.analyser_version >= 2
+
     def without_joiners(self, texts: pa.Array) -> pa.Array:
         """Delete soft hyphens and word joiners, which are invisible and must not split a word."""
-        return characters.delete_joiners(texts) if self.analyser_version >= 2 else texts
+        return characters.delete_joiners(texts) if self.deletes_joiners else texts
 
     def tokenize(self, tokenizer: str, texts: pa.Array) -> Tokens:
         """Split preprocessed texts into tokens, then remove stop words, then stem."""

@@ -52,6 +52,7 @@ class TokenizerSettings(ctypes.Structure):
     _fields_ = (
         ("rule", c_int32),
         ("keep_case", c_int32),
+        ("delete_joiners", c_int32),
         ("bytes", c_uint8 * 256),
         ("describe", _DESCRIBE),
         ("fold", _FOLD),
@@ -62,6 +63,7 @@ class TokenizerSettings(ctypes.Structure):
         rule: str,
         separators: bytes,
         keep_case: bool,
+        delete_joiners: bool,
         describe: Callable[[int, bool], tuple[int, int | None]],
         fold: Callable[[bytes, bool], str],
     ) -> None:
@@ -81,7 +83,9 @@ class TokenizerSettings(ctypes.Structure):
         table = [0 if b in separators else b if bytes([b]).isalnum() else 0x80 for b in plain]
         rule_number = ("words", "whitespace", "punctuation").index(rule)
         callbacks = _DESCRIBE(_keeping_errors(on_describe)), _FOLD(_keeping_errors(on_fold))
-        super().__init__(rule_number, keep_case, (c_uint8 * 256)(*table), *callbacks)
+        super().__init__(
+            rule_number, keep_case, delete_joiners, (c_uint8 * 256)(*table), *callbacks
+        )
 
 
 class TokensView(ctypes.Structure):

@@ -9,6 +9,7 @@ import pyarrow as pa
 from textclf_spark.classifiers.linear import Linear
 from textclf_spark.classifiers.scores import Scores
 from textclf_spark.features.analyser import Analyser
+from textclf_spark.features.markup import strip_html
 from textclf_spark.features.tokenizers import TOKENIZERS
 from textclf_spark.features.vocabulary import Vocabulary
 from textclf_spark.kernel import library, native
@@ -47,7 +48,8 @@ class FusedScorer:
         if linear is None or weights is None or len(weights) != len(vocabulary.terms):
             return None
         index = vocabulary.ngram_index(NgramSpec("", " ", analyser.min_n, analyser.max_n))
-        settings = TOKENIZERS[analyser.tokenizer].native_settings(options.keep_case)
+        tokenizer = TOKENIZERS[analyser.tokenizer]
+        settings = tokenizer.native_settings(options.keep_case, options.deletes_joiners)
         product = native.LinearScorer(
             index, settings, weights, weighting.tf, idf, weighting.unit_length
         )
@@ -55,7 +57,8 @@ class FusedScorer:
 
     def score(self, texts: pa.Array) -> Scores:
         """Score non-null large strings."""
-        product, length, known_terms = self.product(self.analyser.options.preprocess(texts))
+        texts = strip_html(texts) if self.analyser.options.strip_html else texts
+        product, length, known_terms = self.product(texts)
         scores = self.linear.add_offsets(product, length)
         if isinstance(self.classifier, CountClassifier):
             return Scores(scores[:, None], length[:, None], known_terms)

@@ -171,7 +171,8 @@ class NgramCounter {
     // Prefetching reads past the end of a run, so what lies between runs must be valid too.
     void fill_gaps() {
         for (int64_t word = 0; word <= no_word_; word++)
-            std::fill(sorted_.data() + ends_[word], sorted_.data() + starts_[word + 1], Occurrence{});
+            std::fill(sorted_.data() + ends_[word], sorted_.data() + starts_[word + 1],
+                      Occurrence{});
     }
 
     // Counts the n-grams that start with one word, and lists them in `suffixes_`. Each occurrence

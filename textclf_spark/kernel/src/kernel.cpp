@@ -86,7 +86,7 @@ EXPORT Status vectorise(const NgramIndex* index, const TokensView* tokens, Resul
         counter.reserve(index->columns);
         Array<int32_t> offsets{0}, columns, counts;
         columns.reserve(2 * tokens->size()), counts.reserve(2 * tokens->size());
-        std::vector<int32_t> ids, nodes, found;
+        Array<int32_t> ids, nodes, found;
         for (int64_t doc = 0; doc < tokens->docs; doc++) {
             found.clear();
             for (int64_t text = tokens->doc_offsets[doc]; text < tokens->doc_offsets[doc + 1];

@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "tables.h"
+#include "perfect_hash.h"
 
 // Counts how often each column occurs in one document. Every count is 0 between documents.
 class ColumnCounts {
@@ -19,9 +19,22 @@ class ColumnCounts {
         counts_.assign(columns, 0);
     }
 
+    // Calls `use(i, is_first)` for each occurrence. It is quicker than counting them.
+    template <class Use>
+    void mark_first(const Array<int32_t>& columns, Use use) {
+        uint64_t* occurring = occurring_.data();
+        for (size_t i = 0; i < columns.size(); i++) {
+            const uint32_t column = columns[i];
+            const uint64_t bits = occurring[column / 64];
+            occurring[column / 64] = bits | uint64_t(1) << column % 64;
+            use(i, int32_t(~bits >> column % 64 & 1));
+        }
+        for (uint32_t column : columns) occurring[column / 64] = 0;
+    }
+
     // Calls `use(i, count)` for each occurrence. The count is 0 for all but a column's first.
     template <class Use>
-    void in_given_order(const std::vector<int32_t>& columns, Use use) {
+    void in_given_order(const Array<int32_t>& columns, Use use) {
         int32_t* counts = counts_.data();
         for (int32_t column : columns) counts[column]++;
         for (size_t i = 0; i < columns.size(); i++) use(i, std::exchange(counts[columns[i]], 0));
@@ -29,7 +42,7 @@ class ColumnCounts {
 
     // Calls `use(column, count)` for each distinct column, as a CSR matrix orders them.
     template <class Use>
-    void in_ascending_order(const std::vector<int32_t>& columns, Use use) {
+    void in_ascending_order(const Array<int32_t>& columns, Use use) {
         for (uint32_t column : columns) {
             counts_[column]++;
             occurring_[column / 64] |= uint64_t(1) << column % 64;
@@ -62,11 +75,7 @@ class NgramIndex {
     // Indexes the terms that start with `prefix`. An empty `separator` means between characters.
     NgramIndex(StringsView terms, std::string_view prefix, std::string_view separator,
                int32_t min_n, int32_t max_n)
-        : columns(terms.count),
-          min_n(min_n),
-          max_n(max_n),
-          pairs_(2 * terms.count),
-          next_node_(terms.count) {
+        : columns(terms.count), min_n(min_n), max_n(max_n), next_node_(terms.count) {
         // Shorter n-grams go first, so that a term has its column before it is used as a prefix.
         std::vector<Array<int32_t>> by_length;
         Array<int32_t> term_words;
@@ -81,31 +90,23 @@ class NgramIndex {
             by_length[n - 1].push_back(column);
             by_length[n - 1].insert(by_length[n - 1].end(), term_words.begin(), term_words.end());
         }
-        word_nodes_.assign(words.strings.size(), NONE);
+        Array<int32_t> word_nodes(words.strings.size(), NONE);
+        PairTable pairs(max_n > 1 ? columns : 0);
         for (size_t n = 1; n <= by_length.size(); n++) {
             const Array<int32_t>& rows = by_length[n - 1];
-            for (size_t at = 0; at < rows.size(); at += n + 1) insert(&rows[at + 1], n, rows[at]);
+            for (size_t at = 0; at < rows.size(); at += n + 1)
+                insert(&rows[at + 1], n, rows[at], word_nodes, pairs);
         }
+        words.set_values(word_nodes);
+        pairs_ = PerfectPairTable(pairs.items());
     }
 
-    // Appends to `found` the column of each n-gram of a text. `ids` are numbers in `words`, or
-    // NONE.
-    void match(const std::vector<int32_t>& ids, std::vector<int32_t>& nodes,
-               std::vector<int32_t>& found) const {
-        nodes.resize(ids.size());
-        for (size_t at = 0; at < ids.size(); at++)
-            nodes[at] = ids[at] == NONE ? NONE : word_nodes_[ids[at]];
+    // Appends to `found` the column of each n-gram of a text. `ids` are what `words` finds.
+    void match(const Array<int32_t>& ids, Array<int32_t>& nodes, Array<int32_t>& found) const {
+        nodes.clear(), append(nodes, ids);
         for (size_t n = 1; n <= size_t(max_n) && n <= ids.size(); n++) {
             size_t count = ids.size() - n + 1;
-            if (n > 1) {
-                auto pair_at = [&](size_t at) { return Pair{nodes[at], ids[at + n - 1]}; };
-                for (size_t at = 0; at < std::min(count, LOOKAHEAD); at++)
-                    pairs_.prefetch(pair_at(at));
-                for (size_t at = 0; at < count; at++) {
-                    if (at + LOOKAHEAD < count) pairs_.prefetch(pair_at(at + LOOKAHEAD));
-                    nodes[at] = pairs_.find(pair_at(at));
-                }
-            }
+            if (n > 1) extend(nodes.data(), &ids[n - 1], count);
             if (n < size_t(min_n)) continue;
             size_t size = found.size();
             found.resize(size + count);
@@ -118,9 +119,24 @@ class NgramIndex {
     }
 
    private:
-    PairTable pairs_;
-    Array<int32_t> word_nodes_;
+    PerfectPairTable pairs_;
     int32_t next_node_;
+
+    // Replaces each of `nodes` by its child for the word beside it, or by NONE.
+    void extend(int32_t* nodes, const int32_t* ids, size_t count) const {
+        constexpr size_t PIECE = 256;
+        const PairSlot* slots[PIECE];
+        for (; count; nodes += PIECE, ids += PIECE, count -= PIECE) {
+            const size_t size = std::min(count, PIECE);
+            for (size_t i = 0; i < size; i++)
+                __builtin_prefetch(slots[i] = pairs_.locate({nodes[i], ids[i]}));
+            // NONE has every bit set, so this needs no branch.
+            for (size_t i = 0; i < size; i++)
+                nodes[i] =
+                    slots[i]->value | (int32_t(slots[i]->pair == Pair{nodes[i], ids[i]}) - 1);
+            if (size == count) return;
+        }
+    }
 
     void split(std::string_view term, std::string_view separator, const char* limit,
                Array<int32_t>& ids) {
@@ -137,13 +153,16 @@ class NgramIndex {
         }
     }
 
-    void insert(const int32_t* ids, size_t n, int32_t column) {
-        if (next_node_ >= INT32_MAX - int64_t(n)) throw std::bad_alloc();
-        int32_t& first = word_nodes_[ids[0]];
-        if (first == NONE) first = n == 1 ? column : next_node_++;
-        int32_t node = first;
+    // A word's own node also stands for it as the second half of a pair.
+    void insert(const int32_t* ids, size_t n, int32_t column, Array<int32_t>& word_nodes,
+                PairTable& pairs) {
+        if (next_node_ >= INT32_MAX - 2 * int64_t(n)) throw std::bad_alloc();
+        for (size_t i = 0; i < n; i++) {
+            if (word_nodes[ids[i]] == NONE) word_nodes[ids[i]] = n == 1 ? column : next_node_++;
+        }
+        int32_t node = word_nodes[ids[0]];
         for (size_t i = 1; i < n; i++) {
-            node = pairs_.insert({node, ids[i]}, i + 1 == n ? column : next_node_);
+            node = pairs.insert({node, word_nodes[ids[i]]}, i + 1 == n ? column : next_node_);
             next_node_ += node == next_node_;
         }
     }

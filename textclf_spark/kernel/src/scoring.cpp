@@ -17,7 +17,8 @@ static void multiply(const int32_t* columns, const double* values, size_t size,
         }
         std::copy_n(sums, WIDTH, out + first);
     }
-    if constexpr (WIDTH > 1) multiply<WIDTH / 2>(columns, values, size, weights, classes, out, first);
+    if constexpr (WIDTH > 1)
+        multiply<WIDTH / 2>(columns, values, size, weights, classes, out, first);
 }
 
 // Some rows and columns of a CSR matrix, whose counts are integers of `count_bytes` bytes.
@@ -80,6 +81,66 @@ struct LinearModel {
     }
 };
 
+// Turns the columns that a document has into the values that a model gives them.
+class Weighter {
+   public:
+    Array<double> values;  // One for each occurrence. A term's values add up to its own.
+    double length;         // The sum of the values.
+    size_t known;          // The number of distinct terms.
+
+    explicit Weighter(const LinearModel& model) : model_(model) {
+        counter_.reserve(model.index->columns);
+        for (int32_t count = 0; count < SMALL_COUNTS; count++)
+            frequencies_[count] = model.term_frequency(count);
+    }
+
+    void weigh(const Array<int32_t>& found) {
+        values.resize(found.size());
+        const bool is_plain = !model_.idf && !model_.unit_length;
+        if (is_plain && model_.tf <= LinearModel::RAW) return weigh_occurrences(found);
+        size_t distinct = 0;
+        counter_.in_given_order(found, [&](size_t i, int32_t count) {
+            prefetch_weights(found[i]);
+            distinct += count > 0;
+            values[i] = count < SMALL_COUNTS ? frequencies_[count] : model_.term_frequency(count);
+        });
+        double squares = 0, sum = 0;
+        for (size_t i = 0; model_.idf && i < found.size(); i++) values[i] *= model_.idf[found[i]];
+        for (size_t i = 0; model_.unit_length && i < found.size(); i++)
+            squares += values[i] * values[i];
+        const double scale = !model_.unit_length ? 1 : squares ? 1 / std::sqrt(squares) : 0;
+        for (double& value : values) sum += value *= scale;
+        length = sum, known = distinct;
+    }
+
+   private:
+    static constexpr int32_t SMALL_COUNTS = 16;
+    const LinearModel model_;
+    double frequencies_[SMALL_COUNTS];
+    ColumnCounts& counter_ = counter_of_thread();
+
+    // Kept between calls, since clearing it would take longer than scoring a short text.
+    static ColumnCounts& counter_of_thread() {
+        static thread_local ColumnCounts counter;
+        return counter;
+    }
+
+    void prefetch_weights(int32_t column) const {
+        __builtin_prefetch(model_.weights + size_t(column) * model_.classes);
+    }
+
+    // Raw counts and presence need no term's count.
+    void weigh_occurrences(const Array<int32_t>& found) {
+        const int32_t is_raw = model_.tf == LinearModel::RAW;
+        size_t distinct = 0;
+        counter_.mark_first(found, [&](size_t i, int32_t is_first) {
+            prefetch_weights(found[i]);
+            distinct += is_first, values[i] = is_first | is_raw;
+        });
+        length = is_raw ? found.size() : distinct, known = distinct;
+    }
+};
+
 // Tokenizes, looks up and scores in one pass. Fills a row of `out` for each text: its product with
 // the weights, the sum of its values, and its number of known terms.
 EXPORT Status score(const LinearModel* model, const TokenizerSettings* settings,
@@ -88,15 +149,8 @@ EXPORT Status score(const LinearModel* model, const TokenizerSettings* settings,
         const NgramIndex& index = *model->index;
         const size_t classes = model->classes;
         Tokenizer tokenizer(*settings);
-        // Kept between calls, since clearing it would take longer than scoring a short text.
-        static thread_local ColumnCounts counter;
-        counter.reserve(index.columns);
-        constexpr int32_t SMALL_COUNTS = 16;
-        double frequencies[SMALL_COUNTS];
-        for (int32_t count = 0; count < SMALL_COUNTS; count++)
-            frequencies[count] = model->term_frequency(count);
-        std::vector<int32_t> ids, nodes, found;
-        std::vector<double> values;
+        Weighter weighter(*model);
+        Array<int32_t> ids, nodes, found;
         for (int64_t text = 0; text < texts->count; text++, out += classes + 2) {
             ids.clear(), found.clear();
             tokenizer.tokenize((*texts)[text], [&](const Key* keys, size_t count) {
@@ -104,23 +158,10 @@ EXPORT Status score(const LinearModel* model, const TokenizerSettings* settings,
                             [&](const Key& key) { return index.words.find(key); });
             });
             index.match(ids, nodes, found);
-            const size_t size = found.size();
-            values.resize(size);
-            size_t known = 0;
-            counter.in_given_order(found, [&](size_t i, int32_t count) {
-                __builtin_prefetch(model->weights + found[i] * classes, 0, 2);
-                known += count > 0;
-                values[i] =
-                    count < SMALL_COUNTS ? frequencies[count] : model->term_frequency(count);
-            });
-            double squares = 0, length = 0;
-            for (size_t i = 0; model->idf && i < size; i++) values[i] *= model->idf[found[i]];
-            for (size_t i = 0; model->unit_length && i < size; i++)
-                squares += values[i] * values[i];
-            double scale = !model->unit_length ? 1 : squares ? 1 / std::sqrt(squares) : 0;
-            for (size_t i = 0; i < size; i++) length += values[i] *= scale;
-            multiply(found.data(), values.data(), size, model->weights, classes, out);
-            out[classes] = length, out[classes + 1] = known;
+            weighter.weigh(found);
+            multiply(found.data(), weighter.values.data(), found.size(), model->weights, classes,
+                     out);
+            out[classes] = weighter.length, out[classes + 1] = weighter.known;
         }
     });
 }

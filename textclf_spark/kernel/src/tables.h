@@ -113,6 +113,14 @@ inline uint64_t load_prefix(const char* start, size_t length) {
     return bytes & MASKS[length < 8 ? length : 8];
 }
 
+// Bytes 8 * i to 8 * i + 8 of a string, for i up to 3, with 0 for those past its end. It reads
+// all 8.
+inline uint64_t masked_word(const char* start, size_t size, size_t i) {
+    alignas(64) static constexpr uint64_t MASK[8] = {~0ull, ~0ull, ~0ull, ~0ull};
+    const char* mask = reinterpret_cast<const char*>(MASK) + 32 - std::min<size_t>(size, 32);
+    return load_prefix(start + 8 * i, 8) & load_prefix(mask + 8 * i, 8);
+}
+
 // The lengths of terms are unpredictable, so these three treat all short ones alike.
 inline void copy_padded(char* to, const char* from, size_t size) {
     char bytes[COPY_PADDING];  // The padding of `from` may overlap `to`.
@@ -120,23 +128,18 @@ inline void copy_padded(char* to, const char* from, size_t size) {
     std::memcpy(bytes, from, COPY_PADDING), std::memcpy(to, bytes, COPY_PADDING);
 }
 
-// Bytes 8 * i to 8 * i + 8 of a string, with 0 for those past its end.
-inline uint64_t padded_word(std::string_view text, size_t i) {
-    alignas(64) static constexpr uint64_t MASK[8] = {~0ull, ~0ull, ~0ull, ~0ull};
-    const char* mask = reinterpret_cast<const char*>(MASK) + 32 - std::min<size_t>(text.size(), 32);
-    return load_prefix(text.data() + 8 * i, 8) & load_prefix(mask + 8 * i, 8);
-}
-
 inline bool padded_equal(std::string_view a, std::string_view b) {
     uint64_t differences = a.size() ^ b.size();
-    for (size_t i = 0; i < 4; i++) differences |= padded_word(a, i) ^ padded_word(b, i);
+    for (size_t i = 0; i < 4; i++)
+        differences |= masked_word(a.data(), a.size(), i) ^ masked_word(b.data(), b.size(), i);
     return !differences && (a.size() <= 32 || a == b);
 }
 
 inline uint64_t padded_hash(std::string_view text) {
     uint64_t hash = text.size();
     for (size_t i = 0; i < 4; i++)
-        hash = ((hash ^ hash >> 32) + padded_word(text, i)) * 0x9E3779B97F4A7C15;
+        hash =
+            ((hash ^ hash >> 32) + masked_word(text.data(), text.size(), i)) * 0x9E3779B97F4A7C15;
     for (size_t at = 32; at < text.size(); at += 8)
         hash = mix(hash) + load_prefix(text.data() + at, text.size() - at);
     return mix(hash);
@@ -161,8 +164,8 @@ struct Key {
    private:
     static Key from(std::string_view text, const char* first_bytes) {
         size_t size = text.size();
-        uint64_t low = load_prefix(first_bytes, size);
-        uint64_t high = load_prefix(first_bytes + 8, size - (size < 8 ? size : 8));
+        const uint64_t low = masked_word(first_bytes, size, 0),
+                       high = masked_word(first_bytes, size, 1);
         uint64_t hash = low * 0x9E3779B97F4A7C15 + high * 0xC2B2AE3D27D4EB4F + size;
         for (size_t at = 16; at < size; at += 8) {
             hash = mix(hash) + load_prefix(text.data() + (at + 8 < size ? at : size - 8), 8);
@@ -193,7 +196,7 @@ class Slots {
 
 struct StringSlot {
     uint64_t low = 0, high = 0, size = 0;
-    int32_t id = NONE;
+    int32_t id = NONE, value = NONE;
 };
 
 // Numbers distinct strings 0, 1, 2... in order of first occurrence.
@@ -203,7 +206,12 @@ class StringTable : Slots<StringSlot> {
 
     explicit StringTable(size_t expected = 0) : Slots(expected) {}
     void prefetch(const Key& key) const { __builtin_prefetch(&slots_[home(key.hash)]); }
-    int32_t find(const Key& key) const { return slots_[locate(key)].id; }
+
+    // Gives each string a value for `find`, once all are inserted.
+    void set_values(const Array<int32_t>& values) {
+        for (StringSlot& slot : slots_) slot.value = slot.id == NONE ? NONE : values[slot.id];
+    }
+    int32_t find(const Key& key) const { return slots_[locate(key)].value; }
 
     int32_t insert(const Key& key) {
         StringSlot& slot = slots_[locate(key)];
@@ -237,7 +245,7 @@ class StringTable : Slots<StringSlot> {
 // Appends `look_up` of each key to `ids`, with the table's slots prefetched.
 template <class Ids, class LookUp>
 void number_keys(const StringTable& table, const Key* keys, size_t count, Ids& ids,
-                        LookUp look_up) {
+                 LookUp look_up) {
     for (size_t i = 0; i < count; i++) table.prefetch(keys[i]);
     size_t start = ids.size();
     ids.resize(start + count);
@@ -266,8 +274,15 @@ class PairTable : Slots<PairSlot> {
 
    public:
     explicit PairTable(size_t expected = 0) : Slots(expected) {}
-    void prefetch(Pair pair) const { __builtin_prefetch(&slots_[home(pair.hash())]); }
-    int32_t find(Pair pair) const { return slots_[locate(pair)].value; }
+
+    Array<PairSlot> items() const {
+        Array<PairSlot> items;
+        items.reserve(size_);
+        for (const PairSlot& slot : slots_) {
+            if (slot.value != NONE) items.push_back(slot);
+        }
+        return items;
+    }
 
     // Returns the pair's value, which is `value` if the pair is new.
     int32_t insert(Pair pair, int32_t value) {
@@ -285,10 +300,8 @@ class PairTable : Slots<PairSlot> {
         return at;
     }
     void grow() {
-        Array<PairSlot> old = std::move(slots_);
+        Array<PairSlot> old = items();
         reset(2 * size_);
-        for (const PairSlot& slot : old) {
-            if (slot.value != NONE) slots_[locate(slot.pair)] = slot;
-        }
+        for (const PairSlot& slot : old) slots_[locate(slot.pair)] = slot;
     }
 };

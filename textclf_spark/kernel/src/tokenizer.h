@@ -34,7 +34,7 @@ enum CharClass {
 enum Rule { WORDS, WHITESPACE, PUNCTUATION };
 
 struct TokenizerSettings {
-    int32_t rule, keep_case;
+    int32_t rule, keep_case, delete_joiners;
     // For each byte: 0 for a separator, a letter or digit as it is folded, and otherwise 0x80.
     uint8_t bytes[256];
     // Sets `folded` to the one code point that `code` always folds to, if there is one.
@@ -84,6 +84,7 @@ class Tokenizer {
     std::vector<size_t> edges_;
     std::vector<Span> spans_;
     std::vector<Key> keys_;
+    std::string joined_;
     std::vector<uint32_t> codes_;
     StringTable hard_chunks_;
     std::vector<std::vector<uint32_t>> hard_codes_;
@@ -115,7 +116,7 @@ class Tokenizer {
             if (is_plain(chunk)) {
                 spans_.push_back(chunk);
             } else {
-                fold(block.substr(chunk.start, chunk.end - chunk.start));
+                fold(without_joiners(block.substr(chunk.start, chunk.end - chunk.start)));
                 apply_rule();
             }
         }
@@ -204,6 +205,21 @@ class Tokenizer {
         *out++ = LEAD[more] | code >> 6 * more;
         for (size_t i = more; i > 0; i--) *out++ = 0x80 | (code >> 6 * (i - 1) & 0x3F);
         spans_.back().end = used_ += more + 1;
+    }
+
+    // As `characters.delete_joiners`, if the settings ask for it.
+    std::string_view without_joiners(std::string_view chunk) {
+        if (!settings_.delete_joiners) return chunk;
+        for (std::string_view joiner : {"\xC2\xAD", "\xE2\x81\xA0", "\xEF\xBB\xBF"}) {
+            if (chunk.find(joiner) == chunk.npos) continue;
+            std::string rest;
+            for (size_t start = 0, end; start <= chunk.size(); start = end + joiner.size()) {
+                end = std::min(chunk.find(joiner, start), chunk.size());
+                rest += chunk.substr(start, end - start);
+            }
+            chunk = joined_ = std::move(rest);
+        }
+        return chunk;
     }
 
     // Sets `codes_` to the chunk's code points after NFKC and case folding.
