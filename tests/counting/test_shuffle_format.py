@@ -41,8 +41,8 @@ def either_kernel(request):
 def test_the_bytes_are_leb128(either_kernel):
     """624485 is the example of unsigned LEB128 on Wikipedia."""
     encoded = shuffle_format.encode(to_arrays([("ab", [(0, 1, 1), (128, 624_485, 2)])]))
-    numbers = bytes([3, 0, 1, 1, 0, 0x80, 0x01, 0xE5, 0x8E, 0x26, 2])
-    assert encoded.to_pylist() == [{"terms": b"ab", "numbers": numbers}]
+    keys, counts = bytes([3, 0, 0, 0x81, 0x02]), bytes([0xE5, 0x8E, 0x26, 2])
+    assert encoded.to_pylist() == [{"terms": b"ab", "keys": keys, "counts": counts}]
 
 
 @given(rows, st.integers(1, 4))
@@ -70,3 +70,13 @@ def test_frequent_terms_are_summed_and_sorted(either_kernel, left, right, min_df
         sums.terms.take(sums.term_of).to_pylist(), sums.column_of, sums.tf, sums.df, strict=True
     )
     assert sorted(actual) == sorted((*key, tf[key], df[key]) for key in tf if key[0] in kept)
+
+
+def test_many_terms_with_long_common_starts_are_sorted(either_kernel):
+    random = np.random.default_rng(0)
+    pieces = np.array(["", "a", "b", "é", "\0", "x" * 7, "x" * 16], object)
+    many = ["".join(row) for row in pieces[random.integers(len(pieces), size=(20_000, 6))]]
+    encoded = shuffle_format.encode(to_arrays([(term, [(0, 1, 1)]) for term in many]))
+    sums = shuffle_format.add_frequent([encoded], np.ones(1), 2)
+    expected = sorted((term, df) for term, df in Counter(many).items() if df >= 2)
+    assert list(zip(sums.terms.to_pylist(), sums.df, strict=True)) == expected

@@ -22,7 +22,7 @@ def spy(monkeypatch, owner, name):
 @pytest.mark.parametrize("chunk_bytes", [1, 1 << 30])
 def test_counts_are_exact_however_they_travel(corpus, out, monkeypatch, combine_bytes, chunk_bytes):
     monkeypatch.setattr(buckets, "_COMBINE_BYTES", combine_bytes)
-    monkeypatch.setattr(analysis, "_COUNT_BYTES", 2 * chunk_bytes)
+    monkeypatch.setattr(analysis, "_COUNT_BYTES", chunk_bytes)
     monkeypatch.setattr("textclf_spark.formats.clean.BATCH_ROWS", 50)
     sums, batches = spy(monkeypatch, shuffle_format, "add"), spy(monkeypatch, Analyser, "prepare")
     only_counting = dict.fromkeys(["leaks", "term_strength", "examples"], False)

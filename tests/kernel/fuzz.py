@@ -45,14 +45,15 @@ def shuffle(random, counts, cells):
     """Encode counts and sum them: as they are, and with a byte of their numbers changed."""
     scale = np.int64(1) << random.integers(40) if random.integers(2) else 1
     keys = random.integers(3, size=len(counts.terms))
-    terms, numbers = native_shuffling.encode_counts(counts._replace(tf=counts.tf * scale), keys, 3)
-    twice = (pa.concat_arrays([column, column]) for column in (terms, numbers))
-    native_shuffling.sum_counts(*twice, np.ones(cells), random.integers(4), True)[1].check_format()
-    damaged = bytearray(numbers[0].as_py() or b"1")
+    columns = native_shuffling.encode_counts(counts._replace(tf=counts.tf * scale), keys, 3)
+    twice = [pa.concat_arrays([column, column]) for column in columns]
+    native_shuffling.sum_counts(twice, np.ones(cells), random.integers(4), True)[1].check_format()
+    row = [bytearray(column[0].as_py()) for column in columns]
+    damaged = row[random.integers(1, 3)] or bytearray(1)
     damaged[random.integers(len(damaged))] = random.integers(256)
     with suppress(ValueError):
-        damaged = pa.array([bytes(damaged)], pa.large_binary())
-        native_shuffling.sum_counts(terms[:1], damaged, np.ones(cells), 0, True)
+        columns = [pa.array([bytes(content)], pa.large_binary()) for content in row]
+        native_shuffling.sum_counts(columns, np.ones(cells), 0, True)
 
 
 def exercise(random, texts, terms):

@@ -163,19 +163,21 @@ def test_scores_of_some_rows_and_columns(classes, dtype, binary):
 
 
 @pytest.mark.parametrize(
-    ("terms", "numbers"),
+    "row",
     [
-        (b"a", [3, 0, 1, 1]),  # A term that runs past the end.
-        (b"ab", [2, 0, 1, 1]),  # Bytes that are left over.
-        (b"a", [2, 2, 1, 1]),  # A cell out of range.
-        (b"a", [2, 0, 1, 0x81]),  # A number that does not end.
-        (b"a", [0, 0, 1, 1, 2, 0, 1, 1]),  # An entry before any term.
+        (b"a", [3, 0], []),  # A term that runs past the end.
+        (b"ab", [2, 0], []),  # Bytes that are left over.
+        (b"a", [2, 4], []),  # A cell out of range.
+        (b"a", [2, 1], []),  # Counts that are missing.
+        (b"a", [2, 0], [2, 1]),  # Counts that are left over.
+        (b"a", [2, 1], [2, 0x81]),  # A number that does not end.
+        (b"a", [0, 0, 2, 0], []),  # An entry before any term.
     ],
 )
-def test_malformed_shuffle_rows_are_refused(terms, numbers):
-    encoded = (pa.array([bytes(content)], pa.large_binary()) for content in (terms, numbers))
+def test_malformed_shuffle_rows_are_refused(row):
+    columns = [pa.array([bytes(content)], pa.large_binary()) for content in row]
     with pytest.raises(ValueError, match="malformed"):
-        native_shuffling.sum_counts(*encoded, np.ones(2), 1, True)
+        native_shuffling.sum_counts(columns, np.ones(2), 1, True)
 
 
 @pytest.mark.parametrize("keep_case", [False, True])

@@ -26,9 +26,9 @@ Batches = Iterator[tuple[pa.Table, AnalysedBatch]]
 ExtraColumns = Callable[[Sequence[pa.Array]], Mapping[str, Any]]
 """A function that computes columns, such as rule outputs, from texts before they are dropped."""
 
-# Counting more text at once leaves fewer repeated terms to shuffle. The memory that this takes
-# grows with the number of n-gram lengths, by which it is divided.
-_COUNT_BYTES = 80 << 20
+# Counting more text at once leaves fewer repeated terms to shuffle, but misses the cache more often.
+# Beyond triples the result outgrows the other memory, so the text shrinks in proportion.
+_COUNT_BYTES = 22 << 20
 
 
 @dataclass(frozen=True)
@@ -72,7 +72,8 @@ def analyse_for_two_passes(
 def _analyse_training(plan: FoldPlan, analyser: Analyser, tables: Tables) -> Batches:
     training = (_training_rows(plan, docs) for docs in map(usable, tables))
     if library.load() and not analyser.families:
-        chunks = chunk_by_size(training, lambda docs: docs.nbytes, _COUNT_BYTES // analyser.max_n)
+        limit = _COUNT_BYTES * 3 // max(analyser.max_n, 3)
+        chunks = chunk_by_size(training, lambda docs: docs.nbytes, limit)
         training = (pa.concat_tables(chunk) for chunk in chunks)
     return _analyse(analyser, None, training)
 

@@ -68,7 +68,7 @@ class CountMerger:
         encoded = map(partial(shuffle_format.encode, buckets=buckets), count(tables))
         max_bytes = min(buckets * _SLICE_BYTES, _COMBINE_BYTES)
         for chunk in chunk_by_size(encoded, lambda table: table.nbytes, max_bytes):
-            is_filled = [pc.binary_length(table["numbers"]).to_numpy() > 0 for table in chunk]
+            is_filled = [pc.binary_length(table["keys"]).to_numpy() > 0 for table in chunk]
             for bucket, filled in enumerate(np.transpose(is_filled).tolist()):
                 if rows := [table.slice(bucket, 1) for table in compress(chunk, filled)]:
                     yield bucket, self._combine(rows) if len(rows) > 1 else rows[0]

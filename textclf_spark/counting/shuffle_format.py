@@ -1,9 +1,12 @@
 """The compact form in which counts are shuffled, with the functions that write and sum it.
 
-Most shuffled terms occur once or twice, so Arrow's offsets and integers would outweigh them. A row
-here has two binary columns. `terms` holds terms end to end. `numbers` holds four varints (LEB128)
-for each entry: 1 + the term's size in bytes, or 0 if it has the last entry's term; the cell; tf;
-and df. Rows can therefore be joined end to end too.
+Most shuffled terms occur once, so Arrow's offsets and integers would outweigh them. A row here has
+three binary columns, and rows can be joined end to end. An entry is a term's counts in one cell.
+
+- `terms`: the terms, end to end.
+- `keys`: two varints (LEB128) for each entry. The first is 1 + the term's size in bytes, or 0 if
+  the entry before has the same term. The second is twice the cell, plus 1 if it is in `counts`.
+- `counts`: tf and df as varints, for each entry in which they are not both 1.
 """
 
 from collections.abc import Sequence
@@ -19,7 +22,7 @@ from textclf_spark.counting.counts import Counts, bucket_of_terms
 from textclf_spark.kernel import library, native_shuffling
 from textclf_spark.kernel.structures import CountArrays
 
-_COLUMNS = ["terms", "numbers"]
+_COLUMNS = ["terms", "keys", "counts"]
 
 
 def encode(counts: CountArrays, buckets: int = 1) -> pa.Table:
@@ -39,11 +42,11 @@ def add_frequent(rows: Sequence[pa.Table], cell_weights: Floats, min_df: float) 
 
 
 def _add(rows: Sequence[pa.Table], cell_weights: Floats, min_df: float, *, sort: bool) -> Counts:
-    terms, numbers = map(as_array, pa.concat_tables(rows).columns)
+    columns = list(map(as_array, pa.concat_tables(rows).columns))
     if library.load():
-        terms, sums = native_shuffling.sum_counts(terms, numbers, cell_weights, min_df, sort)
+        terms, sums = native_shuffling.sum_counts(columns, cell_weights, min_df, sort)
         return Counts(sums, terms)
-    counts = _decode(terms, numbers, len(cell_weights)).sum_duplicates(cell_weights, min_df)
+    counts = _decode(columns, len(cell_weights)).sum_duplicates(cell_weights, min_df)
     return counts.sorted() if sort else counts
 
 
@@ -54,20 +57,29 @@ def _encode(counts: CountArrays, bucket_of_term: Ints, buckets: int) -> list[pa.
     entries, offsets = buffers.concat_ranges(counts.offsets[order], sizes_of(counts.offsets)[order])
     heads = np.zeros(len(entries), np.int64)
     heads[offsets[:-1]] = 1 + sizes_of(term_offsets)
-    numbers = np.column_stack([heads, *(values[entries] for values in counts[2:])])
-    number_offsets, number_bytes = _to_varints(numbers.ravel())
+    cells, tf, df = (values[entries].astype(np.int64) for values in counts[2:])
+    has_counts, first_entries = (tf != 1) | (df != 1), offsets[first_terms]
+    key_offsets, key_bytes = _to_varints(np.column_stack([heads, 2 * cells + has_counts]).ravel())
+    count_offsets, count_bytes = _to_varints(np.column_stack([tf, df])[has_counts].ravel())
     columns = [
         buffers.from_buffers(term_offsets[first_terms], term_bytes),
-        buffers.from_buffers(number_offsets[4 * offsets[first_terms]], number_bytes),
+        buffers.from_buffers(key_offsets[2 * first_entries], key_bytes),
+        buffers.from_buffers(
+            count_offsets[2 * offsets_of(has_counts.view(np.uint8))[first_entries]], count_bytes
+        ),
     ]
     return [column.view(pa.large_binary()) for column in columns]
 
 
-def _decode(terms: pa.Array, numbers: pa.Array, n_cells: int) -> Counts:
-    term_bytes, number_bytes = (
-        buffers.string_buffers(column.view(pa.large_string()))[1] for column in (terms, numbers)
+def _decode(columns: Sequence[pa.Array], n_cells: int) -> Counts:
+    term_bytes, key_bytes, count_bytes = (
+        buffers.string_buffers(column.view(pa.large_string()))[1] for column in columns
     )
-    heads, cells, tf, df = _from_varints(number_bytes).reshape(-1, 4).T
+    heads, cells_and_flags = _from_varints(key_bytes).reshape(-1, 2).T
+    cells, has_counts = np.divmod(cells_and_flags, 2)
+    counts = np.ones((len(heads), 2), np.int64)
+    counts[has_counts > 0] = _from_varints(count_bytes).reshape(-1, 2)
+    tf, df = counts.T
     starts = np.flatnonzero(heads)
     strings = buffers.from_buffers(offsets_of(heads[starts] - 1), term_bytes).cast(pa.string())
     offsets = np.append(starts, len(heads)).astype(np.int32)

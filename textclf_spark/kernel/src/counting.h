@@ -54,11 +54,7 @@ class NgramCounter {
 
     TermCounts count(int32_t min_n, int32_t max_n) {
         TermCounts out, too_short;
-        // Only what is written takes memory, and growing would copy it.
-        size_t most = sequence_.size() * std::min(max_n - min_n + 1, 2);
-        for (auto* column : {&out.groups, &out.tf, &out.df}) column->reserve(most);
-        out.offsets.reserve(most / 2), out.terms.offsets.reserve(most / 2);
-        out.terms.data.reserve(7 * most), too_short.terms.data.reserve(1);
+        reserve(min_n, max_n, out), too_short.terms.data.reserve(1);
         for (int32_t n = 1; n <= max_n; n++) {
             TermCounts& counts = n < min_n ? too_short : out;
             if (n > 1) sort_by_word_before();
@@ -97,6 +93,17 @@ class NgramCounter {
     Array<int32_t> suffixes_;
     const Strings* shorter_terms_ = nullptr;
     std::string first_word_;
+
+    // Growing copies the result, so guess its size from what is usual in text.
+    void reserve(int32_t min_n, int32_t max_n, TermCounts& out) const {
+        double entries = 1;
+        for (int32_t n = min_n; n <= std::min(max_n, 4); n++)
+            entries += sequence_.size() * std::min(0.13 * n * n, 1.0);
+        const size_t terms = 0.6 * entries + 1;
+        for (auto* column : {&out.groups, &out.tf, &out.df}) column->reserve(entries);
+        out.offsets.reserve(terms), out.terms.offsets.reserve(terms);
+        out.terms.data.reserve(terms * 5 * (std::min(max_n, 4) + 1));
+    }
 
     void lay_out(const TokensView& tokens, const GroupsView& groups) {
         auto blocks_of = [&](int32_t doc) {
