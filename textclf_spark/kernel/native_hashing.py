@@ -1,6 +1,6 @@
 """The functions of hashing.cpp. Call them only if `library.load()` succeeds."""
 
-from ctypes import byref, c_int64
+from ctypes import byref
 
 import numpy as np
 import pyarrow as pa
@@ -8,11 +8,7 @@ from numpy.typing import NDArray
 
 from textclf_spark.kernel.calls import call
 from textclf_spark.kernel.library import Strings
-from textclf_spark.kernel.structures import (
-    Ints,
-    address_of,
-    checked_offsets,
-)
+from textclf_spark.kernel.structures import TokenizerSettings, address_of
 
 
 def hash_strings(strings: pa.Array) -> NDArray[np.uint64]:
@@ -22,14 +18,14 @@ def hash_strings(strings: pa.Array) -> NDArray[np.uint64]:
 
 
 def min_hashes(
-    values: NDArray[np.uint32], offsets: Ints, factors: NDArray[np.uint32]
-) -> NDArray[np.uint32]:
-    """Return, for each row of ragged values and each of 64 factors, the least product mod 2**32."""
-    values, offsets = np.ascontiguousarray(values, np.uint32), checked_offsets(offsets, len(values))
+    settings: TokenizerSettings, texts: pa.Array, factors: NDArray[np.uint32]
+) -> tuple[NDArray[np.bool_], NDArray[np.uint32]]:
+    """Return which texts have any word, and their least products (those texts, 64 factors).
+
+    The products are of each factor with the hashes of a text's word pairs, modulo 2**32.
+    """
     factors = np.ascontiguousarray(factors, np.uint32).reshape(64)
-    minima = np.empty((len(offsets) - 1, 64), np.uint32)
-    rows = c_int64(len(minima))
-    call(
-        "min_hashes", *map(address_of, (values, offsets)), rows, *map(address_of, (factors, minima))
-    )
-    return minima
+    has_words, minima = np.empty(len(texts), bool), np.empty((len(texts), 64), np.uint32)
+    arrays = map(address_of, (factors, has_words, minima))
+    call("min_hashes", byref(settings), byref(Strings(texts)), *arrays)
+    return has_words, minima[has_words]

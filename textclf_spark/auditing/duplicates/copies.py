@@ -1,12 +1,15 @@
 """Normalise texts so that copies are equal, and build the rows of the `duplicates` table."""
 
-import unicodedata
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from textclf_spark.core.arrays import Bools, Hashes, Ints, as_array
+from textclf_spark.core.buffers import large_strings
+from textclf_spark.formats.text_hashes import to_nfc
+from textclf_spark.kernel import library, native_white_space
 
 SCHEMA = pa.schema(
     {"kind": pa.string(), "group": pa.string(), "size": pa.int64()}
@@ -14,18 +17,31 @@ SCHEMA = pa.schema(
 )
 
 
+class Totals(NamedTuple):
+    """The numbers of findings. The field names are keys in the manifest."""
+
+    duplicated_texts: int = 0
+    copies: int = 0
+    conflicting_texts: int = 0
+    test_copies: int = 0
+    near_groups: int = 0
+    near_documents: int = 0
+
+
 def normalised_text(docs: pa.Table) -> pa.Array:
     """Join the text columns into one, in Unicode NFC and with single spaces."""
     columns = [_single_space(docs[name]) for name in docs.column_names if name.startswith("text_")]
-    texts = as_array(pc.binary_join_element_wise(*columns, pa.scalar("\n", pa.large_string())))
-    non_ascii = pc.invert(pc.string_is_ascii(texts))
-    nfc = [unicodedata.normalize("NFC", text) for text in texts.filter(non_ascii).to_pylist()]
-    return pc.replace_with_mask(texts, non_ascii, pa.array(nfc, texts.type))
+    if len(columns) == 1:
+        return to_nfc(columns[0])
+    return to_nfc(pc.binary_join_element_wise(*columns, pa.scalar("\n", pa.large_string())))
 
 
-def _single_space(column: pa.ChunkedArray) -> pa.ChunkedArray:
-    texts = pc.ascii_trim_whitespace(column.cast(pa.large_string()).fill_null(""))
-    return pc.binary_join(pc.ascii_split_whitespace(texts), pa.scalar(" ", texts.type))
+def _single_space(column: pa.ChunkedArray) -> pa.Array:
+    texts = large_strings(column)
+    if library.load():
+        return native_white_space.single_space(texts)
+    words = pc.ascii_split_whitespace(pc.ascii_trim_whitespace(texts))
+    return pc.binary_join(words, pa.scalar(" ", texts.type))
 
 
 def join_labels(labels: pa.Array | pa.ChunkedArray) -> pa.Array:
@@ -40,7 +56,7 @@ def to_hex(hashes: Hashes) -> pa.Array:
     return pa.array(digits, pa.binary(16)).cast(pa.binary()).cast(pa.string())
 
 
-def list_duplicates(docs: pa.Table) -> tuple[pa.Table, dict[str, int]]:
+def list_duplicates(docs: pa.Table) -> tuple[pa.Table, Totals]:
     """Return the rows of `duplicates` and their totals. `docs` holds whole clusters."""
     node, root = docs["node"].to_numpy(), docs["root"].to_numpy()
     _, first_copy, text_id = np.unique(node, return_index=True, return_inverse=True)
@@ -56,15 +72,15 @@ def list_duplicates(docs: pa.Table) -> tuple[pa.Table, dict[str, int]]:
         _rows("across_splits", docs, across_splits, text_id, node),
         _rows("near", docs, near, cluster_id, root),
     ]
-    totals = {
-        "duplicated_texts": (n_copies > 1).sum(),
-        "copies": (n_copies - 1).sum(),
-        "conflicting_texts": conflicting.sum(),
-        "test_copies": (is_test & in_training[text_id]).sum(),
-        "near_groups": near.sum(),
-        "near_documents": near[cluster_id].sum(),
-    }
-    return pa.concat_tables(tables), {name: int(total) for name, total in totals.items()}
+    totals = Totals(
+        duplicated_texts=int((n_copies > 1).sum()),
+        copies=int((n_copies - 1).sum()),
+        conflicting_texts=int(conflicting.sum()),
+        test_copies=int((is_test & in_training[text_id]).sum()),
+        near_groups=int(near.sum()),
+        near_documents=int(near[cluster_id].sum()),
+    )
+    return pa.concat_tables(tables), totals
 
 
 def _rows(kind: str, docs: pa.Table, flagged: Bools, group: Ints, group_hash: Hashes) -> pa.Table:

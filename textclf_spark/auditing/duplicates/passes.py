@@ -17,9 +17,12 @@ from textclf_spark.corpus.documents import TEXT_PREFIXES, Corpus, usable
 from textclf_spark.corpus.fold_plan import TEST, FoldPlan
 from textclf_spark.counting.term_counting import CountedCorpus
 from textclf_spark.engine.base import Broadcast
-from textclf_spark.engine.dataset import Dataset
+from textclf_spark.engine.dataset import Checkpoint, Dataset
 from textclf_spark.engine.partitioning import KeyedTables, Tables, hash_partition
 from textclf_spark.storage.location import Location
+
+_ALL_BUT_NODE = "has_words", "signature", "id", "label", "split", "text"
+_MAX_DRIVER_NODES = 8_000_000  # Of 8 bytes each.
 
 
 def write_duplicates(
@@ -27,16 +30,18 @@ def write_duplicates(
 ) -> dict[str, int]:
     """Write the `duplicates` table, with excerpts if `quote`, and return its totals."""
     corpus, plan, engine = counted.corpus, counted.plan, counted.corpus.engine
-    signatures = corpus.docs.map_partitions(partial(_text_signatures, plan, quote)).checkpoint()
+    to_signatures = partial(_text_signatures, plan, quote)
+    signatures = corpus.docs.map_partitions(to_signatures).checkpoint(_ALL_BUT_NODE)
     n_docs = plan.size + plan.test_size
     clusters = _find_clusters(signatures, n_docs, similarity)
     n_keys, tasks = shuffle_size(engine, n_docs)
-    partition = partial(_partition_by_cluster, engine.broadcast([clusters]), n_keys)
+    copied = [_copied_texts(signatures)] if n_docs <= _MAX_DRIVER_NODES else []
+    partition = partial(_partition_by_cluster, engine.broadcast([clusters, *copied]), n_keys)
     rows_and_totals = signatures.shuffle(partition, _rows_and_totals, tasks).checkpoint()
     signatures.release()
     rows = rows_and_totals.map_partitions(partial(tables_with_column, "kind"))
     engine.write_table(rows, copies.SCHEMA, results / "duplicates")
-    totals: Counter[str] = Counter()
+    totals = Counter(copies.Totals()._asdict())
     for table in rows_and_totals.map_partitions(partial(tables_with_column, "copies")).collect():
         totals.update(table.to_pylist()[0])
     return dict(totals)
@@ -54,6 +59,13 @@ def _find_clusters(signatures: Dataset, n_docs: int, similarity: float) -> pa.Ta
     """Return (node, root) for each text with a near-duplicate: 16 bytes each, on the driver."""
     links = find_links(signatures, n_docs, similarity)
     return links.aggregate(iter, minhash.merge_clusters) or minhash.NO_CLUSTERS
+
+
+def _copied_texts(signatures: Checkpoint) -> pa.Table:
+    """Return (node, root) for each text that several documents have. It is its own root."""
+    nodes = pa.concat_tables(signatures.without_bulky_columns().collect())["node"].to_numpy()
+    repeated = minhash.repeated_values(nodes)
+    return pa.table({"node": repeated, "root": repeated})
 
 
 def _group_signatures(tables: Tables) -> Tables:
@@ -79,16 +91,21 @@ def _text_signatures(plan: FoldPlan, quote: bool, tables: Tables) -> Tables:
 
 
 def _partition_by_cluster(broadcast: Broadcast, n_keys: int, tables: Tables) -> KeyedTables:
-    (clusters,) = broadcast.tables()
+    """Key documents by cluster. If the copied texts are known too, leave out the unique texts."""
+    clusters, *copied = broadcast.tables()
     for docs in tables:
-        _, root = minhash.find_roots(clusters, docs["node"].to_numpy())
+        nodes = docs["node"].to_numpy()
+        in_cluster, root = minhash.find_roots(clusters, nodes)
         docs = docs.drop_columns(["has_words", "signature"]).append_column("root", pa.array(root))
-        yield from hash_partition(docs, root, n_keys)
+        if copied:
+            is_copied, _ = minhash.find_roots(copied[0], nodes)
+            docs = docs.filter(in_cluster | is_copied)
+        yield from hash_partition(docs, docs["root"].to_numpy(), n_keys)
 
 
 def _rows_and_totals(key: int, tables: Tables) -> Tables:
     rows, totals = copies.list_duplicates(pa.concat_tables(tables))
-    yield from (rows, pa.Table.from_pylist([totals]))
+    yield from (rows, pa.Table.from_pylist([totals._asdict()]))
 
 
 def _regroup(broadcast: Broadcast, tables: Tables) -> Tables:
