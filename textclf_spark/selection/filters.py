@@ -9,15 +9,14 @@ from dataclasses import MISSING, dataclass, field, fields, replace
 from typing import Annotated, Any
 
 import numpy as np
-import pyarrow as pa
 
 from textclf_spark.core.arrays import Bools, Floats, Ints
 from textclf_spark.core.stored import Stored, from_stored, stored_names
 from textclf_spark.corpus.cell_layout import CellLayout
 from textclf_spark.counting.counts import ClassCounts, Counts
 from textclf_spark.selection.lookup import TermLookup
+from textclf_spark.selection.term_groups import TermGroups
 from textclf_spark.selection.term_scores import METHODS, SCORES, ContingencyTable, critical_chi2
-from textclf_spark.topics.ownership import permitted_terms
 
 STRENGTH = "term_strength"
 WRAPPERS = "forward", "genetic"
@@ -130,12 +129,16 @@ def top_k_indices(scores: Floats, k: int) -> Ints:
     if k >= len(scores):
         return np.arange(len(scores))
     # Round to 36 bits, so that equal scores tie whatever order they were summed in.
-    fraction, exponent = np.frexp(scores)
-    scores = np.ldexp(np.round(fraction * 2.0**36), exponent)
-    kth_score = np.partition(scores, -k)[-k]
+    lowest = np.partition(scores, -k)[-k]
+    candidates = np.flatnonzero(scores >= lowest - abs(lowest) * 2.0**-34)
+    if len(candidates) == k:
+        return candidates
+    fraction, exponent = np.frexp(np.append(scores[candidates], lowest))
+    rounded = np.ldexp(np.round(fraction * 2.0**36), exponent)
+    scores, kth_score = rounded[:-1], rounded[-1]
     in_top = scores > kth_score
     in_top[np.flatnonzero(scores == kth_score)[: k - in_top.sum()]] = True
-    return np.flatnonzero(in_top)
+    return np.asarray(candidates[in_top])
 
 
 def in_df_range(training: ClassCounts, min_df: int, max_df: float) -> Bools:
@@ -144,37 +147,34 @@ def in_df_range(training: ClassCounts, min_df: int, max_df: float) -> Bools:
     return (df >= min_df) & ((df / max(training.size, 1) if max_df <= 1 else df) <= max_df)
 
 
-def eligible_terms(training: ClassCounts, counts: Counts, rows: Ints, selection: Selection) -> Ints:
-    """Return the rows of `training` whose terms pass `min_df`, `max_df`, `max_n` and `terms`.
-
-    `rows` gives the row of `counts` for each row of `training`.
-    """
-    passes = in_df_range(training, selection.min_df, selection.max_df)
-    passes &= counts.ngram_lengths[rows] <= selection.max_n
+def eligible_terms(groups: TermGroups, selection: Selection) -> Ints:
+    """Return the indices of the grouped terms that pass `min_df`, `max_df`, `max_n` and `terms`."""
+    counts = groups.counts
+    passes = counts.ngram_lengths <= selection.max_n
     if selection.terms != "all":
-        passes &= counts.is_character_ngram[rows] == (selection.terms == "characters")
-    return np.flatnonzero(passes)
+        passes &= counts.is_character_ngram == (selection.terms == "characters")
+    in_range = in_df_range(groups.by_group, selection.min_df, selection.max_df)
+    return np.flatnonzero(passes[groups.rows] & in_range[groups.group_of])
 
 
 @dataclass
 class _Ranker:
     """Ranks terms for one problem of one training set. Selections share its cached scores."""
 
-    terms: pa.Array
-    rows: Ints  # The row of `terms` for each row of `training`.
-    training: ClassCounts
+    groups: TermGroups
     parts: Parts
     problem: int
     statistics: GlobalStatistics
     _cache: dict[str, Floats] = field(default_factory=dict)
 
     def scores(self, selection: Selection) -> Floats:
-        method = selection.method
+        method, groups = selection.method, self.groups
         if method == STRENGTH:
             strengths = self.statistics.strengths[self.parts, selection.sample, selection.related]
-            return strengths.values(self.terms)[self.rows]
+            return strengths.values(groups.counts.terms)[groups.rows]
         if method not in self._cache:
-            self._cache[method] = METHODS[method](self.training.problem(self.problem))
+            by_group = METHODS[method](groups.by_group.problem(self.problem))
+            self._cache[method] = by_group[groups.group_of]
         return self._cache[method]
 
     def top_lists(self, selection: Selection, eligible: Ints) -> list[Ints]:
@@ -187,7 +187,7 @@ class _Ranker:
                 critical = self.statistics.critical_values[self.parts, self.problem, family]
             eligible = eligible[self.scores(family)[eligible] >= critical]
         # In multi-label mode each class is already a separate problem.
-        if selection.k and selection.per_class and not self.training.mode.multilabel:
+        if selection.k and selection.per_class and not self.groups.layout.mode.multilabel:
             return list(self._top_per_class(selection, eligible, selection.k))
         if selection.k is None or selection.k >= len(eligible):
             return [eligible]
@@ -195,7 +195,7 @@ class _Ranker:
 
     def _top_per_class(self, selection: Selection, eligible: Ints, k: int) -> Iterator[Ints]:
         """Yield each class's top k, among the terms that favour that class."""
-        counts = self.training.take(eligible)
+        counts = self.groups.by_term.take(eligible)
         tables = ContingencyTable.from_counts(counts)
         term, label = eligible[counts.term_of], counts.column_of
         if score := SCORES.get(selection.method.removesuffix("_avg")):
@@ -219,14 +219,13 @@ def top_terms(
 
     The lists hold rows of `counts`, ascending. `counts` is sorted by term, which breaks ties.
     """
-    training = counts.by_class(layout, parts)
-    frequent = training.total_df >= min(s.min_df for s in selections)
-    rows = np.flatnonzero(frequent & permitted_terms(counts.terms, layout, parts))
-    training = training.take(rows)
+    groups = TermGroups.of(counts, layout, parts)
+    if not groups.has_few_groups:  # Otherwise rare terms cost less to score than to drop.
+        groups = groups.filter(groups.by_group.total_df >= min(s.min_df for s in selections))
     families = {selection.test_family for selection in selections}
-    eligible = {family: eligible_terms(training, counts, rows, family) for family in families}
+    eligible = {family: eligible_terms(groups, family) for family in families}
     for problem in range(layout.n_problems):
-        ranker = _Ranker(counts.terms, rows, training, parts, problem, statistics)
+        ranker = _Ranker(groups, parts, problem, statistics)
         for selection in selections:
             tops = ranker.top_lists(selection, eligible[selection.test_family])
-            yield [rows[top].astype(np.int32) for top in tops]
+            yield [groups.rows[top].astype(np.int32) for top in tops]

@@ -19,9 +19,9 @@ from textclf_spark.engine.partitioning import Tables
 from textclf_spark.selection import filters
 from textclf_spark.selection.filters import STRENGTH, GlobalStatistics, Parts, Selection
 from textclf_spark.selection.lookup import TermLookup
+from textclf_spark.selection.term_groups import TermGroups
 from textclf_spark.selection.term_scores import METHODS, critical_chi2, log_p
 from textclf_spark.selection.training_sample import TrainingSample
-from textclf_spark.topics.ownership import permitted_terms
 
 
 @dataclass(frozen=True)
@@ -96,11 +96,10 @@ def _chi2_histograms(
     for table in tables:
         counts, keys = Counts.from_table(table, layout.docs.size), itertools.count()
         for parts in trainings:
-            rows = np.flatnonzero(permitted_terms(counts.terms, layout, parts))
-            training = counts.by_class(layout, parts).take(rows)
-            eligible = [filters.eligible_terms(training, counts, rows, f) for f in families]
+            groups = TermGroups.of(counts, layout, parts)
+            eligible = [filters.eligible_terms(groups, family) for family in families]
             for problem in range(layout.n_problems):
-                scores = METHODS["chi2"](training.problem(problem))
+                scores = METHODS["chi2"](groups.by_group.problem(problem))[groups.group_of]
                 for family, tested in zip(families, eligible, strict=True):
                     # A term that fails the uncorrected test only adds to the number of tests.
                     passes = scores[tested] >= critical_chi2(family.significance)

@@ -9,8 +9,8 @@ import pyarrow.compute as pc
 from textclf_spark.auditing.mistakes.label_errors import WORST_FIRST
 from textclf_spark.auditing.terms.tables import first_k_of_runs
 from textclf_spark.core.arrays import Ints
-from textclf_spark.counting.counts import ClassCounts
 from textclf_spark.selection.filters import top_k_indices
+from textclf_spark.selection.term_groups import TermGroups
 from textclf_spark.selection.term_scores import ContingencyTable, chi2
 
 MAX_PAIRS, MAX_TERMS, MAX_EXAMPLES = 20, 10, 3
@@ -47,17 +47,19 @@ def worst_of_each_pair(mistakes: pa.Table) -> pa.Table:
     return mistakes.filter(first_k_of_runs(mistakes["pair"].to_numpy(), MAX_EXAMPLES))
 
 
-def separating_terms(pairs: Ints, terms: pa.Array, counts: ClassCounts) -> pa.Table:
-    """Return the `terms` (sorted) that most favour the first class of each of `pairs` (n, 2)."""
+def separating_terms(pairs: Ints, groups: TermGroups) -> pa.Table:
+    """Return the terms (sorted) that most favour the first class of each of `pairs` (n, 2)."""
+    counts, group_of = groups.by_group, groups.group_of
     df, tables = counts.matrix(counts.df).tocsc(), []
     for index, pair in enumerate(pairs):
         (a, c), (first_size, second_size) = df[:, pair].toarray().T, counts.docs[pair]
-        rows = np.flatnonzero(a * second_size > c * first_size)
-        scores = chi2(
-            ContingencyTable(a[rows], first_size - a[rows], c[rows], second_size - c[rows])
-        )
+        favours = a * second_size > c * first_size
+        a, c, by_group = a[favours], c[favours], np.zeros(len(counts))
+        by_group[favours] = chi2(ContingencyTable(a, first_size - a, c, second_size - c))
+        rows = np.flatnonzero(favours[group_of])
+        scores = by_group[group_of[rows]]
         top = top_k_indices(scores, MAX_TERMS)
-        columns = {"term": terms.take(rows[top]), "chi2": scores[top]}
+        columns = {"term": groups.terms(rows[top]), "chi2": scores[top]}
         tables.append(pa.table({"pair": np.full(len(top), index), **columns}))
     return pa.concat_tables(tables)
 

@@ -137,5 +137,5 @@ def _find_separating_terms(
 
 
 def _score_buckets(audited: AuditedTerms, pairs: Ints, buckets: Tables) -> Tables:
-    for terms, counts in audited.counts(buckets):
-        yield confused_pairs.separating_terms(pairs, terms, counts)
+    for groups in audited.groups(buckets):
+        yield confused_pairs.separating_terms(pairs, groups)

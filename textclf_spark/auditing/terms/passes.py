@@ -3,23 +3,22 @@
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 
-import numpy as np
 import pyarrow as pa
 
 from textclf_spark.auditing.terms import tables as term_tables
 from textclf_spark.core.arrays import as_array
 from textclf_spark.corpus.fold_plan import FoldPlan
 from textclf_spark.counting.buckets import TermBuckets
-from textclf_spark.counting.counts import ClassCounts, Counts
+from textclf_spark.counting.counts import Counts
 from textclf_spark.engine.base import Broadcast
 from textclf_spark.engine.partitioning import Tables
 from textclf_spark.selection.filters import in_df_range
 from textclf_spark.selection.lookup import TermLookup
+from textclf_spark.selection.term_groups import TermGroups
 from textclf_spark.storage.location import Location
-from textclf_spark.topics.ownership import permitted_terms
 
-RowBuilder = Callable[[pa.Array, ClassCounts, Sequence[str]], pa.Table]
-"""Builds a table's rows from one bucket's terms, their counts, and the names of the classes."""
+RowBuilder = Callable[[TermGroups, Sequence[str]], pa.Table]
+"""Builds a table's rows from one bucket's terms, and the names of the classes."""
 
 _FOLDS, _STRENGTH = pa.field("folds_selected", pa.int32()), pa.field("term_strength", pa.float64())
 
@@ -31,15 +30,12 @@ class AuditedTerms:
         self.plan, self.min_df = plan, min(min_dfs)
         self.max_df = max(max_dfs, key=lambda limit: limit * plan.size if limit <= 1 else limit)
 
-    def counts(self, buckets: Tables) -> Iterator[tuple[pa.Array, ClassCounts]]:
-        """Yield each bucket's audited terms, sorted, and their counts in all training documents."""
+    def groups(self, buckets: Tables) -> Iterator[TermGroups]:
+        """Yield each bucket's audited terms, sorted, and grouped by their training counts."""
         layout, parts = self.plan.layout, self.plan.final.train
         for bucket in buckets:
-            counts = Counts.from_table(bucket, layout.docs.size)
-            training = counts.by_class(layout, parts)
-            in_limits = in_df_range(training, self.min_df, self.max_df)
-            rows = np.flatnonzero(in_limits & permitted_terms(counts.terms, layout, parts))
-            yield counts.terms.take(rows), training.take(rows)
+            groups = TermGroups.of(Counts.from_table(bucket, layout.docs.size), layout, parts)
+            yield groups.filter(in_df_range(groups.by_group, self.min_df, self.max_df))
 
 
 def write_term_tables(
@@ -76,8 +72,8 @@ def _build_rows(
     lookups = {
         column: TermLookup(tables[column.name]) for column in columns if column.name in tables
     }
-    for terms, counts in audited.counts(buckets):
-        rows = builder(terms, counts, audited.plan.classes)
+    for groups in audited.groups(buckets):
+        rows = builder(groups, audited.plan.classes)
         for column in columns:
             lookup = lookups.get(column)
             values = lookup.values(as_array(rows["term"])) if lookup else pa.nulls(len(rows))
@@ -87,5 +83,5 @@ def _build_rows(
 
 def _schema(builder: RowBuilder, plan: FoldPlan, columns: Sequence[pa.Field]) -> pa.Schema:
     empty = Counts.empty(plan.layout.docs.size)
-    table = builder(empty.terms, empty.by_class(plan.layout, plan.final.train), plan.classes)
+    table = builder(TermGroups.of(empty, plan.layout, plan.final.train), plan.classes)
     return pa.schema([*table.schema, *columns])

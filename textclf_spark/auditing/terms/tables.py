@@ -5,16 +5,30 @@ from collections.abc import Sequence
 import numpy as np
 import pyarrow as pa
 
-from textclf_spark.core.arrays import Bools, Floats, Ints, as_array
+from textclf_spark.core.arrays import Bools, Floats, Ints, as_array, downcast
+from textclf_spark.core.buffers import concat_ranges, offsets_of
 from textclf_spark.counting.counts import ClassCounts
+from textclf_spark.selection.term_groups import TermGroups
 from textclf_spark.selection.term_scores import METHODS, SCORES, ContingencyTable, chi2, log_p
 
 TOP_TERMS = 50
 
 
-def term_rows(terms: pa.Array, counts: ClassCounts, classes: Sequence[str]) -> pa.Table:
+def term_rows(groups: TermGroups, classes: Sequence[str]) -> pa.Table:
     """Return one row per term, scored over all classes."""
-    df, tf = counts.total_df.astype(np.int64), counts.total_tf.astype(np.int64)
+    order = _equal_values_together(groups.group_of)
+    rows = _group_rows(groups.by_group, classes).take(groups.group_of[order])
+    tf = pa.array(groups.total_tf()[order].astype(np.int64))
+    return rows.add_column(0, "term", groups.terms(order)).add_column(2, "tf", tf)
+
+
+def _equal_values_together(indices: Ints) -> Ints:
+    """Return a stable sort order. Parquet writes runs of equal values in half the time."""
+    return np.argsort(downcast(indices), kind="stable")  # A radix sort, if they fit 16 bits.
+
+
+def _group_rows(counts: ClassCounts, classes: Sequence[str]) -> pa.Table:
+    """Return the columns of `terms` that follow from document frequencies alone."""
     scores = {name: method(counts) for name, method in METHODS.items() if name != "df"}
     cells = ContingencyTable.from_counts(counts)
     entries = _argmax_by_term(counts, chi2(cells) * np.where(cells.favours, 1, -1))
@@ -24,7 +38,7 @@ def term_rows(terms: pa.Array, counts: ClassCounts, classes: Sequence[str]) -> p
     low_expected[term] = cells.low_expected[entries]
     favoured = pa.array(classes, pa.string()).take(pa.array(label, mask=label < 0))
     best_class = {"favoured_label": favoured, "low_expected": low_expected}
-    return pa.table({"term": terms, "df": df, "tf": tf, **scores, **best_class})
+    return pa.table({"df": counts.total_df.astype(np.int64), **scores, **best_class})
 
 
 def _argmax_by_term(counts: ClassCounts, scores: Floats) -> Ints:
@@ -35,38 +49,66 @@ def _argmax_by_term(counts: ClassCounts, scores: Floats) -> Ints:
     return entries[np.diff(counts.term_of[entries], prepend=-1) > 0]
 
 
-def term_class_rows(terms: pa.Array, counts: ClassCounts, classes: Sequence[str]) -> pa.Table:
+def term_class_rows(groups: TermGroups, classes: Sequence[str]) -> pa.Table:
     """Return one row per term and class in which it occurs, scoring that class against the rest."""
-    return _rows_at(terms, counts, classes, np.arange(len(counts.df)))
+    by_group, by_term = groups.by_group, groups.by_term
+    # A term has its group's (term, class) entries, in the same order.
+    sizes = np.bincount(by_group.term_of, minlength=len(by_group))
+    entries, _ = concat_ranges(offsets_of(sizes)[groups.group_of], sizes[groups.group_of])
+    order = _equal_values_together(entries)
+    scored = _entry_rows(by_group, classes, np.arange(len(by_group.df))).take(entries[order])
+    return _with_terms(scored, groups.terms(by_term.term_of[order]), by_term.tf[order])
 
 
-def top_term_class_rows(
-    k: int, terms: pa.Array, counts: ClassCounts, classes: Sequence[str]
-) -> pa.Table:
-    """Return, for each class, the rows of the `k` terms that favour it most. `terms` is sorted."""
-    cells, label = ContingencyTable.from_counts(counts), counts.column_of
-    entries = np.flatnonzero(cells.favours)
-    entries = entries[np.lexsort((-chi2(cells)[entries], label[entries]))]
-    return _rows_at(terms, counts, classes, entries[first_k_of_runs(label[entries], k)])
+def top_term_class_rows(k: int, groups: TermGroups, classes: Sequence[str]) -> pa.Table:
+    """Return, for each class, the rows of the `k` terms that favour it most. Terms are sorted."""
+    if groups.has_few_groups:  # Otherwise ranking twice would cost more.
+        groups = groups.filter(_may_be_in_top(k, groups.by_group))
+    counts = groups.by_term
+    entries, _ = _ranked_entries(counts)
+    entries = entries[first_k_of_runs(counts.column_of[entries], k)]
+    terms = groups.terms(counts.term_of[entries])
+    return _with_terms(_entry_rows(counts, classes, entries), terms, counts.tf[entries])
 
 
-def _rows_at(
-    terms: pa.Array, counts: ClassCounts, classes: Sequence[str], entries: Ints
-) -> pa.Table:
+def _ranked_entries(counts: ClassCounts) -> tuple[Ints, Floats]:
+    """Return the entries that favour their class, by class and then best first, with their chi2."""
+    cells = ContingencyTable.from_counts(counts)
+    entries, scores = np.flatnonzero(cells.favours), chi2(cells)
+    entries = entries[np.lexsort((-scores[entries], counts.column_of[entries]))]
+    return entries, scores[entries]
+
+
+def _may_be_in_top(k: int, counts: ClassCounts) -> Bools:
+    """Mark the rows that are among some class's best `k`, or tie with one of those."""
+    entries, scores = _ranked_entries(counts)
+    label = counts.column_of[entries]
+    # The position of each class's kth entry, or of its last if it has fewer.
+    kth = np.minimum(np.searchsorted(label, label) + k, np.searchsorted(label, label, "right")) - 1
+    return np.bincount(counts.term_of[entries[scores >= scores[kth]]], minlength=len(counts)) > 0
+
+
+def _entry_rows(counts: ClassCounts, classes: Sequence[str], entries: Ints) -> pa.Table:
+    """Return the columns of `term_classes` that follow from document frequencies alone."""
     cells = ContingencyTable(*(cell[entries] for cell in ContingencyTable.from_counts(counts)))
     scores = {name: score(cells) for name, score in SCORES.items()}
     return pa.table(
         {
-            "term": terms.take(counts.term_of[entries]),
             "label": pa.array(classes, pa.string()).take(counts.column_of[entries]),
             **{name: cell.astype(np.int64) for name, cell in cells._asdict().items()},
-            "tf": counts.tf[entries].astype(np.int64),
             **scores,
             "log_p": log_p(scores["chi2"]),
             "favours": cells.favours,
             "low_expected": cells.low_expected,
         }
     )
+
+
+def _with_terms(rows: pa.Table, terms: pa.Array, tf: Floats) -> pa.Table:
+    """Complete `_entry_rows` with the columns `term` and `tf`."""
+    after_cells = rows.column_names.index("d") + 1
+    rows = rows.add_column(after_cells, "tf", pa.array(tf.astype(np.int64)))
+    return rows.add_column(0, "term", terms)
 
 
 def top_terms(k: int, rows: pa.Table, by: str = "label") -> pa.Table:

@@ -62,6 +62,7 @@ def _as_one_class(tables: Tables) -> Tables:
 
 
 def _frequencies(audited: AuditedTerms, buckets: Tables) -> Tables:
-    for terms, counts in audited.counts(buckets):
-        df, tf = counts.total_df.astype(np.int64), counts.total_tf.astype(np.int64)
-        yield pa.table({"term": terms, "df": df, "tf": tf})
+    for groups in audited.groups(buckets):
+        df, tf = groups.by_group.total_df[groups.group_of], groups.total_tf()
+        terms = groups.counts.terms.take(groups.rows)
+        yield pa.table({"term": terms, "df": df.astype(np.int64), "tf": tf.astype(np.int64)})
