@@ -5,6 +5,9 @@ import pytest
 from sklearn.feature_extraction.text import CountVectorizer
 
 import textclf_spark
+from textclf_spark.auditing.duplicates import passes as duplicate_passes
+from textclf_spark.auditing.leaks.checks import LeakChecker
+from textclf_spark.formats import clean
 from textclf_spark.report.findings import findings
 from textclf_spark.storage.location import Location
 
@@ -91,6 +94,31 @@ def test_boilerplate_is_a_leak_but_a_name_and_a_predictive_word_are_not(audit):
     assert "25 of the 25" in leaks["acme", "twin"]["detail"]
 
 
+@pytest.mark.parametrize(
+    ("shared", "is_twin"), [(200, True), (190, True), (189, False), (0, False)]
+)
+def test_a_sample_rules_out_only_terms_that_are_no_twins(audit, monkeypatch, shared, is_twin):
+    # Each word is in 200 documents. Sharing 190 of them is just over the Jaccard limit.
+    number = np.random.default_rng(0).permutation(800)
+    first = np.where(number < 200, "sent", "")
+    second = np.where((200 - shared <= number) & (number < 400 - shared), "acme", "")
+    texts = [" ".join(words) for words in zip(first, random_texts(800, 3), second, strict=True)]
+    columns = {"text": texts, "label": np.where(number < 400, "a", "b")}
+    config = UNIGRAMS | {"audit": CHECKS_OFF | {"leaks": True}}
+    expected = audit(config, **columns).table("leaks")
+    assert len(expected) == 2 * is_twin
+
+    verdicts, may_have_twins = [], LeakChecker.may_have_twins
+    monkeypatch.setattr(clean, "BATCH_ROWS", 20)
+    monkeypatch.setattr(
+        LeakChecker,
+        "may_have_twins",
+        lambda *arguments: verdicts.append(may_have_twins(*arguments)) or verdicts[-1],
+    )
+    assert audit(config, **columns).table("leaks") == expected
+    assert verdicts == [shared > 0]
+
+
 def test_a_word_and_its_character_ngrams_are_no_leak(audit):
     texts = [filler + " zyx" * (i < 50) for i, filler in enumerate(random_texts(100, 5))]
     result = audit({"features": {"char_n": 3}}, text=texts, label=["a"] * 50 + ["b"] * 50)
@@ -127,7 +155,16 @@ def test_copies_stay_in_one_fold_and_are_reported(run):
     assert result.table("duplicates")["kind"].to_pylist() == ["exact"] * 16
 
 
-def test_each_kind_of_duplicate(audit):
+def test_a_corpus_without_duplicates_has_totals_of_zero(audit):
+    result = audit(text=random_texts(10), label=["a", "b"] * 5)
+    assert len(result.table("duplicates")) == 0
+    assert [result.manifest["findings"][name] for name in ("copies", "near_groups")] == [0, 0]
+
+
+@pytest.mark.parametrize("nodes_fit_the_driver", [True, False])
+def test_each_kind_of_duplicate(audit, monkeypatch, nodes_fit_the_driver):
+    if not nodes_fit_the_driver:
+        monkeypatch.setattr(duplicate_passes, "_MAX_DRIVER_NODES", 0)
     (long,) = random_texts(1, 60)
     docs = {
         "breaks": ("café\r\nau  lait ", "a", "train"),

@@ -67,6 +67,16 @@ class LeakChecker:
                     yield term, "twin", detail
                     break
 
+    def may_have_twins(self, of_sample: sparse.csr_array) -> bool:
+        """Return whether `cooccurrence_leaks` could flag a term, given its counts on a sample.
+
+        Two terms cannot share the documents in which the sample has one without the other. A
+        small sample has enough of those to rule out terms that are not nearly twins.
+        """
+        both = of_sample.toarray()
+        at_most = self.df[:, None] - (both.diagonal()[:, None] - both)
+        return any(self.cooccurrence_leaks(sparse.csr_array(np.minimum(at_most, at_most.T))))
+
     def period_leaks(self, docs: sparse.csr_array, starts: Floats) -> Iterator[Leak]:
         """Flag terms that are concentrated in a short span of consecutive periods.
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from functools import partial
+from itertools import islice
 
 import numpy as np
 import pyarrow as pa
@@ -17,6 +18,7 @@ from textclf_spark.corpus.documents import texts, usable
 from textclf_spark.corpus.fold_plan import TEST, FoldPlan
 from textclf_spark.corpus.label_counts import time_edges
 from textclf_spark.counting.term_counting import CountedCorpus
+from textclf_spark.engine.dataset import Dataset
 from textclf_spark.engine.partitioning import KeyedTables, Tables, hash_partition, reduce_tables
 from textclf_spark.features.analyser import Analyser
 from textclf_spark.features.vocabulary import Vocabulary
@@ -24,6 +26,9 @@ from textclf_spark.storage.location import Location
 
 _MAX_PERIODS = 240
 _BYTES_PER_TASK = 1 << 26
+# One table in this many is the sample that may rule out twins. It pays for its own pass only in a
+# corpus of many tables.
+_SAMPLE_STEP, _MIN_TABLES_TO_SAMPLE = 6, 24
 
 
 def write_leaks(
@@ -44,8 +49,11 @@ def _find_leaks(
     blocks = corpus.docs.map_partitions(vectorise)
     if by_time or by_group:
         blocks = checkpoint = blocks.checkpoint()
-    counts = blocks.aggregate(partial(_count_cooccurrences, checker.df), sum_by_key)
-    yield from checker.cooccurrence_leaks(_to_matrix(counts, (n_terms, n_terms)))
+    elif len(corpus.docs.reader) >= _MIN_TABLES_TO_SAMPLE:
+        sample = corpus.docs.map_partitions(_sample_tables).map_partitions(vectorise)
+        if not checker.may_have_twins(_cooccurrences(sample, checker.df)):
+            return
+    yield from checker.cooccurrence_leaks(_cooccurrences(blocks, checker.df))
     if by_time:
         edges = time_edges(corpus)
         starts = edges[:: 1 + len(edges) // _MAX_PERIODS]
@@ -57,6 +65,17 @@ def _find_leaks(
         count = partial(_count_by_group, n_terms, 8 * tasks)
         for rows in blocks.shuffle(count, partial(_keep_concentrated, checker.df), tasks).collect():
             yield from checker.group_leaks(rows)
+
+
+def _sample_tables(tables: Tables) -> Tables:
+    return islice(tables, None, None, _SAMPLE_STEP)
+
+
+def _cooccurrences(blocks: Dataset, df: Ints) -> sparse.csr_array:
+    counts = blocks.aggregate(partial(_count_cooccurrences, df), sum_by_key)
+    shape = len(df), len(df)
+    # A sample may hold only test documents.
+    return sparse.csr_array(shape, dtype=np.int64) if counts is None else _to_matrix(counts, shape)
 
 
 def _vectorise(plan: FoldPlan, analyser: Analyser, terms: pa.Array, tables: Tables) -> Tables:
