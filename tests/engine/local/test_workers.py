@@ -161,13 +161,45 @@ def test_no_worker_outlives_the_driver(corpus, tmp_path, how):
     until(lambda: all(has_ended(int(path.name)) for path in busy.iterdir()))
 
 
-def test_workers_that_start_early_are_used_or_stopped(local, tmp_path, monkeypatch):
-    monkeypatch.setattr(pool.machine, "cores", lambda: 3)
+@pytest.mark.parametrize("used", [True, False])
+def test_workers_that_start_early_are_used_or_stopped(local, tmp_path, monkeypatch, used):
+    monkeypatch.setattr(pool.machine, "cores", lambda: 2)
     (tmp_path / "input").write_bytes(bytes(3 << 20))
     before = set(psutil.Process().children())
     with pool.starting_early([str(tmp_path / "input"), "missing", "s3://bucket/key"]):
-        early = set(psutil.Process().children()) - before
-        assert local.run_tasks(abs, [-1, -2], 1 << 30) == [1, 2]
-        assert set(psutil.Process().children()) - before == early
-    assert len(early) == 3
-    assert sum(process.is_running() for process in early) == 2
+        (supervisor,) = set(psutil.Process().children()) - before
+        until(lambda: len(supervisor.children()) == 2)
+        early = supervisor.children()
+        if used:
+            assert process_ids(local, 4) == {process.pid for process in early}
+        assert set(psutil.Process().children()) - before == {supervisor}
+    assert [process.is_running() for process in (supervisor, *early)] == [used] * 3
+
+
+def test_a_pool_grows_as_stages_need_more_workers(with_workers, tmp_path):
+    with closing(LocalEngine(Location.of(tmp_path), workers=3)) as engine:
+        first, later = process_ids(engine, 1), process_ids(engine, 5)
+    assert first < later
+    assert len(later) == 3
+    assert not any(map(psutil.pid_exists, later))
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="Elsewhere workers always start afresh.")
+@pytest.mark.parametrize("has_threads", [False, True])
+def test_workers_are_forked_unless_the_supervisor_has_threads(local, monkeypatch, has_threads):
+    if has_threads:
+        thread = "import threading as t; t.Thread(target=t.Event().wait, daemon=True).start()"
+        monkeypatch.setattr(pool, "_BOOTSTRAP", thread + pool._BOOTSTRAP)
+    workers = list(map(psutil.Process, process_ids(local, 2)))
+    supervisor = workers[0].parent()
+    assert [w.cmdline() == supervisor.cmdline() for w in workers] == [not has_threads] * 2
+    with pytest.raises(WorkerDied, match=r"signal 9"):
+        local.parallelize([0], tasks.die).checkpoint()
+    assert not any(process.is_running() for process in (supervisor, *workers))
+
+
+def test_no_worker_outlives_the_engine_if_the_supervisor_is_killed(local):
+    workers = process_ids(local, 2)
+    psutil.Process(min(workers)).parent().kill()
+    local.close()
+    until(lambda: all(map(has_ended, workers)))

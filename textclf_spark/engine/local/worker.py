@@ -1,39 +1,25 @@
 """The main loop of a worker process."""
 
-import gc
 import os
 import pickle
 import threading
 import traceback
-from importlib import import_module
 from multiprocessing.connection import Connection
 from queue import SimpleQueue
-
-# What nearly every job's tasks need. Arrow imports pandas when it first converts a NumPy array.
-_PRELOADED = "textclf_spark.engine.base", "pandas"
+from typing import NoReturn
 
 
-def serve(descriptor: int) -> None:
+def serve(descriptor: int) -> NoReturn:
     """Run the tasks that arrive on a socket, and answer each with (result, error, traceback)."""
     os.set_inheritable(descriptor, False)
     connection, requests = Connection(descriptor), SimpleQueue[bytes]()
     threading.Thread(target=_receive, args=(connection, requests), daemon=True).start()
-    _preload()
     while True:
         try:
             pickled_task, argument = pickle.loads(requests.get())
             connection.send((pickle.loads(pickled_task)(argument), None, ""))
         except Exception as error:
             connection.send((None, _sendable(error), traceback.format_exc()))
-
-
-def _preload() -> None:
-    # Modules are never garbage, and searching them for it slows their import.
-    gc.disable()
-    for name in _PRELOADED:
-        import_module(name)
-    gc.freeze()
-    gc.enable()
 
 
 def _receive(connection: Connection, requests: SimpleQueue[bytes]) -> None:
