@@ -6,6 +6,7 @@ Each imports its libraries itself, so that its process pays for no other's.
 import json
 import os
 import random
+import sys
 import tempfile
 import time
 from pathlib import Path
@@ -42,8 +43,9 @@ def run_command(
         for section, settings in config.items():
             for key, value in settings.items():
                 words += ["--set", f"{section}.{key}={value}"]
+        sys.argv[1:] = words  # As the `textclf` script calls it.
         start = time.perf_counter()
-        main(words)
+        main()
         return _read_results(Path(out), time.perf_counter() - start, candidates)
 
 

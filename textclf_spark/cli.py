@@ -6,12 +6,14 @@ import os
 import sys
 import traceback
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import Any
 
 import click
 
 import textclf_spark
+from textclf_spark.engine.imports import without_garbage_collection
 from textclf_spark.engine.local.pool import starting_early
 from textclf_spark.errors import InputError
 from textclf_spark.failures import describe_failure
@@ -132,6 +134,7 @@ class _Job:
     """What `main` and a command's callback tell each other."""
 
     prefers_spark: bool
+    owns_process: bool  # Whether no other program runs in it, and so could notice its tuning.
     verbose: bool = False
 
 
@@ -143,10 +146,12 @@ def _callback(name: str) -> Callable[..., None]:
         job.verbose = verbose
         if not job.prefers_spark and arguments["engine"] != "spark":
             click.get_current_context().with_resource(starting_early(arguments.get("source", ())))
+        importing = without_garbage_collection if job.owns_process else nullcontext
         # Imported this late so that help, and a mistake in a setting, answer at once.
-        from textclf_spark.config import load
-        from textclf_spark.engine.choice import requested_engine, start_early
-        from textclf_spark.terminal import showing_log
+        with importing():
+            from textclf_spark.config import load
+            from textclf_spark.engine.choice import requested_engine, start_early
+            from textclf_spark.terminal import showing_log
 
         if fail_on_drift := arguments.pop("fail_on_drift", False):
             arguments["assignments"] += ("predict.drift=true",)
@@ -157,7 +162,9 @@ def _callback(name: str) -> Callable[..., None]:
             start_early(arguments["engine"], map(arguments.get, _PATHS_TO_READ), runs=False)
             if "config" in arguments:
                 arguments["config"] = load(arguments["config"], arguments.pop("assignments"))
-            result = textclf_spark._load(name)(**arguments)
+            with importing():
+                command = textclf_spark._load(name)
+            result = command(**arguments)
         # A scheduler's standard output may not encode every label, and the run has succeeded.
         encoding = getattr(sys.stdout, "encoding", None) or "utf-8"
         print(str(result).encode(encoding, "backslashreplace").decode(encoding))
@@ -212,7 +219,10 @@ def main(arguments: Sequence[str] | None = None, *, command: str | None = None) 
     argv = [*([command] if command else []), *(sys.argv[1:] if arguments is None else arguments)]
     if arguments is None:
         atexit.register(gc.freeze)  # A last search for garbage would take a tenth of a second.
-    job = _Job(prefers_spark=bool(command))
+    job = _Job(prefers_spark=bool(command), owns_process=arguments is None and not command)
+    if job.owns_process:
+        # An idle thread of OpenBLAS spins for 2 to this power cycles: by default, for 0.1 s.
+        os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "20")
     try:
         _TEXTCLF.main(argv or ["--help"], "textclf", standalone_mode=False, obj=job)
     except Exception as error:

@@ -7,11 +7,12 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-
-from rich import progress
-from rich.console import Console
+from typing import TYPE_CHECKING
 
 from textclf_spark.core.text import printable
+
+if TYPE_CHECKING:
+    from rich.progress import Progress
 
 _LINE_SECONDS = 10  # Between the lines that a long step writes where there is no terminal.
 
@@ -19,7 +20,7 @@ _LINE_SECONDS = 10  # Between the lines that a long step writes where there is n
 class _ProgressHandler(logging.Handler):
     """Show the current step as one live line. Warnings are left to the summary."""
 
-    def __init__(self, bar: progress.Progress) -> None:
+    def __init__(self, bar: "Progress") -> None:
         super().__init__()
         self._bar = bar
         self._count_tasks: Callable[[], tuple[int, int] | None] | None = None
@@ -86,6 +87,9 @@ def _open_handler() -> Iterator[logging.Handler]:
         with _polling(plain.poll):
             yield plain
         return
+    from rich import progress  # Slow to import, and only a terminal needs it.
+    from rich.console import Console
+
     line = progress.SpinnerColumn(), "{task.description}", progress.BarColumn()
     # Duplicate the descriptor, because standard error is redirected while the JVM starts.
     with (
