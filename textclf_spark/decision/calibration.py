@@ -6,7 +6,16 @@ from typing import Annotated
 
 import numpy as np
 
-from textclf_spark.core.arrays import Bools, Floats, Ints, first_argmax, log, log_odds, log_softmax
+from textclf_spark.core.arrays import (
+    Bools,
+    Floats,
+    Ints,
+    first_argmax,
+    log,
+    log_odds,
+    log_softmax,
+    ratio,
+)
 from textclf_spark.core.stored import Stored
 
 MIN_CALIBRATION_DOCS = 100
@@ -84,27 +93,31 @@ def _fit_temperature(scores: Floats, truth: Ints) -> tuple[float, float]:
     """
     if not len(truth):
         return 1.0, 0.0
-    finite = np.isfinite(scores).T.copy()
-    logits = np.where(finite, (scores - scores.max(axis=1, keepdims=True)).T, 0).copy()
+    by_class = scores.T.copy()  # NumPy is slow to reduce along a short last axis.
+    finite = np.isfinite(by_class)
+    logits = np.where(finite, by_class - by_class.max(axis=0), 0)
     # Platt's smoothed targets: without them, a sample with no error drives the temperature to 0.
     smoothing, true_logits = 1 / (len(truth) + 2), logits[truth, np.arange(len(truth))]
     target = (1 - smoothing) * true_logits.mean() + smoothing * logits[finite].mean()
     low, high, inverse = 0.0, np.inf, 1 / max(-logits.mean(), 1e-9)
+    lowest, weight_left_out = logits.min(), 0
+    if len(logits) == 2:  # The better class always has logit 0 and weight 1, so skip its half.
+        logits, finite, weight_left_out = logits.min(axis=0)[None], finite.all(axis=0), 1
     for _ in range(40):
         weight = np.exp(inverse * logits) * finite
-        total, weighted = weight.sum(axis=0), weight * logits
+        total, weighted = weight.sum(axis=0) + weight_left_out, weight * logits
         mean = weighted.sum(axis=0) / total
         gradient = mean.mean() - target
         hessian = ((weighted * logits).sum(axis=0) / total - mean**2).mean()
-        loss = np.log(total).mean() - inverse * target
+        evaluated = inverse
         if hessian <= 0 or abs(gradient) < 1e-3 * inverse * hessian:
             break
         low, high = (low, inverse) if gradient > 0 else (inverse, high)
         newton = inverse - gradient / hessian
         inverse = newton if low < newton < high else (low + high) / 2
-        if high * -logits.min() < 1e-3:
+        if high * -lowest < 1e-3:
             break  # The scores say nothing about the labels.
-    return float(1 / inverse), float(loss)
+    return float(1 / inverse), float(np.log(total).mean() - evaluated * target)
 
 
 def _fit_isotonic(odds: Floats, correct: Bools) -> _Curve:
@@ -120,10 +133,8 @@ def _fit_isotonic(odds: Floats, correct: Bools) -> _Curve:
     # Adding half a row of each outcome keeps every value short of 0 and 1.
     trials, hits = np.cumsum(np.append(0, sizes + 1)), np.cumsum(np.append(0, hits + 0.5))
     # The max-min formula (Barlow and others, 1972). SciPy 1.11 has no isotonic_regression.
-    shares = []
-    for end in range(1, len(hits)):
-        pooled = ((hits[end:] - hits[i]) / (trials[end:] - trials[i]) for i in range(end))
-        shares.append(max(means.min() for means in pooled))
+    pooled = ratio(hits - hits[:, None], trials - trials[:, None])  # (first edge, last edge)
+    shares = [pooled[:end, end:].min(axis=1).max() for end in range(1, len(hits))]
     by_bin = np.split(odds.take(np.argsort(bins, kind="stable")), sizes.cumsum()[:-1])
     return np.array([np.median(values) for values in by_bin]), log_odds(log(shares))
 
@@ -148,8 +159,9 @@ def _apply_curve(odds: Floats, knots: Floats, values: Floats) -> Floats:
 
 def _held_out_gain(fit: Callable[[Floats, Bools], _Curve], odds: Floats, correct: Bools) -> float:
     """Return how far a curve fitted on each half of the rows lowers the other half's log loss."""
-    half, sign, gain = np.arange(len(odds)) < len(odds) // 2, np.where(correct, -1, 1), 0.0
-    for train in (half, ~half):
-        mapped = _apply_curve(odds, *fit(odds[train], correct[train]))
-        gain += (np.logaddexp(0, sign * odds) - np.logaddexp(0, sign * mapped))[~train].sum()
+    halves, gain = (slice(len(odds) // 2), slice(len(odds) // 2, None)), 0.0
+    for train, test in (halves, halves[::-1]):
+        mapped = _apply_curve(odds[test], *fit(odds[train], correct[train]))
+        sign = np.where(correct[test], -1, 1)
+        gain += (np.logaddexp(0, sign * odds[test]) - np.logaddexp(0, sign * mapped)).sum()
     return float(gain)
