@@ -102,7 +102,8 @@ def _fit_temperature(scores: Floats, truth: Ints) -> tuple[float, float]:
     low, high, inverse = 0.0, np.inf, 1 / max(-logits.mean(), 1e-9)
     lowest, weight_left_out = logits.min(), 0
     if len(logits) == 2:  # The better class always has logit 0 and weight 1, so skip its half.
-        logits, finite, weight_left_out = logits.min(axis=0)[None], finite.all(axis=0), 1
+        logits, finite = logits.min(axis=0, keepdims=True), finite[:1] & finite[1:]
+        weight_left_out = 1
     for _ in range(40):
         weight = np.exp(inverse * logits) * finite
         total, weighted = weight.sum(axis=0) + weight_left_out, weight * logits

@@ -22,7 +22,9 @@ def write_held_out_predictions(
     extra = {"label": pa.string(), "split": pa.string(), "fold": pa.int32()}
     extra[plan.mode.truth_column] = plan.mode.label_type
     fields = [*prediction_table.schema(rules.final), *pa.schema(extra)]
-    rows = vectorised.blocks.map_partitions(partial(_predict, vectorised.spec, to_score, rules))
+    # Where Spark writes the files, the rows must be in its tasks.
+    blocks = vectorised.blocks if corpus.engine.io == "spark" else vectorised.for_quick_pass()
+    rows = blocks.map_partitions(partial(_predict, vectorised.spec, to_score, rules))
     corpus.engine.write_table(rows, predictions_schema(fields, corpus.passthrough_schema), folder)
 
 

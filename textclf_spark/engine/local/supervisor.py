@@ -21,14 +21,20 @@ _PRELOADED = "textclf_spark.evaluation.rule_fitting", "pandas", "pyarrow.acero"
 
 def start(descriptors: Sequence[int]) -> NoReturn:
     """Run a worker on each socket. For a single socket, this process is the worker."""
-    with without_garbage_collection():
-        for name in _PRELOADED:
-            import_module(name)
     if len(descriptors) == 1:
+        _preload()
         serve(descriptors[0])
+    if not _may_have_threads():  # Or else no worker would share the imports.
+        _preload()
     signal.signal(signal.SIGCHLD, signal.SIG_DFL)  # If it were ignored, statuses would be lost.
     workers = [_fork(own, descriptors[at + 1 :]) for at, own in enumerate(descriptors)]
     os._exit(_supervise(workers))
+
+
+def _preload() -> None:
+    with without_garbage_collection():
+        for name in _PRELOADED:
+            import_module(name)
 
 
 def _fork(own: int, others: Sequence[int]) -> int:

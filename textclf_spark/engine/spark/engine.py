@@ -176,6 +176,9 @@ class SparkEngine(Engine):
         metadata = {_SPARK_TYPES: frames.spark_schema(schema).json()}
         plain = pa.schema([field.remove_metadata() for field in schema], metadata)
         folder.make_folder()
+        if rows.engine is not self:  # A pass on `driver_engine`.
+            super().write_table(rows, plain, folder, compression)
+            return
         partitions = _partitions(rows)
         if folder.scheme == "file":  # Tasks may see --scratch, and not the output folder.
             partitions = replace(partitions, marker=folder)
