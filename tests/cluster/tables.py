@@ -10,6 +10,7 @@ import pyarrow.parquet as pq
 from scripts.compare_commits import Comparison, list_outputs
 
 RUN_TABLES = "terms", "metrics", "predictions", "model/weights"
+UNUSUAL_WORDS = "café", "ПРИВЕТ", "猫", "don’t", "soft\u00adhyphen"
 SETTINGS = """
 select.k = [300, 20_000]
 model.alpha = [0.1, 1.0]
@@ -20,7 +21,7 @@ evaluate = {folds = 3, holdout = 0.2}
 def write_data(folder):
     """Write the inputs. The corpus is larger than one task reads, so every step has several."""
     rng = np.random.default_rng(0)
-    words = np.array([f"{'wort' * 4}{i}" for i in range(1500)] + ["café", "ПРИВЕТ", "猫", "don’t"])
+    words = np.array([f"{'wort' * 4}{i}" for i in range(1500)] + [*UNUSUAL_WORDS])
     zipf = 1 / rng.permutation(np.arange(1, len(words) + 1))
     weights = {label: zipf * rng.lognormal(0, 0.3, len(words)) for label in ("a", "b", "süß")}
 

@@ -145,6 +145,13 @@ def test_documents_in_many_cells_are_counted_in_pieces(reference, monkeypatch):
     assert pieces == 5  # A document is in 4.5 cells on average.
 
 
+def test_the_padding_of_short_documents_counts_towards_a_piece(monkeypatch):
+    monkeypatch.setattr(term_counting, "_MIN_PIECE_TOKENS", 2000)
+    columns, cells = [pa.array(["word"] * 100, pa.large_string())], np.ones((100, 9), int)
+    _, pieces = counts(Analyser(), columns, sparse.csr_array(cells))
+    assert pieces >= 100 * 9 * 16 / 2000
+
+
 @pytest.mark.parametrize("classes", [1, 3, 8, 23])
 @pytest.mark.parametrize("dtype", [np.uint8, np.uint16, np.int32, np.int64])
 @pytest.mark.parametrize("binary", [False, True])

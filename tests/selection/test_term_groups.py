@@ -7,6 +7,7 @@ from textclf_spark.auditing.terms import tables
 from textclf_spark.corpus.cell_layout import CellLayout
 from textclf_spark.corpus.label_modes import label_mode
 from textclf_spark.counting.counts import Counts
+from textclf_spark.features.marks import topic_prefix
 from textclf_spark.selection import term_groups
 from textclf_spark.selection.filters import top_k_indices
 from textclf_spark.selection.term_groups import TermGroups
@@ -69,6 +70,19 @@ def test_grouping_changes_no_row_of_the_term_tables(monkeypatch, n_classes, mult
     assert grouped.has_few_groups
     assert not ungrouped.has_few_groups
     assert all_rows(grouped) == all_rows(ungrouped)
+
+
+def test_another_folds_topics_take_no_place_among_the_top_terms():
+    topics = [f"{topic_prefix((1,))}{number}" for number in range(3)]
+    terms = pa.array([*topics, *(f"word{number:03}" for number in range(100))])
+    df, layout = np.array([50, 60, 70] + [2] * 100), random_counts(2, False)[1]
+    counts = Counts.from_arrays(terms, df, df, np.zeros(103, int), np.arange(104), 6)
+    rows = tables.top_term_class_rows(3, TermGroups.of(counts, layout, PARTS), ["a", "b"])
+    assert rows["term"].to_pylist() == ["word000", "word001", "word002"]
+
+
+def test_infinite_scores_are_at_the_top():
+    assert top_k_indices(np.array([1, np.inf, np.inf, np.inf]), 2).tolist() == [1, 2]
 
 
 @pytest.mark.parametrize("centre", [-2.0, 0.0, 1.0, 1.5, 3e9])

@@ -40,7 +40,7 @@ def _sample_ids(step: int, has_ids: bool, docs: pa.Table) -> pa.Table:
     ids = as_array(docs["id"]).drop_null()
     ids = ids.filter(pc.not_equal(ids, ""))
     if step > 1:
-        ids = ids.filter(hash_strings(ids) % np.uint64(step) == 0)
+        ids = ids.filter(pa.array(hash_strings(ids) % np.uint64(step) == 0))
     if not has_ids:
         ids = ids.filter(pc.invert(pc.match_substring_regex(ids, _DEFAULT_ID)))
     return pa.table({"id": ids, "rows": np.ones(len(ids), np.int64)})

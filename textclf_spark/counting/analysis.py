@@ -26,7 +26,7 @@ Batches = Iterator[tuple[pa.Table, AnalysedBatch]]
 ExtraColumns = Callable[[Sequence[pa.Array]], Mapping[str, Any]]
 """A function that computes columns, such as rule outputs, from texts before they are dropped."""
 
-# Counting more text at once leaves fewer repeated terms to shuffle, but misses the cache more often.
+# Counting more text at once leaves fewer repeated terms to shuffle, but misses the cache more.
 # Beyond triples the result outgrows the other memory, so the text shrinks in proportion.
 _COUNT_BYTES = 22 << 20
 

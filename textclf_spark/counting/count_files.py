@@ -45,7 +45,7 @@ def read(file: tuple[Location, CellOfLabel]) -> Tables:
     yield table.set_column(table.column_names.index("label"), "cell", pa.array(cell))
 
 
-def to_counts(table: pa.Table) -> CountArrays:
+def to_arrays(table: pa.Table) -> CountArrays:
     """Convert a table from `read` to a CSR matrix. A term may still have several rows."""
     terms = as_array(table["term"])
     # A term's rows are written together, and one row for each is a third less to shuffle.

@@ -10,7 +10,7 @@ from scipy import sparse
 
 from textclf_spark.context import RunContext
 from textclf_spark.core.arrays import Ints, indicator, row_of_entries
-from textclf_spark.core.buffers import offsets_of, sizes_of
+from textclf_spark.core.buffers import offsets_of
 from textclf_spark.corpus.documents import Corpus
 from textclf_spark.corpus.fold_plan import FoldPlan
 from textclf_spark.counting.analysis import AnalysedCorpus, Batches, analyse_lazily
@@ -85,7 +85,7 @@ def _count_batch(batch: AnalysedBatch, cells: sparse.csr_array) -> Iterator[Coun
     if library.load():
         for texts in batch.tokenized:
             doc_offsets = texts.doc_offsets(batch.n_documents)
-            for members in _split_members(cells, sizes_of(texts.tokens.offsets[doc_offsets])):
+            for members in _split_members(cells, native.padded_sizes(texts.tokens, doc_offsets)):
                 yield native.count_ngrams(texts.spec, texts.tokens, doc_offsets, members)
         batch = batch._replace(tokenized=[])
     if batch.tokenized or len(batch.postings.terms):

@@ -87,8 +87,9 @@ def delete_joiners(texts: pa.Array) -> pa.Array:
         return texts
     suspect = np.zeros(len(texts), bool)
     suspect[offsets.searchsorted(starts, "right") - 1] = True
-    cleaned = pc.replace_substring_regex(texts.filter(suspect), "[\u00ad\u2060\ufeff]", "")
-    return pc.replace_with_mask(texts, suspect, cleaned)
+    mask = pa.array(suspect)
+    cleaned = pc.replace_substring_regex(texts.filter(mask), "[\u00ad\u2060\ufeff]", "")
+    return pc.replace_with_mask(texts, mask, cleaned)
 
 
 def _joiner_starts(data: NDArray[np.uint8]) -> Ints:
@@ -101,7 +102,7 @@ def _joiner_starts(data: NDArray[np.uint8]) -> Ints:
     else:
         starts = np.flatnonzero(data[:-1] & 0xD2 == 0xC2)  # This mask passes 0xC2, 0xE2 and 0xEF.
     first_two = data[starts].astype(np.uint16) << 8 | data[starts + 1]
-    return starts[(first_two == 0xC2AD) | (first_two == 0xE281) | (first_two == 0xEFBB)]
+    return np.asarray(starts[(first_two == 0xC2AD) | (first_two == 0xE281) | (first_two == 0xEFBB)])
 
 
 def fold(text: str, keep_case: bool) -> str:

@@ -143,7 +143,7 @@ def _first_labels(batches: Iterable[RawBatch], options: Options) -> list[Any]:
         if "input.label" in unparsed:
             break
         cells, indices = distinct_cells(batch, options)
-        kept = indices.filter(matches_where(batch, options)) if can_filter else indices
+        kept = indices.filter(pa.array(matches_where(batch, options))) if can_filter else indices
         labels += [cells[index] for index in kept.drop_null().unique().to_pylist()]
         if any(map(_is_filled, labels)) or (n_rows := n_rows + len(indices)) >= _MAX_ROWS:
             break

@@ -42,12 +42,17 @@ def factorize(strings: pa.Array) -> tuple[pa.Array, Ints]:
     return to_strings(*distinct).cast(strings.type), ids
 
 
+def padded_sizes(tokens: Tokens, doc_offsets: Ints) -> Ints:
+    """Return each document's tokens, plus the most padding that `count_ngrams` gives it."""
+    return np.diff(tokens.offsets[doc_offsets] + doc_offsets) + 15
+
+
 def count_ngrams(
     spec: NgramSpec, tokens: Tokens, doc_offsets: Ints, groups: sparse.csc_array
 ) -> CountArrays:
     """Count n-grams by group, given a matrix (documents, groups) that marks the members.
 
-    It takes 20 bytes of memory for each token of each member, besides the result.
+    Besides the result, each member takes 20 bytes of memory times its `padded_sizes`.
     """
     view = TokensView(tokens, doc_offsets)
     members = checked_indices(groups.indices, view.docs)

@@ -61,7 +61,7 @@ def add_files(
     cells = {part: _cell_of_label(merger.plan, part, labels) for part in {p for _, p in files}}
     work = [_TEXT_BYTES_PER_BYTE * file.info().size for file, _ in files]
     rows = engine.read_files([(file, cells[part]) for file, part in files], work, count_files.read)
-    return merger.run(rows, partial(map, count_files.to_counts), sum(work))
+    return merger.run(rows, partial(map, count_files.to_arrays), sum(work))
 
 
 def subtract(buckets: TermBuckets, layout: CellLayout, part: int, whole: int) -> TermBuckets:

@@ -128,11 +128,12 @@ def top_k_indices(scores: Floats, k: int) -> Ints:
     """Return the indices of the k highest scores, ascending. Ties go to the lower index."""
     if k >= len(scores):
         return np.arange(len(scores))
-    # Round to 36 bits, so that equal scores tie whatever order they were summed in.
     lowest = np.partition(scores, -k)[-k]
-    candidates = np.flatnonzero(scores >= lowest - abs(lowest) * 2.0**-34)
+    # Only scores this close to the kth can be rounded to the same value.
+    candidates = np.flatnonzero(scores >= lowest * (1 - np.sign(lowest) * 2.0**-34))
     if len(candidates) == k:
         return candidates
+    # Round to 36 bits, so that equal scores tie whatever order they were summed in.
     fraction, exponent = np.frexp(np.append(scores[candidates], lowest))
     rounded = np.ldexp(np.round(fraction * 2.0**36), exponent)
     scores, kth_score = rounded[:-1], rounded[-1]

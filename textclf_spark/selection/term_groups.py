@@ -24,7 +24,7 @@ _MIN_BASE = 3  # A lower one could group only terms of df 1, which are seldom ke
 
 @dataclass(frozen=True)
 class TermGroups:
-    """Some terms of `counts`, grouped by their document frequencies in one training set."""
+    """Some terms of `counts`, grouped by their df in one training set. No group is empty."""
 
     counts: Counts
     layout: CellLayout
@@ -45,7 +45,10 @@ class TermGroups:
             members[group_of] = np.arange(len(counts))
             examples = counts.take(members)
         rows = np.flatnonzero(permitted_terms(counts.terms, layout, parts))
-        return cls(counts, layout, parts, rows, group_of[rows], examples.by_class(layout, parts))
+        groups = cls(counts, layout, parts, rows, group_of[rows], examples.by_class(layout, parts))
+        if len(rows) == len(counts):
+            return groups
+        return groups.filter(np.bincount(groups.group_of, minlength=len(examples)) > 0)
 
     @property
     def has_few_groups(self) -> bool:

@@ -32,10 +32,12 @@ signal.signal(signal.SIGINT, signal.SIG_IGN)
 from textclf_spark.engine.local.supervisor import start
 start([int(descriptor) for descriptor in sys.argv[-1].split(",")])
 """
-# There is a worker for each core, so threads of their own would only compete.
-_ONE_THREAD = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "1")
-# Arrow would start a thread for an allocator that workers do not use, and so rule out forking.
-_ONE_THREAD["JE_ARROW_MALLOC_CONF"] = "background_thread:false"
+_ONE_THREAD = {
+    # There is a worker for each core, so threads of their own would only compete.
+    **dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "1"),
+    # Arrow would start a thread for an allocator that workers do not use, and so rule out forking.
+    "JE_ARROW_MALLOC_CONF": "background_thread:false",
+}
 _BYTES_PER_EARLY_WORKER = 1 << 20
 
 
@@ -82,7 +84,7 @@ class _WorkerGroup:
 
     def _died(self) -> WorkerDied:
         status = self.process.wait()
-        if status > SIGNAL_STATUS:
+        if SIGNAL_STATUS < status < SIGNAL_STATUS + signal.NSIG:
             status = SIGNAL_STATUS - status
         how = f"by signal {-status}" if status < 0 else f"with exit status {status}"
         hint = " Its own message, if it gave one, is on standard error."

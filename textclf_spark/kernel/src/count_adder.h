@@ -23,6 +23,7 @@ class CountAdder {
             const bool is_first = entry.head > 0;
             if (entry.cell >= cells_ || (end += entry.head - is_first) > terms.size())
                 throw Malformed();
+            // Starts a row or adds to the last one. A branch would often be mispredicted.
             const double df = row->df * !is_first + weights[entry.cell] * int64_t(entry.df);
             const uint32_t entries = row->entries * !is_first + 1;
             *(row += is_first) = {uint32_t(end), entries, df};
@@ -87,7 +88,7 @@ class CountAdder {
         first_row_.resize(size), firsts.reserve(size);
         for (uint32_t row = 1; row < size; row++) {
             // A repeated term needs its slot, then its first row, and then that row's bytes.
-            auto likely_first = [&](uint32_t later) {
+            auto likely_first = [&](uint32_t later) {  // The row before it, or row 0 if none.
                 const Slot slot = slots[home(later)];
                 return &rows_[(slot.row - 1) * ((slot.hash == hashes[later]) & (slot.row > 0))];
             };
@@ -146,6 +147,7 @@ class CountAdder {
             return std::sort(items, items + size,
                              [](const SortItem& a, const SortItem& b) { return a.key < b.key; });
         }
+        // After an even number of swaps, the result is in the caller's `items`.
         for (int shift = 0; shift < 64; shift += 8, std::swap(items, spare)) {
             uint32_t next[257] = {};
             for (size_t i = 0; i < size; i++) next[uint8_t(items[i].key >> shift) + 1]++;
@@ -186,6 +188,7 @@ class CountAdder {
             for (const Sum* end = entry + rows_[row].entries; entry < end; entry++) {
                 int32_t& at = place_of_cell[entry->cell];
                 const bool is_new = at < start;
+                // Clears the next place in any case, so that a new cell needs no branch.
                 cells[size] = entry->cell, sums[2 * size_t(size)] = sums[2 * size_t(size) + 1] = 0;
                 at = is_new ? size : at, size += is_new;
                 sums[2 * size_t(at)] += entry->tf, sums[2 * size_t(at) + 1] += entry->df;

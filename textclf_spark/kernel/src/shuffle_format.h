@@ -37,7 +37,7 @@ struct VarintPair {
     static VarintPair read(std::string_view& bytes, bool wanted = true) {
         uint16_t both = 0x8080;
         if (bytes.size() >= 2) std::memcpy(&both, bytes.data(), 2);
-        both = ((both ^ 0x0101) & -uint16_t(wanted)) ^ 0x0101;
+        both = ((both ^ 0x0101) & -uint16_t(wanted)) ^ 0x0101;  // wanted ? both : 0x0101
         if (!(both & 0x8080))
             return bytes.remove_prefix(2 * wanted), VarintPair{both & 0xFFu, uint64_t(both >> 8)};
         auto number = [&] {
