@@ -82,7 +82,7 @@ def exercise(random, texts, terms):
         weights, idf = np.ones((index.size, random.integers(1, 4))), np.zeros(index.size)
         native.LinearScorer(index, settings, weights, "log", idf, True)(texts)
         x.indices[::2] += random.choice([0, -5, 10**6])
-        native.score_rows(x, np.arange(3), np.arange(index.size), weights, False)
+        native.score_rows([(x, np.arange(3))], np.arange(index.size), weights, False)
 
 
 def main(path, rounds):

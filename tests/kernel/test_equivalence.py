@@ -29,6 +29,7 @@ from textclf_spark.features.vocabulary import Vocabulary
 from textclf_spark.features.words import WordOptions, join_tokens
 from textclf_spark.kernel import native, native_shuffling
 from textclf_spark.kernel.structures import NgramSpec, Tokens
+from textclf_spark.model.classifier import SelectedCounts
 
 # One or more of each class, and of each way in which folding depends on the neighbours.
 HARD = (
@@ -162,7 +163,8 @@ def test_scores_of_some_rows_and_columns(classes, dtype, binary):
     rows, columns = np.arange(0, 30, 2), np.flatnonzero(random.random(50) < 0.6)
     weights = random.normal(size=(len(columns), classes))
     counts = sparse.csr_array(x.astype(dtype))
-    product, length, known = native.score_rows(counts, rows, columns, weights, binary)
+    blocks = SelectedCounts([counts[:5], counts[5:6], counts[6:]], rows, [columns]).rows_by_block()
+    product, length, known = native.score_rows(blocks, columns, weights, binary)
     values = (x > 0 if binary else x)[rows][:, columns]
     assert product == pytest.approx(values @ weights)
     assert length.tolist() == values.sum(axis=1).tolist()

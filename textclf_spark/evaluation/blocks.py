@@ -6,12 +6,10 @@ from itertools import groupby
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 from scipy import sparse
 
 from textclf_spark.classifiers.scores import Scores
 from textclf_spark.core import arrays
-from textclf_spark.core.buffers import offsets_of
 from textclf_spark.corpus.fold_plan import FoldPlan
 from textclf_spark.counting.analysis import Batches
 from textclf_spark.engine.base import Broadcast
@@ -30,8 +28,9 @@ from textclf_spark.model.grid import Candidate
 from textclf_spark.selection.filters import Selection
 from textclf_spark.selection.selected import SelectedTerms
 
-# Candidates are fitted again for each chunk of blocks, so chunks are as large as memory allows.
-_CHUNK_BYTES = 128 << 20
+# Candidates are fitted again for each chunk of blocks. So a chunk is several times the size of the
+# counts that they are fitted from, as far as memory allows.
+_MIN_CHUNK_BYTES, _MAX_CHUNK_BYTES, _CHUNK_TO_COUNTS = 128 << 20, 448 << 20, 4
 
 
 @dataclass(frozen=True)
@@ -58,8 +57,10 @@ class ScoringSpec:
     def score(self, to_score: CandidatesByFold, blocks: Tables) -> Iterator[HeldOutScores]:
         """Yield each candidate's scores for the documents that its fold holds out."""
         selected = self.load_selected()
-        for chunk in chunk_blocks(blocks):
-            docs, x = to_matrix(selected, chunk)
+        limit = min(_CHUNK_TO_COUNTS * selected.counts.size_in_bytes(), _MAX_CHUNK_BYTES)
+        unpacked = (_unpack(selected, block) for block in blocks)
+        for chunk in chunk_by_size(unpacked, _size_in_bytes, max(limit, _MIN_CHUNK_BYTES)):
+            docs, x = pa.concat_tables(docs for docs, _ in chunk), [x for _, x in chunk]
             chunk.clear()
             yield from held_out.score(selected, self.grid, self.blends, to_score, docs, x)
             del x  # Before the next chunk is read.
@@ -99,16 +100,25 @@ class CachedScoresSpec(ScoringSpec):
 
 
 def chunk_blocks(blocks: Tables) -> Iterator[list[pa.Table]]:
-    return chunk_by_size(blocks, lambda block: block.nbytes, _CHUNK_BYTES)
+    return chunk_by_size(blocks, lambda block: block.nbytes, _MIN_CHUNK_BYTES)
 
 
 def to_matrix(selected: SelectedTerms, blocks: Sequence[pa.Table]) -> DocsAndCounts:
     """Return the blocks' documents, and their count matrix (documents, selected terms)."""
-    docs = pa.concat_tables(block.drop_columns(["columns", "counts"]) for block in blocks)
-    columns, counts = (
-        [arrays.flat_values(b[name]) for b in blocks] for name in ("columns", "counts")
-    )
-    sizes = np.concatenate([pc.list_value_length(block["columns"]) for block in blocks])
-    offsets = offsets_of(sizes).astype(np.int32)
-    csr = np.concatenate(counts), np.concatenate(columns, dtype=np.int32), offsets
-    return docs, sparse.csr_array(csr, (len(docs), len(selected.counts)))
+    docs, x = zip(*(_unpack(selected, block) for block in blocks), strict=True)
+    return pa.concat_tables(docs), sparse.csr_array(sparse.vstack(x, "csr"))
+
+
+def _unpack(selected: SelectedTerms, block: pa.Table) -> DocsAndCounts:
+    """Return `to_matrix` of one block. It shares the block's memory, so it is read-only."""
+    lists = arrays.as_array(block["columns"])
+    columns, offsets = arrays.flat_values(lists), lists.offsets.to_numpy()
+    columns = columns.view(np.int32) if columns.itemsize == 4 else columns.astype(np.int32)
+    csr = arrays.flat_values(block["counts"]), columns, offsets - offsets[0]
+    x = sparse.csr_array(csr, (len(block), len(selected.counts)))
+    return block.drop_columns(["columns", "counts"]), x
+
+
+def _size_in_bytes(unpacked: DocsAndCounts) -> int:
+    docs, x = unpacked
+    return int(docs.nbytes + x.data.nbytes + x.indices.nbytes)

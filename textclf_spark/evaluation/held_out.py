@@ -90,9 +90,12 @@ def score(
     blends: Mapping[int, WeightsByFold],
     to_score: CandidatesByFold,
     docs: pa.Table,
-    x: sparse.csr_array,
+    x: Sequence[sparse.csr_array],
 ) -> Iterator[HeldOutScores]:
-    """Score the rows of x (documents, selected terms). Each fold's first candidate comes first."""
+    """Score `docs`, whose counts of the selected terms are the rows of x's matrices in turn.
+
+    Each fold's first candidate comes first.
+    """
     plan = selected.plan
     parts = plan.parts(docs)
     for fold, positions in to_score.items():
@@ -121,7 +124,7 @@ def _score_with_blends(
     grid: Sequence[Candidate],
     positions: Sequence[int],
     weights: Mapping[int, Sequence[BlendWeights]],
-    x: sparse.csr_array,
+    x: Sequence[sparse.csr_array],
     rows_of: Mapping[HeldOut, Ints],
 ) -> Iterator[HeldOutScores]:
     """Score one fold. A member is scored once, for itself and for every blend that it is in."""
@@ -150,7 +153,7 @@ def _score_fold(
     selected: SelectedTerms,
     fold: Fold,
     candidates: Mapping[int, Candidate],
-    x: sparse.csr_array,
+    x: Sequence[sparse.csr_array],
     rows_of: Mapping[HeldOut, Ints],
 ) -> Iterator[HeldOutScores]:
     """Score one fold. Candidates that share a selection share its training counts."""

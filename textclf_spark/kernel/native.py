@@ -3,6 +3,7 @@
 The C++ trusts its arguments, so every size and index is checked here first.
 """
 
+from collections.abc import Sequence
 from ctypes import byref, c_int32, c_int64, c_void_p
 from typing import Any
 
@@ -121,15 +122,24 @@ class LinearScorer:
 
 
 def score_rows(
-    x: sparse.csr_array, rows: Ints, columns: Ints, weights: Floats, binary: bool
+    blocks: Sequence[tuple[sparse.csr_array, Ints]], columns: Ints, weights: Floats, binary: bool
 ) -> tuple[Floats, Floats, Ints]:
-    """Return what `LinearScorer` does, for the counts x[rows][:, columns] or their presence."""
+    """Return what `LinearScorer` does, for counts or their presence.
+
+    The counts are x[rows][:, columns], for each (x, rows) of `blocks` in turn.
+    """
     weights = np.ascontiguousarray(weights, float)
     if weights.ndim != 2 or len(weights) != len(columns):
         raise ValueError(f"weights of shape {weights.shape} do not fit {len(columns)} terms")
-    out = np.empty((len(rows), weights.shape[1] + 2))
+    width = blocks[0][0].shape[1]
+    positions = np.full(width + 1, -1, np.int32)
+    positions[checked_indices(columns, width)] = np.arange(len(columns))
+    out, start = np.empty((sum(len(rows) for _, rows in blocks), weights.shape[1] + 2)), 0
     model = address_of(weights), c_int64(weights.shape[1]), c_int32(binary)
-    call("score_rows", byref(SubmatrixView(x, rows, columns)), *model, address_of(out))
+    for x, rows in blocks:
+        view = SubmatrixView(x, rows, positions)
+        call("score_rows", byref(view), *model, address_of(out[start:]))
+        start += len(rows)
     return out[:, :-2], out[:, -2], out[:, -1].astype(np.int64)
 
 

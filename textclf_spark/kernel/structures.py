@@ -139,11 +139,9 @@ class SubmatrixView(ctypes.Structure):
         *((name, c_int64) for name in ("count_bytes", "row_count", "width")),
     )
 
-    def __init__(self, x: sparse.csr_array, rows: Ints, columns: Ints) -> None:
-        """Borrow x[rows][:, columns], of counts. The kernel skips an index that is out of range."""
-        height, width = len(x.indptr) - 1, x.shape[1]
-        positions = np.full(width + 1, -1, np.int32)
-        positions[checked_indices(columns, width)] = np.arange(len(columns))
+    def __init__(self, x: sparse.csr_array, rows: Ints, positions: NDArray[np.int32]) -> None:
+        """Borrow x[rows], of counts. The kernel skips a column that is past `positions`."""
+        height, width = len(x.indptr) - 1, len(positions) - 1
         indices = np.ascontiguousarray(x.indices, np.int32)
         dtype = x.data.dtype if x.data.dtype in (np.uint8, np.uint16, np.int32) else np.uint32
         counts = np.ascontiguousarray(x.data, dtype).reshape(len(indices))

@@ -16,7 +16,7 @@ from textclf_spark.classifiers.scores import Scores
 from textclf_spark.classifiers.training import Scorer
 from textclf_spark.core import packing
 from textclf_spark.core.arrays import Floats, Ints
-from textclf_spark.core.buffers import sizes_of
+from textclf_spark.core.buffers import offsets_of, sizes_of
 from textclf_spark.core.stored import Stored
 from textclf_spark.corpus.label_modes import LabelMode
 from textclf_spark.counting.counts import ClassCounts
@@ -36,13 +36,21 @@ def select_columns(x: sparse.csr_array, columns: Sequence[Ints]) -> list[sparse.
 class SelectedCounts:
     """Some rows of x (documents, terms), with the columns that each problem selected."""
 
-    x: sparse.csr_array
-    rows: Ints
+    x: Sequence[sparse.csr_array]  # In blocks of rows, since joining them would double the memory.
+    rows: Ints  # Ascending.
     columns: Sequence[Ints]
+
+    def rows_by_block(self) -> list[tuple[sparse.csr_array, Ints]]:
+        """Return each block that has some of the rows, with their positions in it."""
+        starts = offsets_of(np.array([block.shape[0] for block in self.x]))
+        pieces = np.split(self.rows, np.searchsorted(self.rows, starts[1:-1]))
+        blocks = zip(self.x, pieces, starts[:-1], strict=True)
+        return [(block, rows - start) for block, rows, start in blocks if len(rows)]
 
     @cached_property
     def problems(self) -> list[sparse.csr_array]:
-        return select_columns(self.x[self.rows], self.columns)
+        x = sparse.vstack([block[rows] for block, rows in self.rows_by_block()], "csr")
+        return select_columns(sparse.csr_array(x), self.columns)
 
 
 @dataclass(frozen=True)
@@ -74,7 +82,10 @@ class CountClassifier:
 
     @staticmethod
     def score_many(classifiers: Sequence[CountClassifier], counts: SelectedCounts) -> list[Scores]:
-        """Return the `score` of each of several classifiers with the same terms and weighting."""
+        """Return the `score` of each of several classifiers with the same terms and weighting.
+
+        Fitting from counts allows only two weightings: raw counts, and presence.
+        """
         scorers = [classifier.scorers[0] for classifier in classifiers]
         weights = [w for scorer in scorers if (w := scorer.dense_weights()) is not None]
         if not library.load() or len(counts.columns) > 1 or len(weights) < len(scorers):
@@ -82,7 +93,7 @@ class CountClassifier:
         # The kernel reads the counts where they are, and once for all the classifiers.
         stacked, binary = np.hstack(weights), classifiers[0].candidate.weighting.tf == "binary"
         product, length, known_terms = native.score_rows(
-            counts.x, counts.rows, counts.columns[0], stacked, binary
+            counts.rows_by_block(), counts.columns[0], stacked, binary
         )
         products = zip(scorers, np.hsplit(product, len(scorers)), strict=True)
         scores = [scorer.add_offsets(own.copy(), length) for scorer, own in products]

@@ -39,6 +39,11 @@ static void score_rows_of(const Submatrix& x, const double* weights, size_t clas
     Array<double> values;
     for (int64_t i = 0; i < x.row_count; i++, out += classes + 2) {
         const int64_t start = x.offsets[x.rows[i]], end = x.offsets[x.rows[i] + 1];
+        if (i + 1 < x.row_count) {  // The processor cannot guess where the next row starts.
+            const int32_t next = x.rows[i + 1];
+            for (int64_t at = x.offsets[next]; at < x.offsets[next + 1]; at += 16)
+                __builtin_prefetch(x.columns + at), __builtin_prefetch(counts + at);
+        }
         columns.resize(end - start), values.resize(end - start);
         size_t size = 0;
         int64_t length = 0;
