@@ -11,7 +11,7 @@ _MB = 2**20
 _DRIVER_BYTES = _WORKER_BYTES = 768 * _MB
 WORKER_ENVIRONMENT = {
     "MALLOC_MMAP_THRESHOLD_": str(256 * _MB),
-    "MALLOC_TRIM_THRESHOLD_": str(256 * _MB),
+    "MALLOC_TRIM_THRESHOLD_": str(512 * _MB),
     "GLIBC_TUNABLES": "glibc.malloc.hugetlb=1",
     "ARROW_DEFAULT_MEMORY_POOL": "system",
 }
