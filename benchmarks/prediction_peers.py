@@ -11,7 +11,7 @@ from statistics import fmean
 from typing import Any
 
 from benchmarks.harness import Work, use_one_core
-from benchmarks.saved_model import SHORT, half, median_seconds
+from benchmarks.saved_model import SHORT, TIMED_CALLS, half, median_seconds
 
 
 def _cleaned(corpus: Path, first: int) -> tuple[list[str], list[int]]:
@@ -38,7 +38,7 @@ def fasttext_predict(corpus: Path) -> Work:
         file.flush()
         model = fasttext.train_supervised(file.name, wordNgrams=2, dim=10, lr=0.5, verbose=0)
     texts, labels = _cleaned(corpus, 1)
-    seconds = median_seconds(lambda: model.predict(texts), 3)
+    seconds = median_seconds(lambda: model.predict(texts), TIMED_CALLS)
     answers = (int(label.removeprefix("__label__")) for (label,) in model.predict(texts)[0])
     one_text = median_seconds(lambda: model.predict([SHORT]), 1000)
     return Work(seconds, _accuracy(answers, labels), {"one text": one_text})
@@ -65,6 +65,6 @@ def vowpal_wabbit_predict(corpus: Path) -> Work:
         loaded, start = Workspace(f"--quiet -t -i {model}"), time.perf_counter()
         answers = [loaded.predict(line) - 1 for line in lines]
         steps = {"from Python": time.perf_counter() - start}
-        steps["from a file"] = median_seconds(from_file, 3)
+        steps["from a file"] = median_seconds(from_file, TIMED_CALLS)
         assert [int(line) - 1 for line in out.read_text().split()] == answers
     return Work(min(steps.values()), _accuracy(answers, labels), steps)

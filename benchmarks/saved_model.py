@@ -17,6 +17,7 @@ from typing import Any
 
 from benchmarks.harness import Bench, Work, use_one_core
 
+TIMED_CALLS = 9  # Each takes under a second, so a few would only measure the load of the moment.
 SHORT = "A fine film, but I didn't like the ending at all."
 CONFIG = {
     "select": {"k": "all"},
@@ -58,7 +59,7 @@ def model_batches(corpus: Path, folder: Path) -> Work:
     from textclf_spark import Model
 
     use_one_core()
-    return _classify(corpus, Model.load(folder / "out").predict, times=3)
+    return _classify(corpus, Model.load(folder / "out").predict, times=TIMED_CALLS)
 
 
 def model_batches_scikit_learn(corpus: Path) -> Work:
