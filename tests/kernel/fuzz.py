@@ -10,7 +10,13 @@ from scipy import sparse
 
 from textclf_spark.errors import InputError
 from textclf_spark.features.tokenizers import TOKENIZERS
-from textclf_spark.kernel import library, native, native_hashing, native_shuffling
+from textclf_spark.kernel import (
+    library,
+    native,
+    native_hashing,
+    native_shuffling,
+    native_white_space,
+)
 from textclf_spark.kernel.structures import CountArrays, NgramSpec
 
 PIECES = [
@@ -67,6 +73,8 @@ def exercise(random, texts, terms):
     for array in (texts, terms):
         native_hashing.hash_strings(array)
         native.factorize(array)
+        native_white_space.fingerprints(array)
+        native_white_space.single_space(array)
         ones = np.ones(len(array), np.int32)
         shuffle(random, CountArrays(array, np.arange(len(array) + 1), ones, ones, ones), 2)
     damaged = native.NgramIndex(terms, spec)
@@ -75,12 +83,13 @@ def exercise(random, texts, terms):
     groups = sparse.csc_array(random.integers(2, size=(3, random.integers(1, 4))))
     counted = native.count_ngrams(spec, tokens, docs, groups)
     shuffle(random, counted, groups.shape[1])
-    native_hashing.min_hashes(tokens.ids, tokens.offsets, np.arange(64))
+    native_hashing.min_hashes(settings, texts, np.arange(64))
     for index in (damaged, native.NgramIndex(counted.terms, spec)):
         x = index.vectorise(tokens, docs)
         x.check_format()
         weights, idf = np.ones((index.size, random.integers(1, 4))), np.zeros(index.size)
         native.LinearScorer(index, settings, weights, "log", idf, True)(texts)
+        native.LinearScorer(index, settings, weights, "raw", None, False)(texts)
         x.indices[::2] += random.choice([0, -5, 10**6])
         native.score_rows([(x, np.arange(3))], np.arange(index.size), weights, False)
 
