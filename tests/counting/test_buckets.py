@@ -8,4 +8,4 @@ from textclf_spark.counting import buckets
 def test_counts_are_merged_in_whole_rounds_of_tasks(cores, megabytes):
     partitions, count = buckets._size_shuffle(cores, megabytes << 20)
     assert partitions % cores == count % partitions == 0
-    assert megabytes / partitions <= 256
+    assert megabytes / partitions <= 160

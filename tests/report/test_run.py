@@ -20,9 +20,13 @@ def test_reading_in_parts_gives_the_answers_of_the_whole(tmp_path_factory, parts
         pq.write_table(table, folder / f"part-{i}.parquet")
     scan, rows = Scan(Location.of(folder)), [row for part in parts for row in part]
     assert scan.size() == len(rows)
-    assert [(row["term"], row["df"]) for row in scan.top(limit, ["-df", "term"])] == sorted(
-        rows, key=lambda row: (-row[1], row[0])
-    )[:limit]
+    best = [{"term": term, "df": df} for term, df in sorted(rows, key=lambda r: (-r[1], r[0]))]
+    assert scan.top(limit, ["-df", "term"]) == best[:limit]
+    highest = scan.highest(limit, "term", "df", "absent")
+    assert {name: table.to_pylist() for name, table in highest.items()} == (
+        {"df": best[:limit]} if rows else {}
+    )
+    assert scan.at_least("df", 2).rows("df") == [{"df": df} for _, df in rows if df >= 2]
     assert (
         scan.where(df=[1, 2, 3]).grouped(["term"], limit, df="sum")
         == [

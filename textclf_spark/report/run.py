@@ -19,7 +19,7 @@ from textclf_spark.storage.location import Location
 from textclf_spark.storage.run_folder import WORK_PREFIX
 
 Row = dict[str, Any]
-_BATCH_ROWS, _COMMONEST_TERMS = 2**17, 6000
+_BATCH_ROWS, _MAX_HIGHEST_TERMS = 2**17, 6000
 
 
 def column(rows: list[Row], name: str) -> list[Any]:
@@ -45,6 +45,10 @@ class Scan:
         """Keep the rows where each column equals this value or expression, or is in this list."""
         added = [(name, _matches(pc.field(name), value)) for name, value in wanted.items()]
         return Scan(self.folder, (*self.conditions, *added))
+
+    def at_least(self, name: str, value: float) -> Scan:
+        """Keep the rows where this column reaches `value`. Conditions are applied in order."""
+        return Scan(self.folder, (*self.conditions, (name, pc.field(name) >= value)))
 
     def _files(self) -> Iterator[pq.ParquetFile]:
         for location in self.folder.parquet_files():
@@ -79,6 +83,20 @@ class Scan:
         for table in self.batches(*(name.lstrip("-") for name in order), *columns):
             best = [_top(pa.concat_tables([*best, table]), limit, order)]
         return best[0].to_pylist() if best else []
+
+    def highest(self, limit: int, name: str, *measures: str) -> dict[str, pa.Table]:
+        """Return the highest rows by each measure that the table has. `name` breaks ties.
+
+        Reading the names takes most of the time, so one read serves all the measures.
+        """
+        best: dict[str, pa.Table] = {}
+        for table in self.batches(name, *measures):
+            for measure in table.column_names[1:]:
+                held, rows = best.get(measure, table[:0]), table
+                if len(held) == limit and not held[measure].null_count:
+                    rows = table.filter(pc.greater_equal(table[measure], pc.min(held[measure])))
+                best[measure] = _top(pa.concat_tables([held, rows]), limit, [f"-{measure}", name])
+        return best
 
     def grouped(self, order: Sequence[str], limit: int | None = None, **totals: str) -> list[Row]:
         """Group and sort by `order`. Add a `rows` count, and each named column's "sum" or "min"."""
@@ -141,8 +159,17 @@ class Run:
     @cached_property
     def commonest_terms(self) -> dict[str, int]:
         """The terms that most documents have, with their df, commonest first."""
-        rows = self["terms"].top(int(_COMMONEST_TERMS * self.term_share), ["-df", "term"])
+        rows = self.highest_terms("df", int(_MAX_HIGHEST_TERMS * self.term_share))
         return {row["term"]: row["df"] for row in rows}
+
+    def highest_terms(self, measure: str, limit: int) -> list[Row]:
+        """Return the terms with the highest df, tf or chi2: `limit` of them, and at most 6,000."""
+        rows = self._highest_terms.get(measure)
+        return rows[:limit].to_pylist() if rows else []
+
+    @cached_property
+    def _highest_terms(self) -> dict[str, pa.Table]:
+        return self["terms"].highest(_MAX_HIGHEST_TERMS, "term", "df", "tf", "chi2")
 
     @cached_property
     def answers(self) -> Answers:

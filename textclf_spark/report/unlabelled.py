@@ -44,7 +44,7 @@ def summarise_unlabelled(run: Run) -> list[list[str]]:
     if "lengths" not in run:
         return []
     lengths = [(unit, *percentiles(run, unit).values()) for unit in ("words", "characters")]
-    terms = ", ".join(column(run["terms"].top(_MAX_TERMS, ["-df", "term"]), "term"))
+    terms = ", ".join(column(run.highest_terms("df", _MAX_TERMS), "term"))
     vocabulary = f"Commonest of {pluralise(run['terms'].size(), 'term')}"
     boilerplate = [text for text, _ in list_boilerplate_findings(run)]
     return [

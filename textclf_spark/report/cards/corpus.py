@@ -47,7 +47,7 @@ def zipf(run: Run) -> Card | None:
     frequency, last_rank = np.array(column(steps, "tf")), np.cumsum(column(steps, "rows"))
     ranks = np.unique(np.geomspace(1, last_rank[-1], _ZIPF_POINTS).round().astype(int))
     tf = frequency[np.searchsorted(last_rank, ranks)]
-    top = [shorten(row["term"]) for row in run["terms"].top(30, ["-tf", "term"])]
+    top = [shorten(row["term"]) for row in run.highest_terms("tf", 30)]
     tips = [top[rank - 1] if rank <= len(top) else "" for rank in ranks]
     # The law is drawn through the middle of the curve, where it holds best.
     constant = float(np.median(ranks * tf.astype(float)))

@@ -3,7 +3,6 @@
 from collections import defaultdict
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from textclf_spark.auditing.terms.tables import TOP_TERMS, top_terms
 from textclf_spark.report.cards.card import Card, shorten
@@ -62,7 +61,7 @@ def _index(run: Run, labels: list[str], top: list[Row]) -> list[list[object]]:
 
     A class is its position in `labels`, its documents with the term, and chi2. Strongest is first.
     """
-    strongest = run["terms"].top(int(_MAX_STRONG_TERMS * run.term_share), ["-chi2", "term"], "df")
+    strongest = run.highest_terms("chi2", int(_MAX_STRONG_TERMS * run.term_share))
     by_strength = sorted(top, key=lambda row: -row["chi2"])
     df = {row["term"]: row["a"] + row["c"] for row in by_strength} | run.commonest_terms
     df |= {row["term"]: row["df"] for row in strongest}
@@ -87,9 +86,8 @@ def _index(run: Run, labels: list[str], top: list[Row]) -> list[list[object]]:
 
 def _significant_rows(run: Run, labels: list[str], wanted: list[str]) -> list[Row]:
     """Return the rows of `term_classes` in which a wanted term favours a class beyond chance."""
-    scan = run["term_classes"].where(favours=True, term=wanted, label=labels)
+    scan = run["term_classes"].at_least("chi2", critical_chi2(_LEVEL))
     kept: list[pa.Table] = []
-    for rows in scan.batches(*_COLUMNS):
-        rows = rows.filter(pc.field("chi2") >= critical_chi2(_LEVEL))
+    for rows in scan.where(favours=True, term=wanted, label=labels).batches(*_COLUMNS):
         kept = [top_terms(_MAX_CLASSES_PER_TERM, pa.concat_tables([*kept, rows]), by="term")]
     return kept[0].to_pylist() if kept else []

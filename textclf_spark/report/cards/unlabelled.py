@@ -31,7 +31,7 @@ def commonest_terms(run: Run) -> Card | None:
         return None
     rows = [
         {"Term": chips([row["term"]]), "Documents": row["df"], "Occurrences": row["tf"]}
-        for row in run["terms"].top(_MAX_TERMS, ["-df", "term"], "tf")
+        for row in run.highest_terms("df", _MAX_TERMS)
     ]
     caption = "The terms that most documents have. The table terms has them all."
     return Card("commonest-terms", "Commonest terms", caption, table=table(rows))
