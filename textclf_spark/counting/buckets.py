@@ -93,8 +93,8 @@ class CountMerger:
 
 def _size_shuffle(cores: int, text_bytes: int) -> tuple[int, int]:
     """Return the numbers of partitions and of buckets for the shuffle."""
-    # Whole rounds of tasks, so that no core idles through the last. Spark sorts each task's input,
-    # and with its default heap it would spill a larger one to disk.
+    # Whole rounds of tasks, so that no core idles through the last. Tasks are small enough for
+    # Spark to sort their input in its default heap, without spilling it to disk.
     rounds = math.ceil(text_bytes / (cores * 160 * _MEGABYTE))
     tasks = min(cores * rounds, math.ceil(text_bytes / (4 * _MEGABYTE)))
     # Every chunk is sliced by bucket, so buckets grow only as fast as memory demands.

@@ -47,7 +47,7 @@ class Scan:
         return Scan(self.folder, (*self.conditions, *added))
 
     def at_least(self, name: str, value: float) -> Scan:
-        """Keep the rows where this column reaches `value`. Conditions are applied in order."""
+        """Keep the rows where the column `name` is at least `value`."""
         return Scan(self.folder, (*self.conditions, (name, pc.field(name) >= value)))
 
     def _files(self) -> Iterator[pq.ParquetFile]:
@@ -79,23 +79,20 @@ class Scan:
 
     def top(self, limit: int, order: Sequence[str], *columns: str) -> list[Row]:
         """Return the first rows by the columns in `order`, where a minus sign means descending."""
-        best: list[pa.Table] = []
+        best: pa.Table | None = None
         for table in self.batches(*(name.lstrip("-") for name in order), *columns):
-            best = [_top(pa.concat_tables([*best, table]), limit, order)]
-        return best[0].to_pylist() if best else []
+            best = _update_top(best, table, limit, order)
+        return best.to_pylist() if best else []
 
     def highest(self, limit: int, name: str, *measures: str) -> dict[str, pa.Table]:
-        """Return the highest rows by each measure that the table has. `name` breaks ties.
+        """For each column in `measures` that exists, return the `limit` rows where it is highest.
 
-        Reading the names takes most of the time, so one read serves all the measures.
+        The text column `name` breaks ties. It is slow to read, so all rankings share one read.
         """
         best: dict[str, pa.Table] = {}
         for table in self.batches(name, *measures):
             for measure in table.column_names[1:]:
-                held, rows = best.get(measure, table[:0]), table
-                if len(held) == limit and not held[measure].null_count:
-                    rows = table.filter(pc.greater_equal(table[measure], pc.min(held[measure])))
-                best[measure] = _top(pa.concat_tables([held, rows]), limit, [f"-{measure}", name])
+                best[measure] = _update_top(best.get(measure), table, limit, [f"-{measure}", name])
         return best
 
     def grouped(self, order: Sequence[str], limit: int | None = None, **totals: str) -> list[Row]:
@@ -122,6 +119,24 @@ def _aggregate(table: pa.Table, keys: Sequence[str], totals: Mapping[str, str]) 
     return groups.select(names).rename_columns([*keys, *totals])
 
 
+def _update_top(
+    best: pa.Table | None, table: pa.Table, limit: int, order: Sequence[str]
+) -> pa.Table:
+    """Return the first `limit` rows among the best so far, if any, and those of `table`."""
+    if best is None:
+        return _top(table, limit, order)
+    leading = best[order[0].lstrip("-")]
+    if len(best) == limit and not pc.any(pc.is_null(leading, nan_is_null=True)).as_py():
+        table = _no_worse_than(table, order[0], leading)
+    return _top(pa.concat_tables([best, table]), limit, order)
+
+
+def _no_worse_than(table: pa.Table, key: str, values: pa.ChunkedArray) -> pa.Table:
+    """Keep the rows that sort, by `key`, no later than the last of `values`."""
+    within, cutoff = (pc.greater_equal, pc.min) if key[0] == "-" else (pc.less_equal, pc.max)
+    return table.filter(within(table[key.lstrip("-")], cutoff(values)))
+
+
 def _top(table: pa.Table, limit: int, order: Sequence[str]) -> pa.Table:
     keys = [(name.lstrip("-"), "descending" if name[0] == "-" else "ascending") for name in order]
     if len(table) > limit:
@@ -129,9 +144,7 @@ def _top(table: pa.Table, limit: int, order: Sequence[str]) -> pa.Table:
         leading = table[keys[0][0]]
         best = leading.take(pc.select_k_unstable(table, limit, keys[:1])).drop_null()
         if len(best) == limit:
-            descending = keys[0][1] == "descending"
-            within, cutoff = (pc.greater_equal, pc.min) if descending else (pc.less_equal, pc.max)
-            table = table.filter(within(leading, cutoff(best)))
+            table = _no_worse_than(table, order[0], best)
     return table.take(pc.sort_indices(table, keys)[:limit])
 
 
@@ -163,7 +176,7 @@ class Run:
         return {row["term"]: row["df"] for row in rows}
 
     def highest_terms(self, measure: str, limit: int) -> list[Row]:
-        """Return the terms with the highest df, tf or chi2: `limit` of them, and at most 6,000."""
+        """Return the `limit` rows of `terms` with the highest "df", "tf" or "chi2", up to 6,000."""
         rows = self._highest_terms.get(measure)
         return rows[:limit].to_pylist() if rows else []
 

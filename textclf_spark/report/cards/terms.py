@@ -86,6 +86,7 @@ def _index(run: Run, labels: list[str], top: list[Row]) -> list[list[object]]:
 
 def _significant_rows(run: Run, labels: list[str], wanted: list[str]) -> list[Row]:
     """Return the rows of `term_classes` in which a wanted term favours a class beyond chance."""
+    # Conditions apply in order, and this one leaves few rows for the slower match on terms.
     scan = run["term_classes"].at_least("chi2", critical_chi2(_LEVEL))
     kept: list[pa.Table] = []
     for rows in scan.where(favours=True, term=wanted, label=labels).batches(*_COLUMNS):
